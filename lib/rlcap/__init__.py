@@ -1,0 +1,1 @@
+"""Image captioners trained by reinforcement learning."""

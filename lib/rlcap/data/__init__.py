@@ -1,0 +1,1 @@
+"""Datasets: sources, captions, photos, the vocabulary, the feature store and batches."""

@@ -1,0 +1,1 @@
+"""One rollout and one beam search, with lookahead and reranking on top."""

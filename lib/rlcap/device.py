@@ -1,0 +1,16 @@
+"""Where tensors live. It changes no result, so it is an environment variable, not a parameter."""
+
+import os
+
+import torch
+
+from rlcap.errors import UserError
+
+
+def choose_device() -> torch.device:
+    """`RLCAP_DEVICE` if set, else a CUDA GPU if there is one, else the CPU."""
+    name = os.environ.get("RLCAP_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(f"RLCAP_DEVICE={name}: {str(error).splitlines()[0]}") from None

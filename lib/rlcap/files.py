@@ -1,0 +1,79 @@
+"""Atomic writes, versioned JSON, digests, and the scratch folder that runs resume from."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rlcap.errors import UserError
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a path to write to. It takes the place of `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path}: not UTF-8 at byte {error.start}; save it as UTF-8") from None
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
+    except RecursionError:
+        raise UserError(f"{path}: JSON nested too deeply") from None
+
+
+def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
+    write_text(path, json.dumps(value, indent=indent, ensure_ascii=False) + "\n")
+
+
+def check_format(path: Path, found: object, known: int) -> None:
+    if found != known:
+        raise UserError(f"{path}: format version {found}, but this rlcap reads version {known}")
+
+
+def read_versioned(path: Path, version: int) -> dict[str, Any]:
+    """Read a JSON object whose `format` must be `version`."""
+    value = read_json(path)
+    check_format(path, value.get("format") if isinstance(value, dict) else None, version)
+    return dict(value)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def value_digest(value: Any) -> str:
+    """A digest of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def scratch_folder(*parts: str) -> Path:
+    """A folder for unfinished work. DVC deletes a stage's outputs before it runs, but not this."""
+    folder = Path(os.environ.get("RLCAP_SCRATCH", ".scratch"), *parts)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

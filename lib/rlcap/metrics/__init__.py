@@ -1,0 +1,1 @@
+"""The tokenizer, the CIDEr-D reward and the official scorers."""

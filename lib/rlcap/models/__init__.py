@@ -1,0 +1,1 @@
+"""Policies, the value network, the embedding, and their files."""

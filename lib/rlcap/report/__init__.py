@@ -1,0 +1,1 @@
+"""What people read. Made from result files alone."""
