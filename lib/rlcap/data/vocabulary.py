@@ -1,0 +1,64 @@
+"""The words that a model can say, and their ids."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+PAD, BOS, EOS, UNK = 0, 1, 2, 3
+SPECIALS = ("<pad>", "<bos>", "<eos>", "<unk>")
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """`words` holds real words only: word i has id i + 4, after PAD, BOS, EOS and UNK."""
+
+    words: tuple[str, ...]
+
+    @classmethod
+    def build(cls, captions: Iterable[Sequence[str]], min_count: int) -> Self:
+        """Keep words seen `min_count` times or more: most frequent first, ties alphabetical."""
+        counts = Counter(word for caption in captions for word in caption)
+        kept = [word for word, count in counts.items() if count >= min_count]
+        return cls(tuple(sorted(kept, key=lambda word: (-counts[word], word))))
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {word: index for index, word in enumerate(self.words, len(SPECIALS))}
+
+    def __len__(self) -> int:
+        return len(SPECIALS) + len(self.words)
+
+    def encode(self, tokens: Sequence[str], max_length: int) -> list[int]:
+        """At most `max_length` ids, EOS included.
+
+        A caption that is cut gets no EOS, which would teach the model to stop in mid-sentence.
+        """
+        return [*(self._ids.get(token, UNK) for token in tokens), EOS][:max_length]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """The words before the first EOS or PAD, joined by spaces."""
+        words = []
+        for index in ids:
+            if index in (EOS, PAD):
+                break
+            special = index < len(SPECIALS)
+            words.append(SPECIALS[index] if special else self.words[index - len(SPECIALS)])
+        return " ".join(words)
+
+    def encode_references(
+        self, references: Iterable[Iterable[Sequence[str]]], eos: bool
+    ) -> list[list[list[int]]]:
+        """Ids for the CIDEr-D reward, by photo and by reference, never cut.
+
+        Each word outside the vocabulary gets an id of its own from `len(self)` up. As UNK, all
+        rare words would match one another, and a policy would be paid for saying UNK.
+        """
+        ids = dict(self._ids)
+        end = [EOS] if eos else []
+
+        def encode(tokens: Sequence[str]) -> list[int]:
+            return [ids.setdefault(token, len(SPECIALS) + len(ids)) for token in tokens] + end
+
+        return [[encode(tokens) for tokens in photo] for photo in references]
