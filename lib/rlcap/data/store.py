@@ -1,0 +1,166 @@
+"""Features on disk: one HDF5 file in half precision, read a few photos at a time.
+
+Regions of all photos lie end to end in one table, and `offsets` says where each photo's begin.
+A photo is then one run of rows, and uneven region counts waste no space.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from rlcap.data.features import Features
+from rlcap.errors import UserError
+from rlcap.files import atomic, check_format, value_digest
+
+FORMAT = 1
+
+# One photo's features, unpadded: pooled (dim,), and perhaps regions (n, dim) and boxes (n, 4).
+Row = dict[str, Tensor]
+
+
+class FeatureStore:
+    """An open store. Only the ids and the offsets are held in memory."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            # Random reads gain nothing from a chunk cache. Stores are replaced, never edited,
+            # so they need no lock, which network file systems often refuse.
+            self._file = h5py.File(path, "r", rdcc_nbytes=0, locking=False)
+        except FileNotFoundError:
+            raise UserError(f"{path}: no such feature store; `dvc repro` makes it") from None
+        except OSError as error:
+            raise UserError(f"{path}: not a readable feature store: {error}") from None
+        check_format(path, self._file.attrs.get("format"), FORMAT)
+        self.ids: list[str] = self._file["ids"].asstr()[:].tolist()
+        self.encoder: dict[str, Any] = json.loads(self._file.attrs["encoder"])
+        self.fingerprint: str = self._file.attrs["fingerprint"]
+        self.skipped: dict[str, str] = json.loads(self._file.attrs["skipped"])
+        self._pooled = self._file["pooled"]
+        self.dim: int = self._pooled.shape[1]
+        self.has_regions: bool = "regions" in self._file
+        if self.has_regions:
+            self._regions, self._boxes = self._file["regions"], self._file["boxes"]
+            self._offsets = self._file["offsets"][:]
+
+    def read(self, rows: Sequence[int], regions: bool) -> Features:
+        """Half-precision features of `rows`, in that order. Without `regions`, only `pooled`."""
+        if regions and not self.has_regions:
+            raise UserError(
+                f"{self.path}: holds one vector a photo, but this model attends to regions; "
+                "use features of kind grid, regions or bottom_up"
+            )
+        index = np.asarray(rows, dtype=np.int64)
+        pooled = np.empty((len(index), self.dim), np.float16)
+        for place, row in enumerate(index.tolist()):
+            pooled[place] = self._pooled[row]
+        if not regions:
+            return Features(torch.from_numpy(pooled))
+
+        starts = self._offsets[:-1][index]
+        counts = self._offsets[1:][index] - starts
+        shape = (len(index), counts.max(initial=0))
+        vectors = np.zeros((*shape, self.dim), np.float16)
+        boxes = np.zeros((*shape, 4), np.float16)
+        for place, (start, count) in enumerate(zip(starts.tolist(), counts.tolist(), strict=True)):
+            vectors[place, :count] = self._regions[start : start + count]
+            boxes[place, :count] = self._boxes[start : start + count]
+        return Features(
+            torch.from_numpy(pooled),
+            torch.from_numpy(vectors),
+            _mask(counts.tolist()),
+            torch.from_numpy(boxes),
+        )
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def write_store(
+    path: Path,
+    encoder: dict[str, Any],
+    batches: Iterable[tuple[Sequence[str], Features]],
+    digests: Mapping[str, str] | None = None,
+    skipped: Mapping[str, str] | None = None,
+) -> None:
+    """Stream batches of (ids, features) into a store. Its bytes do not depend on the batching.
+
+    `digests` maps ids to the digests of the photos; without it, the pooled vectors stand in.
+    """
+    photos: list[tuple[str, str]] = []
+    offsets = [0]
+    with atomic(path) as partial, h5py.File(partial, "w") as file:
+        tables: dict[str, h5py.Dataset] = {}
+        for ids, features in batches:
+            for photo, row in zip(ids, split_rows(features), strict=True):
+                arrays = {name: np.atleast_2d(part.numpy()) for name, part in row.items()}
+                tables = tables or {name: _table(file, name, a) for name, a in arrays.items()}
+                for name, table in tables.items():
+                    end = len(table)
+                    table.resize(end + len(arrays[name]), axis=0)
+                    table[end:] = arrays[name]
+                offsets.append(offsets[-1] + len(row.get("regions", ())))
+                digest = digests[photo] if digests else _digest(arrays["pooled"])
+                photos.append((photo, digest))
+        if not photos:
+            raise UserError(f"{path}: there are no photos to store features of")
+        file.create_dataset("ids", data=[photo for photo, _ in photos], dtype=h5py.string_dtype())
+        if "regions" in tables:
+            file.create_dataset("offsets", data=offsets, dtype=np.int64)
+        file.attrs["format"] = FORMAT
+        file.attrs["encoder"] = json.dumps(encoder, sort_keys=True)
+        file.attrs["fingerprint"] = value_digest([encoder, photos])
+        file.attrs["skipped"] = json.dumps(dict(skipped or {}), sort_keys=True)
+
+
+def split_rows(features: Features) -> Iterator[Row]:
+    """Each photo of a batch, in half precision on the CPU. Missing boxes become zeros."""
+    regions, mask, boxes = features.regions, features.mask, features.boxes
+    for photo, pooled in enumerate(features.pooled):
+        row = {"pooled": pooled}
+        if regions is not None:
+            real = slice(None) if mask is None else mask[photo]
+            row["regions"] = regions[photo][real]
+            row["boxes"] = (
+                torch.zeros(len(row["regions"]), 4) if boxes is None else boxes[photo][real]
+            )
+        yield {name: part.detach().half().cpu() for name, part in row.items()}
+
+
+def stack_rows(rows: Sequence[Row]) -> Features:
+    """The batch that `FeatureStore.read` would give for these photos."""
+    pooled = torch.stack([row["pooled"] for row in rows])
+    if "regions" not in rows[0]:
+        return Features(pooled)
+    return Features(
+        pooled,
+        pad_sequence([row["regions"] for row in rows], batch_first=True),
+        _mask([len(row["regions"]) for row in rows]),
+        pad_sequence([row["boxes"] for row in rows], batch_first=True),
+    )
+
+
+def _mask(counts: list[int]) -> Tensor | None:
+    if len(set(counts)) <= 1:
+        return None
+    return torch.arange(max(counts)) < torch.tensor(counts)[:, None]
+
+
+def _table(file: h5py.File, name: str, first: np.ndarray) -> h5py.Dataset:
+    """An empty table that can grow. With even region counts, a photo is exactly one chunk."""
+    width = first.shape[1]
+    return file.create_dataset(
+        name, (0, width), np.float16, maxshape=(None, width), chunks=first.shape, track_times=False
+    )
+
+
+def _digest(array: np.ndarray) -> str:
+    return hashlib.sha256(array.tobytes()).hexdigest()

@@ -1,0 +1,62 @@
+"""What every encoder does: prepare each photo alone, then encode a batch and round it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from rlcap.data.features import Features
+from rlcap.data.store import Row, stack_rows
+from rlcap.errors import UserError
+
+
+class ImageEncoder(ABC):
+    identity: dict[str, Any]  # all that determines the features; `restore_encoder` takes it
+    device: torch.device
+    batch_size = 8  # the quickest on a CPU, where larger batches fall out of the cache
+
+    def __call__(self, images: Sequence[Image.Image]) -> Features:
+        """Half-precision CPU features of RGB photos, exactly as a store would hold them."""
+        return stack_rows(self.encode([self.prepare(image) for image in images]))
+
+    @abstractmethod
+    def prepare(self, image: Image.Image) -> Tensor:
+        """The network's input for one photo. Safe to call from several threads."""
+
+    @abstractmethod
+    def forward(self, pixels: Tensor) -> list[Row]:
+        """Full-precision features of a batch of prepared photos."""
+
+    @torch.no_grad()
+    def encode(self, prepared: Sequence[Tensor]) -> list[Row]:
+        rows: list[Row] = []
+        for start in range(0, len(prepared), self.batch_size):
+            batch = list(prepared[start : start + self.batch_size])
+            # Kernels are chosen by shape and round differently. Filling the batch up makes a
+            # photo's features the same bits, however many others are encoded with it.
+            filler = batch[-1:] * (self.batch_size - len(batch))
+            rows += self.forward(torch.stack(batch + filler).to(self.device))[: len(batch)]
+        where = self.identity["source"] if "source" in self.identity else self.identity["model"]
+        return [round_row(row, where) for row in rows]
+
+
+def round_row(row: Row, where: str) -> Row:
+    rounded = {name: part.half().cpu().contiguous() for name, part in row.items()}
+    if not all(part.isfinite().all() for part in rounded.values()):
+        raise UserError(f"{where}: gives features that are NaN or too large for half precision")
+    return rounded
+
+
+def to_tensor(image: Image.Image) -> Tensor:
+    """(3, height, width), from 0 to 1."""
+    return torch.from_numpy(np.array(image)).permute(2, 0, 1) / 255
+
+
+def squash(image: Image.Image, size: int, mean: Sequence[float], std: Sequence[float]) -> Tensor:
+    """The whole photo as a normalized square. A crop would cut off what captions mention."""
+    pixels = to_tensor(image.resize((size, size), Image.Resampling.BICUBIC))
+    return (pixels - torch.tensor(mean)[:, None, None]) / torch.tensor(std)[:, None, None]

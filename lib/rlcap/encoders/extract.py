@@ -1,0 +1,83 @@
+"""Encode a dataset's photos into a feature store, picking up where any earlier run stopped."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from torch import Tensor
+from tqdm import tqdm
+
+from rlcap.config import Encoder
+from rlcap.data.images import PhotoFile, UnreadablePhoto, load_image
+from rlcap.data.store import stack_rows, write_store
+from rlcap.device import choose_device
+from rlcap.encoders.base import ImageEncoder
+from rlcap.encoders.load import load_encoder
+from rlcap.encoders.shards import Shards
+from rlcap.errors import UserError, warn
+from rlcap.files import scratch_folder, value_digest
+
+SHARD_BATCHES = 8  # a kill loses at most this many batches
+
+
+def extract_features(settings: Encoder, photos: Sequence[PhotoFile], output: Path) -> None:
+    """Write the store of `photos`, in their order, less those that cannot be read."""
+    encoder = load_encoder(settings, choose_device())
+    shards = Shards(scratch_folder("features", value_digest(encoder.identity)))
+    skipped = _encode_missing(encoder, photos, shards, settings.max_skipped)
+    kept = [photo for photo in photos if photo.id not in skipped]
+    rows = shards.read(photo.digest for photo in kept)
+    batches = (([photo.id], stack_rows([row])) for photo, row in zip(kept, rows, strict=True))
+    progress = tqdm(batches, f"writing {output.name}", len(kept), unit="photo", delay=2)
+    digests = {photo.id: photo.digest for photo in kept}
+    write_store(output, encoder.identity, progress, digests, skipped)
+
+
+def _encode_missing(
+    encoder: ImageEncoder, photos: Sequence[PhotoFile], shards: Shards, max_skipped: float
+) -> dict[str, str]:
+    """Add to `shards` each photo that they lack. Returns the unreadable ones: id -> why."""
+    missing = [photo for photo in photos if photo.digest not in shards]
+    skipped: dict[str, str] = {}
+    done = len(photos) - len(missing)
+    with tqdm(desc="encoding", total=len(photos), initial=done, unit="photo") as progress:
+        for group in _decode_ahead(encoder, missing):
+            prepared: dict[str, Tensor] = {}
+            for photo, future in group:
+                try:
+                    prepared[photo.digest] = future.result()
+                except UnreadablePhoto as error:
+                    warn(f"skipping {error}")
+                    skipped[photo.id] = error.reason
+            if len(skipped) / len(photos) > max_skipped:
+                raise UserError(
+                    f"at least {len(skipped)} of {len(photos)} photos cannot be read, such as "
+                    f"{next(iter(skipped))}; max_skipped allows a share of {max_skipped}. "
+                    "Replace the photos named above, or raise it"
+                )
+            if prepared:
+                rows = encoder.encode(list(prepared.values()))
+                shards.add(dict(zip(prepared, rows, strict=True)))
+            progress.update(len(group))
+    return skipped
+
+
+def _decode_ahead(
+    encoder: ImageEncoder, photos: Sequence[PhotoFile]
+) -> Iterator[list[tuple[PhotoFile, Future[Tensor]]]]:
+    """One shard's photos at a time, while threads decode the next shard's and no more."""
+
+    def decode(photo: PhotoFile) -> Tensor:
+        return encoder.prepare(load_image(photo.path))
+
+    size = SHARD_BATCHES * encoder.batch_size
+    # On a CPU the network needs the cores; a GPU would wait for a single decoder.
+    pool = ThreadPoolExecutor(1 if encoder.device.type == "cpu" else 8)
+    try:
+        ahead = [(photo, pool.submit(decode, photo)) for photo in photos[:size]]
+        for start in range(size, len(photos) + size, size):
+            current = ahead
+            ahead = [(photo, pool.submit(decode, photo)) for photo in photos[start : start + size]]
+            yield current
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,40 @@
+"""Make an encoder from its settings, or again from the identity that a trained model holds."""
+
+from dataclasses import fields
+from typing import Any
+
+import torch
+
+from rlcap.config import Encoder
+from rlcap.encoders.backbone import BackboneEncoder
+from rlcap.encoders.base import ImageEncoder
+from rlcap.errors import UserError
+from rlcap.schema import build
+
+
+def load_encoder(settings: Encoder, device: torch.device) -> ImageEncoder:
+    if settings.kind == "bottom_up":
+        raise UserError(
+            "bottom_up features are imported from a file and can't be computed for new photos; "
+            "to caption those, train on features of kind regions or grid"
+        )
+    return BackboneEncoder(settings, device)
+
+
+def restore_encoder(identity: dict[str, Any], device: torch.device) -> ImageEncoder:
+    """The encoder that made a model's training features, or a refusal if it has changed.
+
+    The identity may come from a stranger. It is only ever read as settings, with their checks.
+    """
+    known = {
+        field.name: identity[field.name] for field in fields(Encoder) if field.name in identity
+    }
+    encoder = load_encoder(build(Encoder, known, "the model's encoder:"), device)
+    for key in sorted(identity.keys() | encoder.identity.keys()):
+        then, now = identity.get(key), encoder.identity.get(key)
+        if then != now:
+            raise UserError(
+                f"{identity.get('source', encoder.identity['model'])}: not the encoder that the "
+                f"model was trained with: its {key} is {now}, and was {then}"
+            )
+    return encoder

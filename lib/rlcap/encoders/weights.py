@@ -1,0 +1,51 @@
+"""Get an encoder's weights. Only tensors are read, so a weights file cannot run code."""
+
+import pickle
+from pathlib import Path
+
+import torch
+from huggingface_hub import hf_hub_download
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
+
+from rlcap.errors import UserError
+from rlcap.files import file_digest
+
+Weights = dict[str, Tensor]
+
+
+def local_identity(source: str) -> dict[str, str]:
+    """The part of an encoder's identity that pins a local weights file."""
+    if not Path(source).is_file():
+        raise UserError(f"{source}: no such weights file (the encoder's `source`)")
+    return {"source": source, "source_digest": file_digest(Path(source))}
+
+
+def read_weights(path: Path) -> Weights:
+    try:
+        if path.suffix == ".safetensors":
+            return load_file(path)
+        weights = torch.load(path, map_location="cpu", weights_only=True)
+    except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, LookupError):
+        weights = None
+    if not isinstance(weights, dict) or not all(map(torch.is_tensor, weights.values())):
+        raise UserError(f"{path}: not a safetensors or PyTorch file that holds only named tensors")
+    return weights
+
+
+def hub_file(model: str, revision: str, name: str) -> Path:
+    """A file of a model on the hub. With a commit as `revision`, a cached one needs no network."""
+    try:
+        return Path(hf_hub_download(model, name, revision=revision))
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"cannot get {name} of {model!r} at revision {revision} from the Hugging Face hub: "
+            f"{brief(error)}; check the encoder's `model`, or set `source` to a weights file"
+        ) from None
+
+
+def brief(error: Exception) -> str:
+    """A library's message on one short line; a mismatch of weights would list every tensor."""
+    text = " ".join(str(error).split())
+    return text if len(text) <= 200 else f"{text[:200]}..."
