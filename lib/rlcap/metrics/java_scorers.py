@@ -14,7 +14,7 @@ from importlib.resources import files
 from pathlib import Path
 from statistics import fmean
 
-from rlcap.errors import UserError
+from rlcap.errors import UserError, warn
 from rlcap.java import CORENLP_JARS
 
 # Java otherwise takes its decimal mark and its encoding from the user's locale.
@@ -51,6 +51,9 @@ def spice(candidates: Sequence[str], references: Sequence[Sequence[str]], jars: 
     # The jar's manifest brings its other libraries. CoreNLP goes first, as it does there.
     class_path = [str((jars / name).resolve()) for name in CORENLP_JARS]
     class_path.append(str(files("pycocoevalcap.spice") / "spice-1.0.jar"))
+    # SPICE formats its output in JavaScript, and Java 15 dropped the engine that runs it.
+    engine = sorted([*jars.glob("nashorn-core*.jar"), *jars.glob("asm-*.jar")])
+    class_path += [str(jar.resolve()) for jar in engine]
     items = [
         {"image_id": number, "test": candidate, "refs": list(group)}
         for number, (candidate, group) in enumerate(zip(candidates, references, strict=True))
@@ -60,7 +63,13 @@ def spice(candidates: Sequence[str], references: Sequence[Sequence[str]], jars: 
         (folder / "input.json").write_text(json.dumps(items), encoding="utf-8")
         (folder / "cache").mkdir()
         arguments = ["-Xmx8G", "-cp", os.pathsep.join(class_path)]
-        if _java_version(folder) >= 16:
+        version = _java_version(folder)
+        if version >= 15 and not engine:
+            warn(
+                f"SPICE needs a JavaScript engine, which Java {version} lacks; "
+                f"use Java 8 to 14, or put the nashorn-core and asm jars in {jars}"
+            )
+        if version >= 16:
             arguments += [f"--add-opens=java.base/java.{part}=ALL-UNNAMED" for part in _OPENED]
         arguments += ["edu.anu.spice.SpiceScorer", "input.json", "-cache", "cache"]
         arguments += ["-out", "output.json", "-subset", "-silent"]

@@ -4,13 +4,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from rlcap.data.captions import read_captions
+from rlcap.data.captions import LISTED, MAX_CHARACTERS, read_captions
 from rlcap.errors import UserError, warn
 from rlcap.files import read_json
 from rlcap.metrics.scorers import check_metrics, score
 from rlcap.metrics.tokenizer import tokenize
-
-MAX_CHARACTERS = 10_000
 
 
 def read_results(path: Path) -> dict[str, str]:
@@ -57,7 +55,7 @@ def score_files(
     return score(candidates, truth, metrics, spice_jars)
 
 
-def _name_ids(images: Sequence[str], shown: int = 5) -> str:
-    names = ", ".join(images[:shown])
-    more = f" and {len(images) - shown:,} more" if len(images) > shown else ""
+def _name_ids(images: Sequence[str]) -> str:
+    names = ", ".join(images[:LISTED])
+    more = f" and {len(images) - LISTED:,} more" if len(images) > LISTED else ""
     return f"image id{'s' if len(images) > 1 else ''} {names}{more}"

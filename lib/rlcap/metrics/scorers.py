@@ -38,7 +38,7 @@ def score(
     truth = dict(enumerate(theirs))
     results = {number: [caption] for number, caption in enumerate(ours)}
 
-    scores = {}
+    scores: dict[str, float] = {}
     if "bleu" in metrics:
         by_order, _ = Bleu(4).compute_score(truth, results, verbose=0)
         scores |= {f"bleu_{order}": value for order, value in enumerate(by_order, start=1)}

@@ -9,7 +9,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-_PUNCTUATION = frozenset(["''", "'", "``", "`", ".", "?", "!", ",", ":", "-", "--", "...", ";"])
+# What PTB turns into an item of pycocoevalcap's punctuation list. "!!" is not one.
+_DROPPED = re.compile(r"""[.?!,:;"]|['’]{1,2}|`{1,2}|-{1,4}|\.{3,5}""")
 _FUSED = frozenset(["cannot", "gonna", "gotta", "wanna", "gimme", "lemme"])  # cut after 3 letters
 _RENAMED = {
     "(": "-lrb-",
@@ -28,7 +29,7 @@ _RENAMED = {
     "€": "$",
 }
 _TO_ASCII = str.maketrans(
-    {"\N{SOFT HYPHEN}": "", "…": "...", "’": "'"}
+    {"\N{SOFT HYPHEN}": "", "…": "..."}
     | dict.fromkeys("‘‛‹›", "`")
     | dict.fromkeys("“”«»", '"')
     | dict.fromkeys("–—―", " -- ")
@@ -77,7 +78,7 @@ _RULES = tuple(
         rf"({_WORD}){_CLITIC}",
         r"([A-Za-z]*[A-MO-Za-mo-z])(?i:n['`]t)",
         _WORD,
-        r"(?i:'n'?|[ldj]'|(?:dunkin|somethin|ol)'|'em|'[2-9]0s|'till?|'cause)",
+        r"(?i:'n'|'n(?= )|[ldj]'|(?:dunkin|somethin|ol)'|'em|'[2-9]0s|'till?|'cause)",
         r"(?i:cont'd\.?|nor'easter|c'mon|e'er|s'mores|ev'ry|li'l|nat'l|o'o)",
         rf"[A-HJ-XZn]['`]{_LETTER}{{2,}}",
         rf"{_LETTER}+[aeiouyAEIOUY]['`][aeiouA-Z]{_LETTER}*",
@@ -93,7 +94,7 @@ _RULES = tuple(
         r"[-+]?(?:\d*(?:[.:,]\d+)+|\d+)",
         r"(?:\d{1,4}[- ])?\d{1,4}/\d{1,4}",
         r"(?:\(\d{2,3}\) ?|\+{0,2}(?:\d{2,4}[- ])?\d{2,4}[- ])\d{3,4}[- ]?\d{3,5}",  # telephone
-        r"(?i:-[lr][rsc]b-|c\+\+|[cf]#)",
+        r"(?i:-[lr][rsc]b-|c\+\+|[cf]#|pro-|anti-)|&#\d+;",
         rf"{_SLASHED}(?:/{_SLASHED}){{1,2}}",
         r"[A-Z]*\$",
         rf"([A-Za-z])\. +{_SENTENCE_START} ",
@@ -112,22 +113,21 @@ _RULES = tuple(
         r"\S",
     )
 )
+_NEXT = re.compile(r"(?P<plain>[A-Za-z]+(?= ))|\S")
+_MAY_KEEP_PERIOD = re.compile(f"{_ABBREVIATION}|{_TITLE}|[A-Za-z]")
+_STRAIGHTENED = re.compile(f"{_CLITIC}|(?i:n't)")
 
 
 def tokenize(caption: str) -> list[str]:
     """Split a caption as pycocoevalcap does before it scores it."""
+    # Most captions are plain words and a final period, and need none of the rules.
     plain = caption.strip().removesuffix(".")
     words = plain.lower().split()
     if plain.replace(" ", "").isalpha() and plain.isascii() and _FUSED.isdisjoint(words):
         last = plain.rpartition(" ")[2]
         if not _MAY_KEEP_PERIOD.fullmatch(last):
             return words
-    tokens = (_spell(token) for token in _lex(_normalize(caption)))
-    return [token for token in tokens if token not in _PUNCTUATION]
-
-
-_MAY_KEEP_PERIOD = re.compile(f"{_ABBREVIATION}|{_TITLE}|[A-Za-z]")
-_NEXT = re.compile(r"(?P<plain>[A-Za-z]+(?= ))|\S")
+    return [_spell(token) for token in _lex(_normalize(caption)) if not _DROPPED.fullmatch(token)]
 
 
 def _normalize(caption: str) -> str:
@@ -141,6 +141,8 @@ def _shape(character: str) -> str:
     """The character as the rules see it. What PTB cannot tokenize, such as emoji, is a space."""
     if " " <= character <= "~":
         return character
+    if character == "’":
+        return "'"
     category = unicodedata.category(character)
     if category[0] in "LM" and not "\ufe00" <= character <= "\ufe0f":  # not variation selectors
         return "é"
@@ -148,6 +150,7 @@ def _shape(character: str) -> str:
 
 
 def _lex(text: str) -> Iterator[str]:
+    """Cut the text into tokens, spelled as they stand in it."""
     shape = "".join(map(_shape, text))
     position = 0
     while found := _NEXT.search(shape, position):
@@ -160,8 +163,9 @@ def _lex(text: str) -> Iterator[str]:
 
 
 def _spell(token: str) -> str:
-    if token == '"' or re.fullmatch(r"-{2,4}|\.{3,5}", token):
-        return "--"
+    straight = token.replace("’", "'")
+    if _STRAIGHTENED.fullmatch(straight):  # but "o’clock" keeps its curly apostrophe
+        token = straight
     if len(token) > 1:  # a fraction or a telephone number stays one token
         token = token.replace(" ", "\N{NO-BREAK SPACE}").replace("(", "-lrb-").replace(")", "-rrb-")
     return _RENAMED.get(token, token.lower())

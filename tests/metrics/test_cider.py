@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from pycocoevalcap.cider.cider import Cider
+
+from rlcap.metrics.cider import CiderD
+
+
+def official(references, captions):
+    """pycocoevalcap's score for one caption of each image."""
+
+    def text(ids):
+        return " ".join(map(str, ids))
+
+    truth = {image: [text(ids) for ids in group] for image, group in enumerate(references)}
+    results = {image: [text(ids)] for image, ids in enumerate(captions)}
+    return Cider().compute_score(truth, results)[1]
+
+
+def padded(captions):
+    tokens = np.zeros((len(captions), max(map(len, captions))), dtype=np.int64)
+    for row, ids in zip(tokens, captions, strict=True):
+        row[: len(ids)] = ids
+    return tokens
+
+
+@pytest.mark.parametrize(("words", "largest_id"), [(3, 10), (8, 10), (40, 900_000)])
+def test_a_shuffled_batch_equals_pycocoevalcap(words, largest_id):
+    rng = np.random.default_rng(words)
+    ids = rng.choice(largest_id, words + 2, replace=False) + 1
+    images = 30
+    references = [
+        [rng.choice(ids[:words], rng.integers(15)).tolist() for _ in range(rng.integers(1, 7))]
+        for _ in range(images)
+    ]
+    # Part of a reference, so that long n-grams match, then noise with ids that no reference has.
+    rounds = [
+        [
+            group[0][: rng.integers(9)] + rng.choice(ids, rng.integers(6)).tolist()
+            for group in references
+        ]
+        for _ in range(3)
+    ]
+    expected = np.concatenate([official(references, captions) for captions in rounds])
+    tokens = padded([caption for captions in rounds for caption in captions])
+    order = rng.permutation(len(tokens))[:70]
+
+    scores = CiderD(references)(tokens[order], order % images)
+
+    assert scores.dtype == np.float64
+    assert expected[order].max() > 1
+    np.testing.assert_allclose(scores, expected[order], rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("references", "captions"),
+    [
+        ([[[1, 2]], [[3]]], [[1, 2, 3, 1, 2], [3]]),  # no reference has a trigram
+        ([[[1, 2, 3, 4, 5]], [[5, 6, 7]]], [[1], [6]]),  # no caption has a bigram
+        ([[[1, 2, 3]], [[4]]], [[], []]),  # no steps at all
+        ([[[1, 2]], [[3, 4]], [[2, 3]]], [[2, 3], [4, 2], [2, 3]]),  # no n-gram spans two captions
+        ([[[1, 2, 3]]], [[1, 2, 3]]),  # one image, so every weight is zero
+    ],
+)
+def test_small_cases_equal_pycocoevalcap(references, captions):
+    scores = CiderD(references)(padded(captions), np.arange(len(captions)))
+    np.testing.assert_allclose(scores, official(references, captions), rtol=0, atol=1e-9)
+
+
+def test_a_copy_of_the_only_reference_scores_ten_and_padding_zero():
+    cider = CiderD([[[1, 2, 3, 4]], [[5, 6, 7, 8]]])
+    assert cider(np.array([[5, 6, 7, 8, 0]]), np.array([1])) == pytest.approx([10])
+    assert cider(np.zeros((2, 5), dtype=np.int64), np.array([0, 1])).tolist() == [0, 0]
+
+
+def test_an_image_without_references_is_refused():
+    with pytest.raises(ValueError, match="a reference for each"):
+        CiderD([[[1]], []])
