@@ -1,6 +1,7 @@
 """The settings in `params.yaml`, as frozen dataclasses. `docs/parameters.md` explains each."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Literal
 
 from rlcap.schema import Range
@@ -125,3 +126,20 @@ class Evaluation:
     split: Literal["val", "test"]
     metrics: tuple[Metric, ...]
     spice_jars: str = NONE
+
+    @property
+    def jars(self) -> Path | None:
+        return None if self.spice_jars == NONE else Path(self.spice_jars)
+
+
+@dataclass(frozen=True)
+class Study:
+    """The whole of `params.yaml`."""
+
+    data: Data
+    corpora: dict[str, Corpus]
+    features: dict[str, Encoder]
+    runs: dict[str, Run]
+    variants: dict[str, Variant]
+    eval: Evaluation
+    headline: str

@@ -9,6 +9,8 @@ from rlcap.errors import UserError
 
 def choose_device() -> torch.device:
     """`RLCAP_DEVICE` if set, else a CUDA GPU if there is one, else the CPU."""
+    # Saturated gates and Adam's idle moments breed denormal numbers, on which a CPU crawls.
+    torch.set_flush_denormal(True)
     name = os.environ.get("RLCAP_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu")
     try:
         return torch.empty(0, device=name).device

@@ -1,5 +1,6 @@
 """Build frozen dataclasses from YAML or JSON values, and name the key of whatever is wrong."""
 
+import contextlib
 import dataclasses
 import difflib
 import math
@@ -82,11 +83,17 @@ def _record(kind: Any, value: Any, where: str) -> Any:
 
 def _scalar(kind: Any, value: Any, where: str) -> Any:
     if kind is float:
-        _expect(type(value) in (int, float) and math.isfinite(value), "a number", value, where)
+        if isinstance(value, str):  # PyYAML reads 5e-4 as text
+            with contextlib.suppress(ValueError):
+                value = float(value)
+        number = isinstance(value, int | float) and not isinstance(value, bool)
+        _expect(number and math.isfinite(value), "a number", value, where)
         return float(value)
     name = {int: "a whole number", bool: "true or false", str: "text"}[kind]
-    _expect(type(value) is kind, name, value, where)
-    return value
+    _expect(
+        isinstance(value, kind) and isinstance(value, bool) == (kind is bool), name, value, where
+    )
+    return kind(value)
 
 
 def _expect(holds: bool, what: str, value: object, where: str) -> None:

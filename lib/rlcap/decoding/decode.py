@@ -1,0 +1,57 @@
+"""From features to captions, by the decoder that the settings name."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from rlcap.config import Decoder
+from rlcap.data.batches import Dataset
+from rlcap.data.features import Features
+from rlcap.decoding.beam import Beams, beam_search
+from rlcap.decoding.lookahead import Lookahead
+from rlcap.models.embedding import Embedding
+from rlcap.models.policy import Policy
+from rlcap.models.value import ValueNetwork
+
+ROWS_AT_ONCE = 500  # photos times beams
+
+
+@dataclass(frozen=True)
+class Search:
+    """A decoder with the networks that it consults, which must be in evaluation mode."""
+
+    settings: Decoder
+    max_length: int
+    policy: Policy
+    critic: ValueNetwork | None = None
+    embedding: Embedding | None = None
+
+    @torch.no_grad()
+    def __call__(self, features: Features) -> Tensor:
+        """The tokens of each photo's caption, (photos, max_length)."""
+        settings, guide = self.settings, None
+        if settings.method == "lookahead":
+            assert self.critic is not None
+            guide = Lookahead(self.critic, features, settings.policy_weight, settings.shortlist)
+        beams = beam_search(self.policy, features, settings.beam, self.max_length, guide)
+        if settings.method == "rerank":
+            assert self.embedding is not None
+            return beams.best(embedding_scores(self.embedding, features, beams))
+        return beams.best()
+
+    def over(self, dataset: Dataset) -> Tensor:
+        """The same for every photo of `dataset`, on the CPU."""
+        parts = dataset.in_order(max(1, ROWS_AT_ONCE // self.settings.beam))
+        progress = tqdm(parts, desc="decoding", unit="batch", leave=False, disable=None)
+        return torch.cat([self(dataset.features(part)).cpu() for part in progress])
+
+
+def embedding_scores(embedding: Embedding, features: Features, beams: Beams) -> Tensor:
+    """SL-Embed of Ren et al.: Eq. 7 for each finished beam, (photos, beam)."""
+    photo, place = beams.finished.nonzero(as_tuple=True)
+    scores = torch.zeros_like(beams.scores)
+    if len(photo) > 0:
+        scores[photo, place] = embedding.similarity(features, photo, beams.tokens[photo, place])
+    return scores

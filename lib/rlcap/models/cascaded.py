@@ -1,0 +1,44 @@
+"""The two cascaded agents of Huang et al.: A1 picks what to consult, A2 picks the word."""
+
+import torch
+from torch import Tensor, nn
+
+from rlcap.config import Network
+from rlcap.models.actions import Mode, choose, pick
+from rlcap.models.layers import lstm_update
+from rlcap.models.policy import VISUAL, Gate, State, Step
+from rlcap.models.updown import UpDownPolicy
+
+
+class CascadedPolicy(UpDownPolicy):
+    memory_parts = 5  # h1, c1, h2, c2 and the sentinel, all zero at first
+
+    def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
+        super().__init__(settings, feature_size, vocabulary_size)
+        self.gate_hidden = nn.Linear(settings.hidden_size, settings.attention_size, bias=False)
+        self.gate_output = nn.Linear(settings.attention_size, 2, bias=False)
+        self.sentinel_gate = nn.Linear(3 * settings.hidden_size, settings.hidden_size, bias=False)
+
+    def advance(self, state: State, word_term: Tensor, gate: Mode) -> tuple[Step, State]:
+        _, _, h2, c2, sentinel = state.memory
+        h1, c1 = self.guide(state, word_term)
+        visual, attention = self.attend(state, h1)
+        decision = self.decide(h1, gate)
+        adaptive = torch.where(decision.action[:, None] == VISUAL, visual, sentinel)  # z
+
+        inputs = torch.cat([adaptive, h1, h2], dim=1)  # Eq. 7, and LSTM2's previous output
+        h2, c2 = lstm_update(self.lstm2(inputs), c2)
+        sentinel = self.sentinel_gate(inputs).sigmoid() * c2.tanh()  # Eq. 5-6
+        memory = (h1, c1, h2, c2, sentinel)
+        return Step(h2, decision, attention), State(state.context, state.photo, memory)
+
+    def decide(self, h1: Tensor, mode: Mode) -> Gate:
+        """Eq. 2: the hard gate β, between the attended regions and the sentinel."""
+        log_probs = self.gate_output(self.gate_hidden(h1).tanh()).log_softmax(dim=1)
+        action = choose(log_probs, mode)
+        return Gate(action, pick(log_probs, action), -(log_probs.exp() * log_probs).sum(dim=1))
+
+    def agent_parameters(self) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
+        second = [p for m in (self.lstm2, self.sentinel_gate, self.output) for p in m.parameters()]
+        taken = set(second)
+        return [p for p in self.parameters() if p not in taken], second

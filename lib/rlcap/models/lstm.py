@@ -1,0 +1,35 @@
+"""The policy network of Ren et al.: an LSTM that sees the photo once, before BOS."""
+
+from torch import Tensor, nn
+
+from rlcap.config import Network
+from rlcap.data.features import Features
+from rlcap.models.actions import Mode
+from rlcap.models.layers import lstm_update
+from rlcap.models.policy import Policy, State, Step
+
+
+class LstmPolicy(Policy):
+    def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
+        super().__init__(settings, feature_size, vocabulary_size)
+        self.project = nn.Linear(feature_size, settings.word_size)
+        self.input = nn.Linear(settings.word_size, 4 * settings.hidden_size)
+        self.recurrent = nn.Linear(settings.hidden_size, 4 * settings.hidden_size, bias=False)
+
+    def encode(self, features: Features) -> tuple[Tensor, Tensor]:
+        """Eq. 1-2: the state after the projected photo, x_0, from a state of zeros."""
+        first_input = self.dropout(self.project(self.read(features).pooled))
+        return lstm_update(self.input(first_input), first_input.new_zeros(()))
+
+    def start(self, context: tuple[Tensor, Tensor], photo: Tensor) -> State:
+        return State(None, photo, tuple(part.index_select(0, photo) for part in context))
+
+    def embed(self, words: Tensor) -> Tensor:
+        """Eq. 3."""
+        return self.input(self.dropout(self.words(words)))
+
+    def advance(self, state: State, word_term: Tensor, gate: Mode) -> tuple[Step, State]:
+        """Eq. 2."""
+        hidden, cell = state.memory
+        hidden, cell = lstm_update(word_term + self.recurrent(hidden), cell)
+        return Step(hidden), State(None, state.photo, (hidden, cell))

@@ -1,0 +1,115 @@
+"""A trained model and its folder: safetensors weights, and JSON for all else."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import nn
+
+from rlcap.config import Count, Decoder, Network
+from rlcap.data.vocabulary import Vocabulary
+from rlcap.errors import UserError
+from rlcap.files import atomic, read_versioned, write_json
+from rlcap.models.cascaded import CascadedPolicy
+from rlcap.models.embedding import Embedding
+from rlcap.models.layers import PhotoNetwork
+from rlcap.models.lstm import LstmPolicy
+from rlcap.models.updown import UpDownPolicy
+from rlcap.models.value import ValueNetwork
+from rlcap.schema import build
+
+FORMAT = 1
+DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
+
+ARCHITECTURES: dict[str, type[PhotoNetwork]] = {
+    "lstm": LstmPolicy,
+    "updown": UpDownPolicy,
+    "cascaded": CascadedPolicy,
+    "value": ValueNetwork,
+    "embedding": Embedding,
+}
+
+
+def new_network(settings: Network, feature_size: int, vocabulary_size: int) -> PhotoNetwork:
+    return ARCHITECTURES[settings.architecture](settings, feature_size, vocabulary_size)
+
+
+@dataclass(frozen=True)
+class Description:
+    """What `model.json` holds, beside its format version and the encoder's identity."""
+
+    networks: dict[str, Network]
+    feature_size: Count
+    max_length: Count
+    decoder: Decoder
+    words: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Model:
+    folder: Path
+    networks: nn.ModuleDict  # by role: policy, critic, embedding
+    vocabulary: Vocabulary
+    encoder: dict[str, Any]  # the identity of the features that it was trained on
+    max_length: int
+    decoder: Decoder  # the one that chose this checkpoint
+
+    def get(self, role: str) -> Any:
+        if role not in self.networks:
+            held = " and ".join(self.networks)
+            raise UserError(f"{self.folder}: holds no {role} network, only: {held}")
+        return self.networks[role]
+
+    def check_fits(self, vocabulary: Vocabulary, encoder: dict[str, Any], features: Path) -> None:
+        if vocabulary != self.vocabulary:
+            raise UserError(f"{self.folder}: trained with another vocabulary; train it again")
+        if encoder != self.encoder:
+            keys = sorted(
+                k for k in encoder | self.encoder if encoder.get(k) != self.encoder.get(k)
+            )
+            raise UserError(
+                f"{self.folder}: trained on other features than {features} "
+                f"(they differ in {', '.join(keys)})"
+            )
+
+    def save(self) -> None:
+        networks: list[Any] = list(self.networks.values())
+        description = Description(
+            {role: self.get(role).settings for role in self.networks},
+            networks[0].feature_size,
+            self.max_length,
+            self.decoder,
+            self.vocabulary.words,
+        )
+        with atomic(self.folder / WEIGHTS) as partial:
+            weights = self.networks.state_dict()
+            partial.write_bytes(save({name: part.cpu().clone() for name, part in weights.items()}))
+        values = {"format": FORMAT, "encoder": self.encoder, **asdict(description)}
+        write_json(self.folder / DESCRIPTION, values)
+
+
+def load_model(folder: Path, device: torch.device) -> Model:
+    """The model in `folder`, ready for inference."""
+    path = folder / DESCRIPTION
+    if not path.is_file():
+        raise UserError(f"{folder}: not a model's folder, as it has no {DESCRIPTION}")
+    values = read_versioned(path, FORMAT)
+    del values["format"]
+    encoder = values.pop("encoder", None)
+    if not isinstance(encoder, dict):
+        raise UserError(f"{path}: encoder: expected a mapping, not {encoder!r}")
+    description = build(Description, values, f"{path}:")
+    vocabulary = Vocabulary(description.words)
+    networks = nn.ModuleDict()
+    for role, settings in description.networks.items():
+        networks[role] = new_network(settings, description.feature_size, len(vocabulary))
+    try:
+        networks.load_state_dict(load_file(folder / WEIGHTS))
+    except (SafetensorError, RuntimeError) as error:
+        cause = str(error).strip().splitlines()[-1].strip()
+        raise UserError(f"{folder / WEIGHTS}: damaged, or not this model's: {cause}") from None
+    networks.to(device).eval()
+    return Model(folder, networks, vocabulary, encoder, description.max_length, description.decoder)

@@ -1,0 +1,80 @@
+"""Actor-critic training with a curriculum (Ren et al., Section 3.3)."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rlcap.data.batches import Batch
+from rlcap.data.vocabulary import PAD
+from rlcap.decoding.rollout import Rollout, rollout
+from rlcap.models.actions import Choice, Mode
+from rlcap.models.policy import Policy
+from rlcap.models.value import ValueNetwork
+from rlcap.training.objective import Loss, Progress, Reward, mean_length
+from rlcap.training.value import visited_states
+
+
+def curriculum_level(progress: Progress, delta: int, max_length: int) -> int:
+    """i, from 1. The levels share the steps evenly, and the last one samples every word."""
+    levels = math.ceil(max_length / delta)
+    return math.ceil((progress.step + 1) * levels / progress.total_steps)
+
+
+def reference_prefix(tokens: Tensor, sampled: int) -> Tensor:
+    """The first max(0, T - iΔ) tokens of each reference, where `sampled` is iΔ."""
+    kept = (tokens != PAD).sum(dim=1, keepdim=True) - sampled
+    return tokens.masked_fill(torch.arange(tokens.size(1), device=tokens.device) >= kept, PAD)
+
+
+def actor_critic_loss(sample: Rollout, own: Tensor, values: Tensor, reward: Tensor) -> Loss:
+    """Eq. 8-9, with cross entropy on the reference's words.
+
+    `values` and `own` are (captions, steps + 1). `own` marks the states from which the policy
+    wrote the rest: only for those is the reward a sample of their value.
+    """
+    captions = len(reward)
+    sampled = own[:, :-1] & sample.mask
+    baseline = values[:, :-1].detach()  # the state before each action
+    advantage = (reward[:, None] - baseline) * sampled
+    actor = -(advantage * sample.word_log_prob).sum() / captions
+    supervised = -sample.word_log_prob[sample.mask & ~sampled].sum() / captions
+    critic = 0.5 * (reward[:, None] - values)[own].square().sum() / captions
+    logs = {
+        "reward": reward.mean(),
+        "baseline": baseline[sampled].mean(),
+        "advantage": advantage[sampled].mean(),
+        "entropy": -sample.word_log_prob[sampled].mean(),
+        "length": mean_length(sample.tokens),
+        "critic_loss": critic,
+        "prefix_loss": supervised,
+    }
+    return Loss(actor + supervised + critic, logs)
+
+
+class ActorCritic:
+    def __init__(
+        self, policy: Policy, critic: ValueNetwork, reward: Reward, delta: int, max_length: int
+    ) -> None:
+        self.policy = policy
+        self.critic = critic
+        self.reward = reward
+        self.delta = delta
+        self.max_length = max_length
+
+    def __call__(self, batch: Batch, progress: Progress, words: Mode = Choice.SAMPLE) -> Loss:
+        """One caption for each reference, which it starts as and then departs from."""
+        level = curriculum_level(progress, self.delta, self.max_length)
+        prefix = reference_prefix(batch.tokens, level * self.delta)
+        context = self.policy.encode(batch.features)
+        sample = rollout(
+            self.policy, context, batch.photo, self.max_length, words, Choice.GREEDY, prefix
+        )
+        visited = visited_states(sample.tokens)
+        given = functional.pad(prefix != PAD, (0, visited.size(1) - prefix.size(1)))
+        own = visited & ~given
+        values = self.critic(batch.features, batch.photo, sample.tokens, own)
+        reward = self.reward(batch, sample.tokens, batch.photo)
+        loss = actor_critic_loss(sample, own, values, reward)
+        return Loss(loss.value, loss.logs | {"level": torch.tensor(float(level))})

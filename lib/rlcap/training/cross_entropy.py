@@ -1,0 +1,55 @@
+"""Supervised training. With a gate, this is stage S1 of Huang et al."""
+
+import torch
+from torch import Tensor
+
+from rlcap.config import Run
+from rlcap.data.batches import Batch
+from rlcap.data.vocabulary import PAD
+from rlcap.models.actions import Choice, Mode, pick
+from rlcap.models.policy import Policy
+from rlcap.training.objective import Loss, Progress, gate_logs
+
+BASELINE_DECAY = 0.9
+
+
+def gate_loss(gate_log_prob: Tensor, likelihood: Tensor, baseline: Tensor) -> Tensor:
+    """Eq. 12, L2: REINFORCE for the gate, whose reward is the caption's log-likelihood, -L1."""
+    advantage = (likelihood - baseline).detach()  # (captions,)
+    return -(advantage * gate_log_prob).mean()
+
+
+def sampling_rate(run: Run, epoch: int) -> float:
+    """Scheduled sampling: the chance that an input word is the policy's own."""
+    return min(1.0, run.sampling_step * (epoch // run.sampling_every))
+
+
+def cross_entropy(
+    policy: Policy, run: Run, batch: Batch, progress: Progress, gates: Mode = Choice.SAMPLE
+) -> Loss:
+    """Eq. 9 for a policy without a gate. With one, Eq. 10: L1 + λe L2 + λh Lh."""
+    tokens, real = batch.tokens, batch.tokens != PAD
+    context = policy.encode(batch.features)
+    steps = policy.teach(context, batch.photo, tokens, gates, sampling_rate(run, progress.epoch))
+
+    def per_caption(values: Tensor) -> Tensor:
+        return values.new_zeros(tokens.shape).masked_scatter(real, values).sum(dim=1)
+
+    log_prob = pick(policy.log_probs(steps.hidden, reference=True), tokens[real])
+    likelihood = per_caption(log_prob)  # Eq. 11, negated
+    logs = {"token_loss": -log_prob.mean()}
+    if steps.gate is None:
+        return Loss(-likelihood.mean(), logs)
+
+    # Eq. 13. This batch joins the baseline only after use, or it would depend on the actions.
+    reward = likelihood.mean().detach()
+    baseline = progress.memory.get("baseline", reward)
+    progress.memory["baseline"] = torch.lerp(reward, baseline, BASELINE_DECAY)
+
+    value = (
+        -likelihood.mean()
+        + run.gate_weight * gate_loss(per_caption(steps.gate.log_prob), likelihood, baseline)
+        - run.entropy_weight * per_caption(steps.gate.entropy).mean()
+    )
+    logs |= {"reward": reward, "baseline": baseline, "advantage": reward - baseline}
+    return Loss(value, logs | gate_logs(steps.gate))

@@ -1,0 +1,42 @@
+"""What the training loop asks of an objective."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from torch import Tensor
+
+from rlcap.data.batches import Batch
+from rlcap.data.vocabulary import PAD
+from rlcap.models.policy import VISUAL, Gate
+
+
+@dataclass(frozen=True)
+class Loss:
+    value: Tensor  # summed over a caption's tokens, averaged over captions
+    logs: dict[str, Tensor] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Progress:
+    step: int  # updates made so far
+    epoch: int  # from 0
+    total_steps: int
+    memory: dict[str, Tensor]  # what an objective carries between steps; it is checkpointed
+
+
+Objective = Callable[[Batch, Progress], Loss]
+
+# The reward of each caption, from its tokens, (captions, steps), and its row in the batch.
+Reward = Callable[[Batch, Tensor, Tensor], Tensor]
+
+
+def mean_length(tokens: Tensor) -> Tensor:
+    return (tokens != PAD).sum() / len(tokens)
+
+
+def gate_logs(gate: Gate) -> dict[str, Tensor]:
+    """Signs of a gate that collapses, from its real steps."""
+    return {
+        "gate_entropy": gate.entropy.mean(),
+        "visual_share": (gate.action == VISUAL).float().mean(),
+    }

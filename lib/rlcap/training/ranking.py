@@ -1,0 +1,29 @@
+"""The objective of the visual-semantic embedding."""
+
+import torch
+from torch import Tensor
+
+from rlcap.config import Run
+from rlcap.data.batches import Batch
+from rlcap.models.embedding import Embedding
+from rlcap.training.objective import Loss, Progress
+
+
+def ranking_loss(photos: Tensor, captions: Tensor, photo: Tensor, margin: float) -> Loss:
+    """Ren et al., Eq. 6: each true pair must beat every other caption and every other photo.
+
+    Captions of the same photo are no negatives of each other.
+    """
+    similarity = photos @ captions.T  # (photos, captions)
+    own = torch.arange(len(photos), device=photo.device)[:, None] == photo
+    true = similarity.gather(0, photo[None])[0]  # (captions,)
+    # Row i: the photo of pair i against all captions. Column j: caption j against all photos.
+    wrong_captions = (margin - true[:, None] + similarity.index_select(0, photo)).relu()
+    wrong_photos = (margin - true + similarity).relu()
+    total = (wrong_captions * ~own[photo]).sum() + (wrong_photos * ~own).sum()
+    return Loss(total / len(captions), {"similarity": true.mean()})
+
+
+def ranking(embedding: Embedding, run: Run, batch: Batch, progress: Progress) -> Loss:
+    photos, captions = embedding.photos(batch.features), embedding.captions(batch.tokens)
+    return ranking_loss(photos, captions, batch.photo, run.margin)

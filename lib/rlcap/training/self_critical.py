@@ -1,0 +1,123 @@
+"""Self-critical training: plain SCST, and stages S2 and S3 of Huang et al."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from rlcap.config import Run
+from rlcap.data.batches import Batch
+from rlcap.decoding.rollout import Rollout, rollout
+from rlcap.models.actions import Choice, Mode
+from rlcap.models.policy import Gate, Policy
+from rlcap.training.objective import Loss, Progress, Reward, gate_logs, mean_length
+
+
+def policy_gradient(sample: Rollout, log_prob: Tensor, reward: Tensor, baseline: Tensor) -> Loss:
+    """Eq. 15-17. `log_prob`, (captions, steps), is that of the actions that were sampled."""
+    advantage = reward - baseline  # (captions,)
+    value = -(advantage * log_prob.sum(dim=1)).mean()
+    logs = {
+        "reward": reward.mean(),
+        "baseline": baseline.mean(),
+        "advantage": advantage.mean(),
+        "nonzero_advantages": (advantage != 0).float().mean(),
+        "entropy": -log_prob.sum() / sample.mask.sum(),  # a step's, estimated from the samples
+        "length": mean_length(sample.tokens),
+    }
+    if sample.gate is not None:
+        logs |= gate_logs(Gate(*(part[sample.mask] for part in sample.gate)))
+    return Loss(value, logs)
+
+
+class SelfCritical:
+    """Each method takes the sampling agents' modes, so that a test can force their actions."""
+
+    def __init__(self, policy: Policy, reward: Reward, run: Run, max_length: int) -> None:
+        self.policy = policy
+        self.reward = reward
+        self.run = run
+        self.max_length = max_length
+
+    def together(
+        self,
+        batch: Batch,
+        progress: Progress,
+        words: Mode = Choice.SAMPLE,
+        gates: Mode = Choice.SAMPLE,
+    ) -> Loss:
+        """S2, Eq. 15: both agents sample. Without a gate, this is plain SCST."""
+        sample, reward, baseline = self._play(batch, words, gates)
+        log_prob = sample.word_log_prob
+        if sample.gate is not None:
+            log_prob = log_prob + sample.gate.log_prob
+        return policy_gradient(sample, log_prob, reward, baseline)
+
+    def first_agent(self, batch: Batch, gates: Mode = Choice.SAMPLE) -> Loss:
+        """S3, Eq. 16: A1 samples the gate, and A2 answers greedily along that trajectory.
+
+        Without dropout, whose noise would swamp the gate's effect on the reward.
+        """
+        with frozen(self.policy.agent_parameters()[1]), without_dropout(self.policy):
+            sample, reward, baseline = self._play(batch, Choice.GREEDY, gates)
+        assert sample.gate is not None
+        return policy_gradient(sample, sample.gate.log_prob, reward, baseline)
+
+    def second_agent(self, batch: Batch, words: Mode = Choice.SAMPLE) -> Loss:
+        """S3, Eq. 17: A2 samples words, and A1 works the gate greedily along that trajectory."""
+        with frozen(self.policy.agent_parameters()[0]):
+            sample, reward, baseline = self._play(batch, words, Choice.GREEDY)
+        return policy_gradient(sample, sample.word_log_prob, reward, baseline)
+
+    def alternating(self, batch: Batch, progress: Progress) -> Loss:
+        """S3, Eq. 18: the agents take turns of `period` steps, A2 first. Period 0 trains both."""
+        agents = {"a2": self.second_agent, "a1": self.first_agent}
+        turns = list(agents)
+        if self.run.period > 0:
+            turns = [turns[progress.step // self.run.period % 2]]
+        losses = {name: agents[name](batch) for name in turns}
+        logs = {f"{n}_{key}": log for n, loss in losses.items() for key, log in loss.logs.items()}
+        return Loss(torch.stack([loss.value for loss in losses.values()]).sum(), logs)
+
+    def _play(self, batch: Batch, words: Mode, gates: Mode) -> tuple[Rollout, Tensor, Tensor]:
+        """`samples` captions of each photo, their rewards, and their baselines."""
+        photos = torch.arange(len(batch.features), device=batch.photo.device)
+        photo = photos.repeat_interleave(self.run.samples)
+        context = self.policy.encode(batch.features)
+        sample = rollout(self.policy, context, photo, self.max_length, words, gates)
+        baseline = self._greedy_reward(batch, None if self.policy.is_noisy else context, photos)
+        return sample, self.reward(batch, sample.tokens, photo), baseline[photo]
+
+    @torch.no_grad()
+    def _greedy_reward(self, batch: Batch, context: Any, photos: Tensor) -> Tensor:
+        """Both agents greedy, once for each photo. A context with dropout in it is of no use."""
+        with without_dropout(self.policy):
+            context = self.policy.encode(batch.features) if context is None else context
+            greedy = rollout(
+                self.policy, context, photos, self.max_length, Choice.GREEDY, Choice.GREEDY
+            )
+        return self.reward(batch, greedy.tokens, photos)
+
+
+@contextmanager
+def frozen(parameters: list[nn.Parameter]) -> Iterator[None]:
+    """What is computed inside gives these parameters no gradient, so Adam leaves them alone."""
+    for parameter in parameters:
+        parameter.requires_grad_(False)
+    try:
+        yield
+    finally:
+        for parameter in parameters:
+            parameter.requires_grad_(True)
+
+
+@contextmanager
+def without_dropout(policy: Policy) -> Iterator[None]:
+    training = policy.training
+    policy.eval()
+    try:
+        yield
+    finally:
+        policy.train(training)

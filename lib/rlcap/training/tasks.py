@@ -1,0 +1,60 @@
+"""Put together the networks, the objective and the validation that a run's settings name."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch import nn
+
+from rlcap.config import Run
+from rlcap.data.batches import Dataset
+from rlcap.training.actor_critic import ActorCritic
+from rlcap.training.cross_entropy import cross_entropy
+from rlcap.training.loop import Task
+from rlcap.training.objective import Objective
+from rlcap.training.ranking import ranking
+from rlcap.training.rewards import cider_reward, embedding_reward
+from rlcap.training.self_critical import SelfCritical
+from rlcap.training.validation import caption_quality, retrieval, value_fit
+from rlcap.training.value import ValuePretraining
+
+
+def make_task(run: Run, networks: dict[str, Any], train: Dataset, val: Dataset) -> Task:
+    """`networks` holds, by role, those that the run trains and those that it only consults."""
+
+    def trained(*roles: str) -> nn.ModuleDict:
+        for role in roles:
+            networks[role].set_dropout(run.dropout, run.feature_dropout)
+        return nn.ModuleDict({role: networks[role] for role in roles})
+
+    if run.objective == "ranking":
+        return Task(
+            trained("embedding"), partial(ranking, networks["embedding"], run), retrieval(val)
+        )
+
+    policy, length = networks["policy"], train.max_length
+    if run.objective == "value":
+        reward = embedding_reward(networks["embedding"])
+        pretraining = ValuePretraining(networks["critic"], policy, reward, run.samples, length)
+        return Task(trained("critic"), pretraining, value_fit(val, pretraining))
+
+    objective: Objective
+    validation = caption_quality(val, run.validation)
+    if run.objective == "actor_critic":
+        reward = embedding_reward(networks["embedding"])
+        objective = ActorCritic(policy, networks["critic"], reward, run.curriculum_step, length)
+        return Task(trained("policy", "critic"), objective, validation)
+
+    if run.objective == "cross_entropy":
+        objective = partial(cross_entropy, policy, run)
+    else:
+        stages = SelfCritical(policy, cider_reward(train), run, length)
+        objective = stages.together if run.objective == "scst" else stages.alternating
+    return Task(trained("policy"), objective, validation)
+
+
+@torch.no_grad()
+def start_from_word_frequencies(output: nn.Linear, train: Dataset) -> None:
+    """Spare a new policy the epoch that it would spend on learning which words are common."""
+    counts = torch.cat(train.tokens).flatten().bincount(minlength=output.out_features) + 1.0
+    output.bias.copy_((counts / counts.sum()).log())

@@ -1,0 +1,22 @@
+"""Train one entry of `runs`."""
+
+import sys
+from pathlib import Path
+
+import checkout  # noqa: F401
+from rlcap.config import Run
+from rlcap.errors import clean_exit
+from rlcap.params import Params
+from rlcap.training.run import train_run
+
+with clean_exit():
+    name = sys.argv[1]
+    run = Params().get(f"runs.{name}", Run)
+    train_run(
+        run,
+        prepared=Path("data/prepared"),
+        features=Path(f"data/features/{run.features}.h5"),
+        folder=Path(f"models/{name}"),
+        curve=Path(f"reports/curves/{name}.csv"),
+        summary=Path(f"reports/training/{name}.json"),
+    )

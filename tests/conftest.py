@@ -1,0 +1,12 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of public datasets that RLCAP_DATA names."""
+    if not os.environ.get("RLCAP_DATA"):
+        pytest.skip("RLCAP_DATA is not set")
+    return Path(os.environ["RLCAP_DATA"]).resolve()
