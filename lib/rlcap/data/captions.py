@@ -12,8 +12,8 @@ from rlcap.files import read_json, read_text
 MAX_CHARACTERS = 10_000
 LISTED = 5  # how many of the things left out a warning names
 
-# The name is matched lazily and ends at white space, since captions hold "#" too.
-TOKEN_LINE = re.compile(r"(?P<file>[^\t]+?\.\w+)#\d+(?:\s+(?P<caption>.*))?")
+# The first "#0" ends the name, since captions hold "#" too. A third column is no part of a caption.
+TOKEN_LINE = re.compile(r"(?P<file>[^\t]+?\.\w+)#\d+(?:\s++(?P<caption>[^\t]*))?")
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def _read_coco(path: Path, document: dict[str, Any]) -> list[Photo]:
         place = f"{path}, annotations[{index}]"
         photo_id = _field(annotation, "image_id", place, int, str)
         captioned.setdefault(str(photo_id), photo_id)
-        captions.setdefault(str(photo_id), []).append(_field(annotation, "caption", place, str))
+        captions.setdefault(str(photo_id), []).append(_caption(annotation, "caption", place))
 
     images = _optional(document, "images", str(path), list)
     if not images:  # references made for scoring often leave the list out
@@ -94,7 +94,7 @@ def _read_coco(path: Path, document: dict[str, Any]) -> list[Photo]:
 
 def _karpathy_photo(image: Any, place: str) -> Photo:
     captions = tuple(
-        _field(sentence, "raw", f"{place}.sentences[{index}]", str)
+        _caption(sentence, "raw", f"{place}.sentences[{index}]")
         for index, sentence in enumerate(_field(image, "sentences", place, list))
     )
     name = _field(image, "filename", place, str)
@@ -124,6 +124,14 @@ def _read_tokens(path: Path) -> list[Photo]:
         )
     report_left_out(path, f"lines not {form}", unread)
     return [Photo(file, file, None, tuple(texts)) for file, texts in captions.items()]
+
+
+def _caption(entry: Any, key: str, place: str) -> str:
+    """An exported table has null for an empty cell. A missing key means another kind of file."""
+    caption = _optional(entry, key, place, str)
+    if key not in entry:
+        raise UserError(f'{place}: "{key}" is missing')
+    return caption or ""
 
 
 def _field(entry: Any, key: str, place: str, *kinds: type) -> Any:

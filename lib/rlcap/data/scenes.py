@@ -20,13 +20,15 @@ SUPERSAMPLING = 4  # Pillow draws hard edges; drawing large and reducing smooths
 CAPTIONS = 5
 SINGLE_SHARE = 0.15
 
+# Fully saturated, on near-grey backgrounds: an ImageNet encoder's last layer keeps shape far better
+# than colour, and confuses duller hues more often.
 COLOURS = {
-    "red": (225, 25, 25),
-    "green": (20, 165, 45),
-    "blue": (20, 90, 240),
-    "yellow": (250, 210, 0),
-    "purple": (170, 40, 200),
-    "black": (20, 20, 20),
+    "red": (255, 0, 0),
+    "green": (0, 200, 0),
+    "blue": (0, 110, 255),
+    "yellow": (255, 225, 0),
+    "purple": (200, 0, 255),
+    "black": (0, 0, 0),
 }
 
 
@@ -119,7 +121,8 @@ def arrange(random: Random) -> list[Figure]:
 
 
 def draw(figures: list[Figure], random: Random) -> Image.Image:
-    background = tuple(random.randint(232, 255) for _ in range(3))
+    grey = random.randint(232, 252)
+    background = tuple(grey + random.randint(-3, 3) for _ in range(3))
     image = Image.new("RGB", (SIZE * SUPERSAMPLING, SIZE * SUPERSAMPLING), background)
     canvas = ImageDraw.Draw(image)
     for figure in figures:
