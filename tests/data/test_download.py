@@ -1,0 +1,132 @@
+import hashlib
+import re
+import zipfile
+from random import Random
+
+import pytest
+
+from rlcap.config import Archive
+from rlcap.data.download import ATTEMPTS, CHUNK, download, unpack
+from rlcap.errors import UserError
+from support.server import serve
+
+BODY = Random(0).randbytes(8 * CHUNK + 5)
+MD5 = hashlib.md5(BODY).hexdigest()
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    monkeypatch.setenv("RLCAP_SCRATCH", str(tmp_path / "scratch"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    folder = tmp_path / "site"
+    folder.mkdir()
+    (folder / "photos.zip").write_bytes(BODY)
+    return folder
+
+
+def fetch(url, name="photos.zip", md5=MD5):
+    return download(Archive(f"{url}/{name}", md5), pause=0)
+
+
+def break_off(site):
+    """Leave the first two chunks behind, as a run does whose link never recovers."""
+    with (
+        serve(site, ranges=False, break_after=2 * CHUNK) as url,
+        pytest.raises(UserError, match=f"resume at byte {2 * CHUNK:,}"),
+    ):
+        fetch(url)
+
+
+def test_a_finished_download_is_not_fetched_again(site, capsys):
+    log = []
+    with serve(site, log=log) as url:
+        assert fetch(url).read_bytes() == BODY
+        assert fetch(url, md5=MD5.upper()).read_bytes() == BODY
+    assert log == [None]
+    printed = capsys.readouterr()
+    assert "100%" in printed.err
+    assert not printed.out
+
+
+def test_a_link_that_keeps_breaking_finishes_while_it_gains(site):
+    log = []
+    with serve(site, break_after=CHUNK, log=log) as url:
+        assert fetch(url).read_bytes() == BODY
+    assert log == [None, *(f"bytes={part * CHUNK}-" for part in range(1, 9))]
+    assert len(log) > ATTEMPTS
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_the_next_run_resumes_or_starts_afresh_as_the_server_allows(site, ranges):
+    break_off(site)
+    log = []
+    with serve(site, ranges=ranges, log=log) as url:
+        assert fetch(url).read_bytes() == BODY
+    assert log == [f"bytes={2 * CHUNK}-"]
+
+
+def test_a_run_killed_after_the_last_byte_only_checks_the_file(site):
+    log = []
+    with serve(site, log=log) as url:
+        path = fetch(url)
+        path.rename(f"{path}.partial")
+        assert fetch(url).read_bytes() == BODY
+    assert log == [None, f"bytes={len(BODY)}-"]
+
+
+def test_a_bad_checksum_names_the_url_and_keeps_nothing(site):
+    (site / "photos.zip").write_bytes(BODY[::-1])
+    with serve(site) as url:
+        with pytest.raises(UserError, match=re.escape(f"{url}/photos.zip: wrong checksum")):
+            fetch(url)
+        (site / "photos.zip").write_bytes(BODY)
+        assert fetch(url).read_bytes() == BODY
+
+
+def test_an_html_page_is_refused_even_with_a_matching_checksum(site):
+    (site / "login.html").write_bytes(BODY)
+    with serve(site) as url, pytest.raises(UserError, match=rf"{url}/login.html: .* HTML page"):
+        fetch(url, "login.html")
+
+
+def test_a_busy_server_is_tried_again(site):
+    with serve(site, errors=[503, 429]) as url:
+        assert fetch(url).read_bytes() == BODY
+
+
+@pytest.mark.parametrize(("status", "requests"), [(404, 1), (503, ATTEMPTS)])
+def test_retries_are_bounded(site, status, requests):
+    log = []
+    with (
+        serve(site, errors=[status] * 20, log=log) as url,
+        pytest.raises(UserError, match=rf"{url}/photos.zip: .*: {status} "),
+    ):
+        fetch(url)
+    assert len(log) == requests
+
+
+def zipped(path, *names):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in names:
+            archive.writestr(name, name)
+    return path
+
+
+def test_unpacking_leaves_out_macos_entries(tmp_path):
+    archive = zipped(tmp_path / "a.zip", "mes photos/é.jpg", "__MACOSX/mes photos/._é.jpg")
+    unpack(archive, tmp_path / "out")
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["mes photos"]
+    assert (tmp_path / "out/mes photos/é.jpg").read_bytes() == "mes photos/é.jpg".encode()
+
+
+@pytest.mark.parametrize("name", ["../stray", "photos/../../stray", "..\\stray", "{}/stray"])
+def test_an_entry_outside_the_folder_is_refused_before_any_is_written(tmp_path, name):
+    archive = zipped(tmp_path / "a.zip", "fine.jpg", name.format(tmp_path))
+    with pytest.raises(UserError, match="stray points outside"):
+        unpack(archive, tmp_path / "out")
+    assert list(tmp_path.iterdir()) == [archive]
+
+
+def test_a_file_that_is_no_zip_is_refused(site, tmp_path):
+    with pytest.raises(UserError, match=r"photos\.zip: not a readable zip"):
+        unpack(site / "photos.zip", tmp_path / "out")

@@ -1,0 +1,48 @@
+import pytest
+
+from rlcap.data.vocabulary import BOS, EOS, PAD, UNK, Vocabulary
+
+VOCABULARY = Vocabulary(("a", "cat", "naps"))
+A, CAT, NAPS = 4, 5, 6
+
+
+def test_words_are_ordered_by_count_then_alphabet():
+    captions = [["zebu", "yak", "ant"], ["zebu", "ant", "yak"], ["zebu", "once"]]
+    assert Vocabulary.build(captions, 1).words == ("zebu", "ant", "yak", "once")
+    assert Vocabulary.build(iter(captions), 2).words == ("zebu", "ant", "yak")
+
+
+def test_length_counts_four_distinct_specials():
+    assert {PAD, BOS, EOS, UNK} == set(range(4))
+    assert len(VOCABULARY) == 7
+
+
+@pytest.mark.parametrize(
+    ("max_length", "ids"),
+    [(9, [A, UNK, NAPS, EOS]), (4, [A, UNK, NAPS, EOS]), (3, [A, UNK, NAPS]), (2, [A, UNK])],
+)
+def test_only_a_whole_caption_gets_eos(max_length, ids):
+    assert VOCABULARY.encode(["a", "lynx", "naps"], max_length) == ids
+
+
+@pytest.mark.parametrize("end", [[], [EOS, NAPS], [PAD, NAPS]])
+def test_decoding_stops_at_eos_or_pad(end):
+    assert VOCABULARY.decode([A, CAT, *end]) == "a cat"
+
+
+def test_unk_is_not_decoded_as_some_word():
+    assert VOCABULARY.decode([A, UNK]) == "a <unk>"
+
+
+def test_a_word_spelled_like_a_special_is_an_ordinary_word():
+    assert Vocabulary.build([["<eos>"]], 1).encode(["<eos>"], 5) == [4, EOS]
+
+
+def test_unknown_reference_words_match_only_themselves():
+    references = [[["a", "lynx"], ["a", "puma"]], [["lynx", "naps"]]]
+    assert VOCABULARY.encode_references(references, eos=False) == [[[A, 7], [A, 8]], [[7, NAPS]]]
+    assert VOCABULARY.encode(["lynx"], 5) == [UNK, EOS]  # the vocabulary learned nothing
+
+
+def test_references_are_never_cut():
+    assert VOCABULARY.encode_references([[["cat"] * 500]], eos=True) == [[[CAT] * 500 + [EOS]]]
