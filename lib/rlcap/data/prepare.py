@@ -50,7 +50,7 @@ def prepare_dataset(raw: Path, corpora: Mapping[str, Corpus], output: Path) -> N
             raise UserError(f"{source}: the {split} split has no photo with a file and a caption")
     built = {key: _build_corpus(key, corpus, captioned) for key, corpus in corpora.items()}
 
-    # No caption goes into photos.json, so that editing one extracts no features again.
+    # The features stage reads photos.json, so no caption or corpus setting may go into it.
     listed = [
         {"id": photo.id, "file": photo.file, "digest": digests[photo.file], "split": photo.split}
         for photo, _ in captioned
