@@ -7,6 +7,7 @@ A photo is then one run of rows, and uneven region counts waste no space.
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +98,7 @@ def write_store(
     """
     photos: list[tuple[str, str]] = []
     offsets = [0]
-    with atomic(path) as partial, h5py.File(partial, "w") as file:
+    with atomic(path) as partial, _create(partial) as file:
         tables: dict[str, h5py.Dataset] = {}
         for ids, features in batches:
             for photo, row in zip(ids, split_rows(features), strict=True):
@@ -152,6 +153,20 @@ def _mask(counts: list[int]) -> Tensor | None:
     if len(set(counts)) <= 1:
         return None
     return torch.arange(max(counts)) < torch.tensor(counts)[:, None]
+
+
+@contextmanager
+def _create(path: Path) -> Iterator[h5py.File]:
+    # No chunk cache: HDF5 crashes the process when it cannot flush one to a full disk.
+    file = h5py.File(path, "w", rdcc_nbytes=0)
+    try:
+        yield file
+    finally:
+        try:
+            file.close()
+        except RuntimeError as error:
+            cause = " ".join(str(error).split())
+            raise UserError(f"{path}: cannot be written; is the disk full? {cause}") from None
 
 
 def _table(file: h5py.File, name: str, first: np.ndarray) -> h5py.Dataset:

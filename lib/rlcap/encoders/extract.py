@@ -12,6 +12,7 @@ from rlcap.data.images import PhotoFile, UnreadablePhoto, load_image
 from rlcap.data.store import stack_rows, write_store
 from rlcap.device import choose_device
 from rlcap.encoders.base import ImageEncoder
+from rlcap.encoders.bottom_up import import_bottom_up
 from rlcap.encoders.load import load_encoder
 from rlcap.encoders.shards import Shards
 from rlcap.errors import UserError, warn
@@ -22,6 +23,9 @@ SHARD_BATCHES = 8  # a kill loses at most this many batches
 
 def extract_features(settings: Encoder, photos: Sequence[PhotoFile], output: Path) -> None:
     """Write the store of `photos`, in their order, less those that cannot be read."""
+    if settings.kind == "bottom_up":
+        import_bottom_up(settings, photos, output)
+        return
     encoder = load_encoder(settings, choose_device())
     shards = Shards(scratch_folder("features", value_digest(encoder.identity)))
     skipped = _encode_missing(encoder, photos, shards, settings.max_skipped)

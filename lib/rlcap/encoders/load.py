@@ -8,6 +8,8 @@ import torch
 from rlcap.config import Encoder
 from rlcap.encoders.backbone import BackboneEncoder
 from rlcap.encoders.base import ImageEncoder
+from rlcap.encoders.detector import DetectorEncoder
+from rlcap.encoders.fc7 import Fc7Encoder
 from rlcap.errors import UserError
 from rlcap.schema import build
 
@@ -18,6 +20,10 @@ def load_encoder(settings: Encoder, device: torch.device) -> ImageEncoder:
             "bottom_up features are imported from a file and can't be computed for new photos; "
             "to caption those, train on features of kind regions or grid"
         )
+    if settings.kind == "fc7":
+        return Fc7Encoder(settings, device)
+    if settings.kind == "regions":
+        return DetectorEncoder(settings, device)
     return BackboneEncoder(settings, device)
 
 

@@ -1,14 +1,19 @@
 """Get an encoder's weights. Only tensors are read, so a weights file cannot run code."""
 
 import pickle
+import sys
+from contextlib import redirect_stdout
+from http.client import HTTPException
 from pathlib import Path
+from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from torch import Tensor
+from torch import Tensor, nn
 
+from rlcap.config import NONE
 from rlcap.errors import UserError
 from rlcap.files import file_digest
 
@@ -43,6 +48,29 @@ def hub_file(model: str, revision: str, name: str) -> Path:
             f"cannot get {name} of {model!r} at revision {revision} from the Hugging Face hub: "
             f"{brief(error)}; check the encoder's `model`, or set `source` to a weights file"
         ) from None
+
+
+def torchvision_weights(source: str, published: Any) -> tuple[Weights, dict[str, str]]:
+    """The weights at `source`, or else torchvision's `published` ones, and what pins them."""
+    if source != NONE:
+        origin = local_identity(source)
+        return read_weights(Path(source)), origin
+    try:
+        with redirect_stdout(sys.stderr):  # torch announces a download where our JSON goes
+            weights = published.get_state_dict(check_hash=True, weights_only=True)
+    except (OSError, HTTPException, RuntimeError, pickle.UnpicklingError) as error:
+        raise UserError(
+            f"cannot download {published.url}: {brief(error)}; "
+            "fetch it another way and set the encoder's `source` to the file"
+        ) from None
+    return weights, {"weights": published.url}
+
+
+def assign_weights(network: nn.Module, weights: Weights, model: str, source: str) -> None:
+    try:
+        network.load_state_dict(weights, assign=True)
+    except RuntimeError as error:
+        raise UserError(f"the weights from {source} do not fit {model}: {brief(error)}") from None
 
 
 def brief(error: Exception) -> str:
