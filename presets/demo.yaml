@@ -20,7 +20,7 @@ features:  # each entry is extracted once, to data/features/<name>.h5
   grid:  # a grid for attention, and its mean for Ren et al.
     kind: grid  # pooled, grid, fc7, regions or bottom_up
     model: timm/resnet18.a1_in1k  # any timm model on the Hugging Face hub
-    revision: main  # its commit or branch there
+    revision: 491b427b45c94c7fb0e78b5474cc919aff584bbf  # its commit or branch there
     source: none  # a local file of weights, in place of the hub's
     image_size: 128  # photos are resized to a square of this side
     grid: 0  # pool to this many cells a side; 0 keeps the encoder's own

@@ -32,21 +32,17 @@ class PhotoNetwork(nn.Module):
         return self.training and (self.dropout.p > 0 or self.feature_dropout > 0)
 
     def read(self, features: Features) -> Features:
-        """Normalise the features, and drop the same channels from all regions of a photo."""
+        """Standardise each vector, and drop the same channels from all regions of a photo."""
         pooled, regions = features.pooled, features.regions if self.needs_regions else None
         if self.settings.normalize:
-            pooled = _normalize(pooled)
-            regions = None if regions is None else _normalize(regions)
+            size = [self.feature_size]
+            pooled = functional.layer_norm(pooled, size)
+            regions = None if regions is None else functional.layer_norm(regions, size)
         if self.training and self.feature_dropout > 0:
             kept = functional.dropout(torch.ones_like(pooled), self.feature_dropout)
             pooled = pooled * kept
             regions = None if regions is None else regions * kept[:, None]
         return Features(pooled, regions, features.mask, features.boxes)
-
-
-def _normalize(values: Tensor) -> Tensor:
-    """A signed square root tames a CNN's few huge activations; then zero mean, unit variance."""
-    return functional.layer_norm(values.abs().sqrt_().copysign_(values), values.shape[-1:])
 
 
 def lstm_update(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,0 +1,107 @@
+# COCO 2014 with the Karpathy split, at the papers' sizes and schedules: what differs from
+# demo.yaml. docs/methods.md lists the settings that the papers leave open.
+data:
+  name: coco
+  archives:
+  - {url: "http://images.cocodataset.org/zips/train2014.zip", md5: 0da8c0bd3d6becc4dcb32757491aca88}
+  - {url: "http://images.cocodataset.org/zips/val2014.zip", md5: a3d79f5ed8d289b7a7554ce06a5782b3}
+  - {url: "https://cs.stanford.edu/people/karpathy/deepimagesent/caption_datasets.zip", md5: 4fa8c08369d22fe16e41dc124bd1adc2}
+
+corpora:
+  ren: {min_count: 5, max_length: 20}
+  huang: {min_count: 6, max_length: 20}
+
+features:
+  fc7:  # VGG-16, for Ren et al.
+    kind: fc7  # pooled, grid, fc7, regions or bottom_up
+    source: none  # a local file of weights, in place of torchvision's
+    image_size: 224  # photos are resized to a square of this side
+    max_skipped: 0.01  # the share of photos that may be unreadable
+  regions:  # Faster R-CNN, for Huang et al.
+    kind: regions  # or bottom_up, to import Anderson's TSV files from source
+    model: fasterrcnn_resnet50_fpn  # one of torchvision's detectors
+    source: none  # a local file of weights, in place of torchvision's
+    image_size: 800  # a photo's shorter side
+    regions: 36  # the most regions to keep for a photo
+    max_skipped: 0.01  # the share of photos that may be unreadable
+
+runs:
+  embedding:
+    features: fc7
+    network: {hidden_size: 1024, word_size: 300, normalize: false}
+    epochs: 15
+    batch_size: 25
+    lr: 0.0002
+    lr_decay: 0.8
+    decay_every: 3
+    margin: 0.2
+  sl:
+    features: fc7
+    network: {hidden_size: 512, word_size: 512, normalize: false}
+    validation: {beam: 10}
+    epochs: 20
+    batch_size: 10
+    lr: 0.0005
+    lr_decay: 0.8
+    decay_every: 3
+    clip_value: 0.1
+    dropout: 0.5
+  value:
+    features: fc7
+    network: {hidden_size: 512, word_size: 512, mlp_sizes: [1024, 512], normalize: false}
+    epochs: 10
+    batch_size: 25
+    lr: 0.0002
+    lr_decay: 0.8
+    decay_every: 3
+  ren_full:
+    features: fc7
+    validation: {beam: 10, policy_weight: 0.4}
+    epochs: 10
+    batch_size: 10
+    lr: 0.00005
+    clip_value: 0.1
+    curriculum_step: 2
+  updown_xe:
+    features: regions
+    network: {hidden_size: 1000, word_size: 1000, attention_size: 512, normalize: false}
+    epochs: 20
+    batch_size: 10
+    lr: 0.0005
+    lr_decay: 0.8
+    decay_every: 3
+    clip_value: 0.1
+    dropout: 0.5
+    sampling_step: 0.05
+    sampling_every: 5
+  updown: {features: regions, epochs: 20, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5}
+  ca_s1:
+    features: regions
+    network: {hidden_size: 1000, word_size: 1000, attention_size: 512, normalize: false}
+    epochs: 20
+    batch_size: 10
+    lr: 0.0005
+    lr_decay: 0.8
+    decay_every: 3
+    clip_value: 0.1
+    dropout: 0.5
+    sampling_step: 0.05
+    sampling_every: 5
+    gate_weight: 1.0
+    entropy_weight: 0.02
+  ca_s2: {features: regions, epochs: 10, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5}
+  ca_s3: {features: regions, epochs: 10, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5, period: 11329}  # a turn is an epoch
+
+variants:
+  sl: {features: fc7, decoder: {beam: 10}}
+  sl_embed: {features: fc7, decoder: {beam: 10}}
+  sl_rawvn: {features: fc7, decoder: {beam: 10, policy_weight: 0.4}}
+  ren_full: {features: fc7, decoder: {beam: 10, policy_weight: 0.4}}
+  updown_xe: {features: regions}
+  updown: {features: regions}
+  ca_s1: {features: regions}
+  ca_s2: {features: regions}
+  ca_s3: {features: regions}
+
+eval:
+  metrics: [bleu, meteor, rouge_l, cider]

@@ -1,0 +1,122 @@
+import pytest
+import torch
+
+from rlcap.config import Decoder
+from rlcap.data.vocabulary import BOS, EOS
+from rlcap.decoding.beam import beam_search
+from rlcap.decoding.decode import Search
+from rlcap.decoding.lookahead import Lookahead
+from rlcap.decoding.rollout import rollout
+from rlcap.models.actions import Choice
+from support import plain, tiny
+
+STEPS, WORDS, COUNTS = 4, 3, (3, 1, 2, 3)
+WIDE = (WORDS + 1) ** STEPS
+
+
+@pytest.fixture(params=[(name, seed) for name in tiny.POLICIES for seed in (0, 1)], ids=str)
+def policy(request):
+    architecture, seed = request.param
+    with torch.no_grad():
+        yield tiny.network(architecture, WORDS, seed).eval()
+
+
+def search(policy, photos, *settings):
+    critic, embedding = tiny.network("value", WORDS, seed=1), tiny.network("embedding", WORDS)
+    tokens = Search(Decoder(*settings), STEPS, policy, critic, embedding)(photos)
+    return [tiny.unpadded(row) for row in tokens]
+
+
+def found(beams, index):
+    pairs = zip(beams.tokens[index], beams.scores[index].tolist(), strict=True)
+    return {tiny.unpadded(tokens): score for tokens, score in pairs if score > -torch.inf}
+
+
+def test_beam_of_one_is_greedy(policy):
+    photos = tiny.features(COUNTS)
+    rows = torch.arange(len(photos))
+    greedy = rollout(policy, policy.encode(photos), rows, STEPS, Choice.GREEDY, Choice.GREEDY)
+    expected = [
+        plain.PlainPolicy(policy, tiny.one_photo(photos, i)).greedy(STEPS).words for i in rows
+    ]
+    assert (
+        search(policy, photos, "beam", 1) == [tiny.unpadded(t) for t in greedy.tokens] == expected
+    )
+
+
+@pytest.mark.parametrize("weight", [None, 0.0, 0.4])
+def test_wide_beam_is_brute_force(policy, weight):
+    photos, critic = tiny.features(COUNTS[:2]), tiny.network("value", WORDS, seed=1)
+    critic.mlp[-1].bias += 3  # positive steps, which would mislead an early stop
+    guide = None if weight is None else Lookahead(critic, photos, weight, WORDS + 4)
+    beams = beam_search(policy, photos, WIDE, STEPS, guide)
+    for index in range(len(photos)):
+        photo, scores = tiny.one_photo(photos, index), {}
+        for words, _, prob in plain.PlainPolicy(policy, photo).paths(STEPS, greedy_gates=True):
+            scores[words] = prob.log().item()
+            if weight is not None:
+                values = sum(plain.value(critic, photo, words[: t + 1]) for t in range(len(words)))
+                scores[words] = weight * scores[words] + (1 - weight) * values.item()
+        assert found(beams, index) == pytest.approx(scores, abs=1e-8)
+        best = max(score for words, score in scores.items() if words[-1] == EOS)
+        winner = tiny.unpadded(beams.best()[index])
+        assert winner[-1] == EOS and scores[winner] == pytest.approx(best, abs=1e-8)
+
+
+def plain_beam_search(reference, beam):
+    live, retired = [(0.0, (), reference.start())], {}
+    for _ in range(STEPS):
+        options = []
+        for score, words, state in live:
+            branches = reference.branches(state, words[-1] if words else BOS)
+            _, hidden, after = max(branches, key=lambda branch: branch[0].item())
+            for word, prob in reference.word_probs(hidden).items():
+                options.append((score + prob.log().item(), (*words, word), after))
+        kept = sorted(options, key=lambda option: -option[0])[: beam - len(retired)]
+        retired |= {words: score for score, words, _ in kept if words[-1] == EOS}
+        live = [option for option in kept if option[1][-1] != EOS]
+    return retired | {words: score for score, words, _ in live}
+
+
+@pytest.mark.parametrize("beam", [2, 3, 6])
+def test_narrow_beam_and_reranking_equal_a_plain_search(policy, beam):
+    photos, embedding = tiny.features(COUNTS), tiny.network("embedding", WORDS)
+    beams, reranked = (
+        beam_search(policy, photos, beam, STEPS),
+        search(policy, photos, "rerank", beam),
+    )
+    for index in range(len(photos)):
+        photo = tiny.one_photo(photos, index)
+        expected = plain_beam_search(plain.PlainPolicy(policy, photo), beam)
+        assert found(beams, index) == pytest.approx(expected, abs=1e-8)
+        ended = {w: plain.similarity(embedding, photo, w) for w in expected if w[-1] == EOS}
+        assert reranked[index] == max(ended or expected, key=(ended or expected).get)
+
+
+@pytest.mark.parametrize("shortlist", [3, 100])
+def test_lookahead_at_weight_one_is_beam_search(policy, shortlist):
+    photos = tiny.features(COUNTS)
+    assert search(policy, photos, "lookahead", 3, 1.0, shortlist) == search(
+        policy, photos, "beam", 3
+    )
+
+
+def test_a_shortlist_of_one_leaves_the_value_no_choice(policy):
+    photos = tiny.features(COUNTS)
+    assert search(policy, photos, "lookahead", 3, 0.0, 1) == search(policy, photos, "beam", 1)
+
+
+@pytest.mark.parametrize("method", ["beam", "rerank", "lookahead"])
+def test_a_batch_with_padded_regions_equals_its_photos_one_by_one(policy, method):
+    photos = tiny.features(COUNTS)
+    alone = [search(policy, tiny.one_photo(photos, i), method, 3)[0] for i in range(len(photos))]
+    assert search(policy, photos, method, 3) == alone
+
+
+@pytest.mark.parametrize("method", ["beam", "rerank"])
+def test_without_a_finished_beam_the_best_unfinished_one_wins(policy, method):
+    policy.output.bias[EOS] = -100
+    photo = tiny.features()
+    expected = plain_beam_search(plain.PlainPolicy(policy, photo), 3)
+    assert all(EOS not in words for words in expected)
+    assert search(policy, photo, method, 3) == [max(expected, key=expected.get)]

@@ -1,0 +1,140 @@
+import dataclasses
+
+import pytest
+import torch
+
+from rlcap.data.features import Features
+from rlcap.data.vocabulary import BOS, EOS, PAD, UNK
+from rlcap.decoding.rollout import rollout
+from rlcap.models.actions import Choice, choose, pick
+from rlcap.models.policy import VISUAL
+from support import plain, tiny
+from support.tiny import assert_equal
+
+CAPTIONS = [(4, EOS), (6, UNK, 5, 4, 7), (EOS,), (7, 7, 5, EOS), (5, 6, EOS)]
+GATES = [(1, 0), (0, 1, 1, 0, 1), (0,), (1, 1, 0, 0), (0, 0, 1)]
+PHOTO = torch.tensor([0, 0, 1, 2, 1])
+
+
+@pytest.mark.parametrize("architecture", tiny.POLICIES)
+def test_teacher_forcing_and_stepping_equal_the_equations(architecture):
+    policy, photos = tiny.network(architecture, words=4), tiny.features((3, 1, 2))
+    tokens, gates = tiny.padded(CAPTIONS), tiny.padded(GATES)
+    gated, real, parameters = architecture == "cascaded", tokens != PAD, list(policy.parameters())
+    references = [plain.PlainPolicy(policy, tiny.one_photo(photos, index)) for index in PHOTO]
+    expected = torch.cat(
+        [
+            reference.follow(words, actions if gated else None, reference=len(words))
+            for reference, words, actions in zip(references, CAPTIONS, GATES, strict=True)
+        ],
+        dim=1,
+    )
+
+    taught = policy.teach(policy.encode(photos), PHOTO, tokens, gates)
+    stepped = rollout(policy, policy.encode(photos), PHOTO, 5, gates=gates, prefix=tokens)
+    assert torch.equal(stepped.tokens, tokens)
+    taught_log_prob = pick(policy.log_probs(taught.hidden, reference=True), tokens[real])
+    for log_prob in (taught_log_prob, stepped.word_log_prob[real]):
+        assert_equal(log_prob, expected[0])
+        assert_equal(*(tiny.gradient(x.sum(), parameters) for x in (log_prob, expected[0])))
+    assert (taught.gate is not None) == (stepped.gate is not None) == gated
+    if gated:
+        assert_equal(torch.stack(taught.gate[1:]), expected[1:])
+        assert_equal(torch.stack(stepped.gate[1:])[:, real], expected[1:])
+
+
+def test_cascaded_agents_with_a_visual_gate_are_updown():
+    cascaded, updown = tiny.network("cascaded", words=4), tiny.network("updown", words=4, seed=1)
+    assert not updown.load_state_dict(cascaded.state_dict(), strict=False).missing_keys
+    photos, tokens = tiny.features((3, 1, 2)), tiny.padded(CAPTIONS)
+
+    def hidden(policy, gate):
+        gates = torch.full_like(tokens, gate)
+        return policy.teach(policy.encode(photos), PHOTO, tokens, gates).hidden
+
+    assert_equal(hidden(cascaded, VISUAL), hidden(updown, VISUAL))
+    assert not torch.allclose(hidden(cascaded, 1 - VISUAL), hidden(updown, VISUAL))
+
+
+def test_each_agent_owns_its_layers():
+    policy = tiny.network("cascaded")
+    layer = {parameter: name.split(".")[0] for name, parameter in policy.named_parameters()}
+    first, second = ({layer[p] for p in agent} for agent in policy.agent_parameters())
+    assert second == {"lstm2", "sentinel_gate", "output"}
+    assert first == set(layer.values()) - second
+
+
+def test_scheduled_sampling_feeds_the_policy_its_own_words():
+    policy, photos = tiny.network("lstm", words=4), tiny.features()
+    with torch.no_grad():
+        policy.output.bias[6] = 100
+    photo = torch.zeros(4000, dtype=torch.long)
+
+    def second_step(first_word, sampling):
+        tokens = torch.tensor([[first_word, EOS]]).expand(len(photo), 2)
+        return policy.teach(policy.encode(photos), photo, tokens, Choice.GREEDY, sampling).hidden[
+            1::2
+        ]
+
+    mixed = second_step(4, 0.25)
+    own, given = (torch.isclose(mixed, second_step(word, 0.0)).all(dim=1) for word in (6, 4))
+    assert (own ^ given).all()
+    assert own.float().mean().item() == pytest.approx(0.25, abs=0.025)
+
+
+def test_sampling_follows_the_distribution():
+    torch.manual_seed(0)
+    probs = torch.tensor([0.0, 0.0, 0.2, 0.0, 0.7, 0.1])
+    drawn = choose(probs.log().expand(20000, 6), Choice.SAMPLE).bincount(minlength=6) / 20000
+    assert drawn[probs == 0].sum() == 0
+    torch.testing.assert_close(drawn, probs, atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize("mode", Choice)
+def test_only_words_and_eos_are_emitted(mode):
+    policy = tiny.network("updown")
+    with torch.no_grad():
+        policy.output.bias[[PAD, BOS, UNK]] = 50
+    photo = torch.zeros(200, dtype=torch.long)
+    tokens = rollout(policy, policy.encode(tiny.features()), photo, 4, mode).tokens
+    for row in tokens.tolist():
+        end = row.index(EOS) if EOS in row else len(row)
+        assert set(row[:end]) <= {4, 5} and set(row[end + 1 :]) <= {PAD}
+
+
+def test_normalised_features_ignore_their_scale():
+    policy, photos = tiny.network("updown"), tiny.features((3, 3))
+    policy.settings = dataclasses.replace(policy.settings, normalize=True)
+    small, large = (policy.read(Features(photos.pooled * k, photos.regions * k)) for k in (9, 90))
+    torch.testing.assert_close(small.pooled, large.pooled, atol=1e-4, rtol=0)
+    torch.testing.assert_close(small.regions, large.regions, atol=1e-4, rtol=0)
+
+
+def test_value_network_equals_the_equations_whole_and_word_by_word(monkeypatch):
+    monkeypatch.setattr("rlcap.models.value.CANDIDATES_AT_ONCE", 4)
+    critic, photos = tiny.network("value", words=4, seed=1), tiny.features((3, 1, 2))
+    states = torch.arange(6) <= torch.tensor([len(words) for words in CAPTIONS])[:, None]
+    expected = [
+        plain.value(critic, tiny.one_photo(photos, index), words[:t]).item()
+        for index, words in zip(PHOTO, CAPTIONS, strict=True)
+        for t in range(len(words) + 1)
+    ]
+    assert len(set(expected)) > 10
+    assert_equal(critic(photos, PHOTO, tiny.padded(CAPTIONS), states)[states], expected)
+
+    rows, first, candidates = [2, 0, 0], [5, 4, 7], [[EOS, 6], [6, 4], [7, 6]]
+    prefixes = critic.extend(critic.start(photos), torch.tensor(rows), torch.tensor(first))
+    expected = [
+        [plain.value(critic, tiny.one_photo(photos, row), (word, c)).item() for c in options]
+        for row, word, options in zip(rows, first, candidates, strict=True)
+    ]
+    assert_equal(critic.peek(prefixes, torch.tensor(candidates)), expected)
+
+
+def test_embedding_reward_is_the_cosine_at_each_captions_own_end():
+    embedding, photos = tiny.network("embedding", words=4), tiny.features((3, 1, 2))
+    expected = [
+        plain.similarity(embedding, tiny.one_photo(photos, index), words).item()
+        for index, words in zip(PHOTO, CAPTIONS, strict=True)
+    ]
+    assert_equal(embedding.similarity(photos, PHOTO, tiny.padded(CAPTIONS)), expected)

@@ -1,0 +1,72 @@
+"""The coco preset from download to table, on a sample of COCO and with random encoders."""
+
+import hashlib
+import json
+import shutil
+import zipfile
+
+import pytest
+import torch
+import torchvision
+from safetensors.torch import save_file
+
+from support.server import serve
+from support.study import PARAMS, Study, tiny_runs
+
+DETECTOR = "fasterrcnn_mobilenet_v3_large_320_fpn"
+
+
+def zipped(sample, part, folder):
+    path = folder / f"{part}.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        for file in (sample / part).iterdir() if (sample / part).is_dir() else [sample / part]:
+            archive.write(file, file.relative_to(sample))
+    return path.name, hashlib.md5(path.read_bytes()).hexdigest()
+
+
+def random_weights(folder, name, **options):
+    torch.manual_seed(0)
+    path = folder / f"{name}.safetensors"
+    save_file(torchvision.models.get_model(name, weights=None, **options).state_dict(), path)
+    return path
+
+
+@pytest.mark.skipif(not shutil.which("java"), reason="the preset lists METEOR, which needs Java")
+def test_coco_preset_runs_end_to_end(real_data, tmp_path):
+    sample, parts = real_data / "coco-sample", ("train2014", "val2014", "dataset_coco.json")
+    archives = [zipped(sample, part, tmp_path) for part in parts]
+    detector = random_weights(tmp_path, DETECTOR, weights_backbone=None, num_classes=3)
+    with serve(tmp_path) as url:
+        study = Study(
+            tmp_path / "study",
+            "coco",
+            "data.archives=" + json.dumps([{"url": f"{url}/{n}", "md5": m} for n, m in archives]),
+            f"features.fc7.source={random_weights(tmp_path, 'vgg16')}",
+            "features.fc7.image_size=32",
+            f"features.regions.source={detector}",
+            f"features.regions.model={DETECTOR}",
+            "features.regions.image_size=64",
+            "runs.ca_s3.period=4",
+            *tiny_runs(),
+            *(f"runs.{name}.batch_size=40" for name in PARAMS["runs"]),
+        )
+        study.repro("download")
+    # METEOR takes long to start, so one variant stands for all.
+    study.repro("evaluate@sl")
+    assert 0 <= study.json("reports/metrics/sl.json")["meteor"] < 1
+    params = study.folder / "params.yaml"
+    params.write_text(params.read_text(encoding="utf-8").replace(" meteor,", "", 1), "utf-8")
+    study.repro()
+
+    images = json.loads((sample / "dataset_coco.json").read_text(encoding="utf-8"))["images"]
+    test_ids = {image["cocoid"] for image in images if image["split"] == "test"}
+    table = (study.folder / "reports/tables/results.md").read_text()
+    for name in PARAMS["variants"]:
+        assert {e["image_id"] for e in study.json(f"reports/captions/{name}.json")} == test_ids
+        assert f"| {name} " in table
+    # 60 train photos for Ren et al., and 340 of restval on top of them for Huang et al.
+    for name, steps in (("sl", "2"), ("ca_s1", "10")):
+        last = (study.folder / f"reports/curves/{name}.csv").read_text().splitlines()[-1]
+        assert last.split(",")[1] == steps
+    assert study.json("models/sl/model.json")["feature_size"] == 4096
+    assert study.repro() == []

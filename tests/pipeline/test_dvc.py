@@ -1,0 +1,142 @@
+"""The whole DAG at a tiny size, through DVC itself."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import yaml
+
+from support.study import PARAMS, PROJECT, TINY_DEMO, Study, stages_run
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    study = Study(tmp_path_factory.mktemp("study") / "my études", "demo", *TINY_DEMO)
+    study.environment["PYTHONPATH"] = str(PROJECT / "tests/support/audit")
+    study.environment["AUDIT_LOG"] = str(study.folder.parent / "audit.jsonl")
+    study.repro()
+    study.commit()
+    return study
+
+
+@pytest.fixture
+def study(finished):
+    yield finished
+    if finished.run("git", "status", "--porcelain").stdout:
+        finished.run("git", "reset", "--hard")
+        finished.run("dvc", "checkout", "--force")
+
+
+def audits(study):
+    lines = Path(study.environment["AUDIT_LOG"]).read_text(encoding="utf-8").splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def locked_stages(study):
+    return yaml.safe_load((study.folder / "dvc.lock").read_text(encoding="utf-8"))["stages"]
+
+
+def undeclared(audit, stage):
+    """The project's files, and the parameters, that a stage read without declaring them."""
+    folder = Path(audit["folder"])
+    declared = [folder / entry["path"] for entry in stage["deps"] + stage["outs"]]
+    outputs = [folder / entry["path"] for entry in stage["outs"]]
+    partial = [path.with_name(f".{path.name}.partial") for path in outputs]
+    import_path = [folder / "stages", folder / "lib", folder / "lib/rlcap"]
+    found = set()
+    for path in [folder / name for name in audit["files"] + audit["modules"]]:
+        if not path.is_relative_to(folder) or {"__pycache__", ".scratch"} & set(path.parts):
+            continue
+        if path not in (*partial, *import_path, folder / "params.yaml"):
+            found |= set() if any(map(path.is_relative_to, declared)) else {path}
+    return found | (set(audit["params"]) - set(stage["params"]["params.yaml"]))
+
+
+def test_no_stage_reads_an_undeclared_file_or_parameter(study):
+    by_command = {audit["command"]: audit for audit in audits(study)}
+    for name, stage in locked_stages(study).items():
+        audit = by_command[stage["cmd"]]
+        assert not undeclared(audit, stage), name
+        assert set(audit["params"]) == set(stage["params"]["params.yaml"]), name
+        assert audit["files"].count("params.yaml") == 1, f"{name} bypasses Params"
+        assert all(module.startswith(audit["folder"]) for module in audit["modules"]), name
+
+
+def test_the_audit_sees_each_dependency_that_is_left_out(study):
+    stage = locked_stages(study)["train@ren_full"]
+    audit = next(audit for audit in audits(study) if audit["command"] == stage["cmd"])
+    for left_out in [dep for dep in stage["deps"] if dep["path"] != "none"]:
+        deps = [dep for dep in stage["deps"] if dep is not left_out]
+        assert undeclared(audit, stage | {"deps": deps}), left_out["path"]
+    assert undeclared(audit, stage | {"params": {"params.yaml": {}}}) == {"runs.ren_full"}
+
+
+def test_training_imports_neither_dvc_nor_pycocoevalcap(study):
+    training = [audit for audit in audits(study) if "train.py" in audit["command"]]
+    assert training and not any({"dvc", "pycocoevalcap"} & set(a["libraries"]) for a in training)
+
+
+def test_every_variant_is_scored_and_tabled(study):
+    table = (study.folder / "reports/tables/results.md").read_text()
+    for name in PARAMS["variants"]:
+        metrics = study.json(f"reports/metrics/{name}.json")
+        assert (metrics["split"], metrics["images"]) == ("test", 10) and "meteor" not in metrics
+        assert re.search(rf"^\| {name} .* {metrics['cider']:.3f} \|", table, re.MULTILINE)
+    assert study.json("reports/headline.json")["cider"] == metrics["cider"]
+
+
+def test_a_second_repro_does_nothing(study):
+    assert study.repro() == []
+    assert not study.run("git", "status", "--porcelain").stdout
+
+
+def test_a_new_rate_for_s3_reruns_s3_and_what_follows(study):
+    params = study.folder / "params.yaml"
+    values = yaml.safe_load(params.read_text(encoding="utf-8"))
+    values["runs"]["ca_s3"] |= {"lr": 0.02, "epochs": 1}
+    params.write_text(yaml.safe_dump(values, sort_keys=False), encoding="utf-8")
+    ran = study.repro()
+    # DVC goes by content: if S3 keeps its starting weights both times, little follows it.
+    assert ran[0] == "train@ca_s3" and set(ran) <= {"train@ca_s3", "evaluate@ca_s3", "table"}
+    assert study.repro() == []
+
+
+def test_the_readmes_experiments(study):
+    readme = (PROJECT / "README.md").read_text(encoding="utf-8")
+    commands = re.findall(r"^dvc (?:exp|metrics|plots) .*", readme, re.MULTILINE)
+    before = len(audits(study))
+    outputs = {line: study.run(*shlex.split(line, comments=True)) for line in commands}
+
+    diffs = [done.stdout for line, done in outputs.items() if "metrics diff" in line]
+    assert re.search(r"variant +ca_s2 +ca_s3", diffs[0])
+    trained = {s for done in outputs.values() for s in stages_run(done) if s.startswith("train")}
+    assert trained == {"train@ca_s3"}
+    elsewhere = [a for a in audits(study)[before:] if Path(a["folder"]) != study.folder]
+    assert elsewhere and all(m.startswith(a["folder"]) for a in elsewhere for m in a["modules"])
+    assert "ca_s1.csv" in (study.folder / "dvc_plots/index.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["ren_full", "ca_s3"])
+def test_caption_and_score_agree_with_the_pipeline(study, tmp_path, name):
+    results = f"reports/captions/{name}.json"
+    expected = {entry["image_id"]: entry["caption"] for entry in study.json(results)}
+    photos = [path for path in (study.folder / "data/raw").rglob("*.png") if path.name in expected]
+    (tmp_path / "empty.jpg").touch()
+    command = ("rlcap", "caption", *photos, tmp_path, "--model", f"models/{name}", "--json")
+    done = study.run(*command, succeeds=False)
+    assert {Path(e["image"]).name: e["caption"] for e in json.loads(done.stdout)} == expected
+    assert "empty.jpg" in done.stderr
+
+    (references,) = (study.folder / "data/raw").glob("dataset*.json")
+    scores = json.loads(study.run("rlcap", "score", results, references, "--json").stdout)
+    assert len(scores) == 6
+    assert scores.items() <= study.json(f"reports/metrics/{name}.json").items()
+
+
+def test_a_mistake_in_the_last_run_stops_the_first_stage(study):
+    params = study.folder / "params.yaml"
+    params.write_text(params.read_text(encoding="utf-8").replace("period:", "perod:"), "utf-8")
+    done = study.run("python", "stages/download.py", succeeds=False)
+    assert "params.yaml: runs.ca_s3.perod: unknown key; did you mean period?" in done.stderr

@@ -1,0 +1,121 @@
+"""The papers' equations for one photo and one caption at a time. Only weights come from lib."""
+
+from typing import NamedTuple
+
+import torch
+
+from rlcap.data.vocabulary import BOS, EOS, UNK
+
+VISUAL = 0
+
+
+def lstm(x, h, c, weight, bias):
+    i, f, g, o = (weight @ torch.cat([x, h]) + bias).chunk(4)
+    c = f.sigmoid() * c + i.sigmoid() * g.tanh()
+    return o.sigmoid() * c.tanh(), c
+
+
+class PlainPolicy:
+    def __init__(self, policy, photo):
+        self.p, self.pooled, self.regions = policy, photo.pooled[0], photo.regions[0]
+        self.kind = policy.settings.architecture
+        self.actions = [EOS, *range(UNK + 1, policy.vocabulary_size)]
+
+    def start(self):
+        zero = torch.zeros(self.p.settings.hidden_size, dtype=torch.float64)
+        if self.kind == "lstm":
+            return self._ren(self.p.project(self.pooled), zero, zero)
+        return (zero,) * 5
+
+    def _ren(self, x, h, c):
+        weight = torch.cat([self.p.input.weight, self.p.recurrent.weight], 1)
+        return lstm(x, h, c, weight, self.p.input.bias)
+
+    def branches(self, state, word):
+        """For each action of the gate: its probability, the hidden output and the next state."""
+        p, x, one = self.p, self.p.words.weight[word], torch.ones((), dtype=torch.float64)
+        if self.kind == "lstm":
+            h, c = self._ren(x, *state)
+            return [(one, h, (h, c))]
+        h1, c1, h2, c2, sentinel = state
+        v, mean = p.project_regions(self.regions).relu(), p.project_mean(self.pooled).relu()
+        weight = torch.cat([p.lstm1_photo.weight, p.lstm1_word.weight, p.lstm1_state.weight], 1)
+        h1, c1 = lstm(torch.cat([mean, x, h2]), h1, c1, weight, p.lstm1_photo.bias)
+        scores = [p.relevance.weight[0] @ (p.key(region) + p.query(h1)).tanh() for region in v]
+        options = [(one, torch.stack(scores).softmax(0) @ v)]
+        if self.kind == "cascaded":
+            beta = p.gate_output(p.gate_hidden(h1).tanh()).softmax(0)
+            options = [(beta[0], options[0][1]), (beta[1], sentinel)]
+        branches = []
+        for chance, z in options:
+            x2 = torch.cat([z, h1])
+            h, c = lstm(x2, h2, c2, p.lstm2.weight, p.lstm2.bias)
+            s = sentinel
+            if self.kind == "cascaded":
+                s = p.sentinel_gate(torch.cat([x2, h2])).sigmoid() * c.tanh()
+            branches.append((chance, h, (h1, c1, h, c, s)))
+        return branches
+
+    def word_probs(self, hidden, reference=False):
+        tokens = [*self.actions, UNK] if reference else self.actions
+        return dict(zip(tokens, self.p.output(hidden)[tokens].softmax(0), strict=True))
+
+    def follow(self, words, gates=None, reference=0):
+        """Log-probabilities of these words and gates, and the gate's entropies, step by step."""
+        state, previous, steps = self.start(), BOS, []
+        for t, word in enumerate(words):
+            branches = self.branches(state, previous)
+            chance, hidden, state = branches[gates[t] if gates else VISUAL]
+            entropy = -sum(branch[0] * branch[0].log() for branch in branches)
+            prob = self.word_probs(hidden, t < reference)[word]
+            steps.append(torch.stack([prob.log(), chance.log(), entropy]))
+            previous = word
+        return torch.stack(steps).T
+
+    def paths(self, steps, greedy_words=False, greedy_gates=False):
+        """Every trajectory. A greedy agent's action is certain, given what came before it."""
+
+        def options(probs, greedy):
+            if greedy:
+                return [(max(probs, key=lambda action: probs[action].item()), 1.0)]
+            return probs.items()
+
+        def grow(state, words, gates, prob):
+            if len(words) == steps or words[-1:] == (EOS,):
+                yield Path(words, gates, prob)
+                return
+            branches = self.branches(state, words[-1] if words else BOS)
+            for gate, chance in options(dict(enumerate(b[0] for b in branches)), greedy_gates):
+                _, hidden, after = branches[gate]
+                for word, p in options(self.word_probs(hidden), greedy_words):
+                    yield from grow(after, (*words, word), (*gates, gate), prob * chance * p)
+
+        return list(grow(self.start(), (), (), torch.ones((), dtype=torch.float64)))
+
+    def greedy(self, steps):
+        (path,) = self.paths(steps, greedy_words=True, greedy_gates=True)
+        return path
+
+
+class Path(NamedTuple):
+    words: tuple
+    gates: tuple
+    prob: torch.Tensor
+
+
+def value(critic, photo, prefix):
+    w_input, w_hidden, b_input, b_hidden = critic.lstm.parameters()
+    h = c = torch.zeros(critic.settings.hidden_size, dtype=torch.float64)
+    for word in (BOS, *prefix):
+        weight = torch.cat([w_input, w_hidden], 1)
+        h, c = lstm(critic.words.weight[word], h, c, weight, b_input + b_hidden)
+    first = torch.cat([critic.from_photo.weight, critic.from_text.weight], 1)
+    x = first @ torch.cat([critic.project(photo.pooled[0]), h]) + critic.from_photo.bias
+    for layer in critic.mlp[1::2]:
+        x = layer(x.relu())
+    return x[0]
+
+
+def similarity(embedding, photo, words):
+    _, last = embedding.gru(embedding.words.weight[list(words)])
+    return torch.cosine_similarity(embedding.project(photo.pooled[0]), last[0], dim=0)

@@ -1,0 +1,81 @@
+"""A copy of the project in a temporary folder, driven as a user would."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+PROJECT = Path(__file__).resolve().parents[2]
+PARTS = (
+    *("lib", "stages", "presets", "dvc.yaml", "none"),
+    *(".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore"),
+)
+PARAMS = yaml.safe_load((PROJECT / "presets/demo.yaml").read_text(encoding="utf-8"))
+
+
+def tiny_runs():
+    """Overrides for one epoch of each run, with very small networks."""
+    overrides = [f"runs.{name}.epochs=1" for name in PARAMS["runs"]]
+    sizes = {"hidden_size": 16, "word_size": 8, "attention_size": 8, "mlp_sizes": [16, 8]}
+    for name in [name for name, run in PARAMS["runs"].items() if "network" in run]:
+        overrides += [f"runs.{name}.network.{key}={size}" for key, size in sizes.items()]
+    return overrides
+
+
+TINY_DEMO = (
+    "data.scenes={train: 60, val: 10, test: 10}",
+    "features.grid.image_size=64",
+    *tiny_runs(),
+)
+
+
+class Study:
+    def __init__(self, folder, preset, *overrides):
+        self.folder = folder
+        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("RLCAP_")}
+        self.environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        self.environment["RLCAP_DEVICE"] = "cpu"
+        for part in PARTS:
+            (folder / part).parent.mkdir(parents=True, exist_ok=True)
+            copy = shutil.copytree if (PROJECT / part).is_dir() else shutil.copy
+            copy(PROJECT / part, folder / part)
+        self.run("git", "init", "--quiet")
+        self.run("git", "config", "user.name", "test")
+        self.run("git", "config", "user.email", "test@example.org")
+        self.run("rlcap", "preset", preset, *overrides)
+
+    def run(self, *command, succeeds=True):
+        done = subprocess.run(
+            list(map(str, command)),
+            cwd=self.folder,
+            env=self.environment,
+            capture_output=True,
+            text=True,
+            timeout=1200,
+        )
+        assert (done.returncode == 0) == succeeds, done.stdout[-2000:] + done.stderr[-3000:]
+        assert "Traceback" not in done.stderr, done.stderr[-3000:]
+        return done
+
+    def stage(self, script, *arguments):
+        return self.run("python", f"stages/{script}.py", *arguments)
+
+    def repro(self, *targets):
+        """The stages that ran."""
+        return stages_run(self.run("dvc", "repro", *targets))
+
+    def commit(self):
+        self.run("git", "add", "--all")
+        self.run("git", "commit", "--quiet", "--allow-empty", "--message", "Results")
+
+    def json(self, path):
+        return json.loads((self.folder / path).read_text(encoding="utf-8"))
+
+
+def stages_run(done):
+    return re.findall(r"Running stage '(.+)':", done.stdout)

@@ -1,0 +1,47 @@
+"""Datasets of random features and captions, and tasks on them."""
+
+import random
+
+import torch
+
+from rlcap.config import NONE
+from rlcap.data.batches import Dataset
+from rlcap.data.features import Features
+from rlcap.data.prepared import Example
+from rlcap.data.store import FeatureStore, write_store
+from rlcap.data.vocabulary import Vocabulary
+from rlcap.models.model import new_network
+from rlcap.training.run import NEW_ROLE
+from rlcap.training.tasks import make_task
+
+
+def dataset(path, photos, regions, dim, words, max_length, device="cpu"):
+    """Photos have one to three captions, which now and then hold an unknown word."""
+    draw, generator = random.Random(0), torch.Generator().manual_seed(0)
+    vocabulary = Vocabulary(tuple(f"w{i}" for i in range(words)))
+    examples = []
+    for photo in range(photos):
+        lengths = [draw.randint(1, max_length) for _ in range(1 + photo % 3)]
+        tokens = tuple(tuple(draw.choices([*vocabulary.words[:5], "rare"], k=n)) for n in lengths)
+        examples.append(Example(photo, tuple(map(" ".join, tokens)), tokens))
+    grid = torch.rand(photos, regions, dim, generator=generator)
+    write_store(path, {}, [([str(photo) for photo in range(photos)], Features(grid.mean(1), grid))])
+    return Dataset(examples, FeatureStore(path), vocabulary, max_length, True, torch.device(device))
+
+
+def task(runs, name, data):
+    """The task of one of `runs`, with untrained networks in the place of its parents."""
+
+    def network(source, role):
+        run = runs[source.removeprefix("models/")]
+        if run.network is None:
+            return network(run.parent if role == "policy" else run.critic, role)
+        return new_network(run.network, data.store.dim, len(data.vocabulary)).to(data.device).eval()
+
+    torch.manual_seed(0)
+    run = runs[name]
+    slots = {"policy": run.parent, "critic": run.critic, "embedding": run.embedding}
+    if run.network is not None:
+        slots[NEW_ROLE.get(run.objective, "policy")] = name
+    networks = {role: network(source, role) for role, source in slots.items() if source != NONE}
+    return make_task(run, networks, data, data)

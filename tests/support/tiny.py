@@ -1,0 +1,73 @@
+"""Small float64 networks and inputs, for checks that must hold to many digits."""
+
+import dataclasses
+
+import torch
+
+from rlcap.config import NONE, Network, Run
+from rlcap.data.batches import Batch
+from rlcap.data.features import Features
+from rlcap.models.model import new_network
+from rlcap.training.objective import Progress
+
+POLICIES = ("lstm", "updown", "cascaded")
+DIM = 5
+
+
+def network(architecture, words=2, seed=0, scale=1.0):
+    """Weights are large, so that every input and every action matters."""
+    torch.manual_seed(seed)
+    settings = Network(architecture, hidden_size=6, word_size=4, attention_size=3, mlp_sizes=(7, 4))
+    made = new_network(settings, DIM, words + 4).double()
+    with torch.no_grad():
+        for parameter in made.parameters():
+            parameter.normal_(0, scale)
+    return made
+
+
+def features(counts=(3,), seed=0):
+    """A photo for each region count. The padding is not zero, so that only the mask hides it."""
+    generator = torch.Generator().manual_seed(seed)
+    regions = torch.randn(len(counts), max(counts), DIM, generator=generator, dtype=torch.float64)
+    mask = torch.arange(max(counts)) < torch.tensor(counts)[:, None]
+    pooled = (regions * mask[:, :, None]).sum(1) / mask.sum(1, keepdim=True)
+    return Features(pooled, regions, None if mask.all() else mask)
+
+
+def one_photo(batch, index):
+    real = slice(None) if batch.mask is None else batch.mask[index]
+    return Features(batch.pooled[index][None], batch.regions[index][real][None])
+
+
+def padded(rows, width=None):
+    width = width or max(map(len, rows))
+    return torch.tensor([[*row, *[0] * (width - len(row))] for row in rows])
+
+
+def unpadded(tokens):
+    return tuple(token for token in tokens.tolist() if token)
+
+
+def batch(photos, captions, photo=None):
+    photo = torch.tensor(photo or [0] * len(captions))
+    return Batch(torch.arange(len(photos)), photos, padded(captions), photo)
+
+
+def run(**changes):
+    base = Run("scst", "grid", "main", NONE, NONE, NONE, epochs=1, batch_size=1, lr=0.01, samples=1)
+    return dataclasses.replace(base, **changes)
+
+
+def progress(step=0, epoch=0, total_steps=1, **memory):
+    return Progress(step, epoch, total_steps, memory)
+
+
+def gradient(value, parameters):
+    """One flat vector, with zeros for the parameters that `value` does not depend on."""
+    parts = torch.autograd.grad(value, parameters, retain_graph=True, materialize_grads=True)
+    return torch.cat([part.flatten() for part in parts])
+
+
+def assert_equal(actual, expected):
+    actual, expected = (torch.as_tensor(x, dtype=torch.float64) for x in (actual, expected))
+    torch.testing.assert_close(actual, expected, rtol=0, atol=1e-8)

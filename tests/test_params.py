@@ -1,0 +1,125 @@
+import shutil
+
+import pytest
+import yaml
+
+from rlcap.cli import main
+from rlcap.config import Run
+from rlcap.errors import UserError
+from rlcap.params import Params
+from support.study import PROJECT
+
+
+@pytest.fixture
+def params(tmp_path, monkeypatch):
+    shutil.copytree(PROJECT / "presets", tmp_path / "presets")
+    shutil.copy(PROJECT / "presets/demo.yaml", tmp_path / "params.yaml")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "params.yaml"
+
+
+def values(path):
+    return yaml.safe_load(path.read_text(encoding="utf-8"))
+
+
+def edit(path, old, new):
+    text = path.read_text(encoding="utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new, 1), encoding="utf-8")
+
+
+def test_presets_switch_back_and_forth_and_every_key_keeps_its_comment(params):
+    demo, seen = values(params), {}
+    for name in ("coco", "flickr8k", "demo", "flickr8k", "coco", "demo"):
+        main(["preset", name])
+        assert values(params)["data"]["name"] == name
+        assert seen.setdefault(name, values(params)) == values(params)
+        lines = params.read_text(encoding="utf-8").splitlines()
+        assert not [line for line in lines if ":" in line and "#" not in line and "md5" not in line]
+    assert values(params) == demo
+
+
+def test_the_coco_preset_holds_the_papers_settings(params):
+    main(["preset", "coco", "eval.metrics=[cider]"])
+    runs = Params().get("runs", dict[str, Run])
+    s1, s2, s3 = (runs[f"ca_s{stage}"] for stage in (1, 2, 3))
+    assert (s1.network.hidden_size, s1.network.word_size, s1.epochs) == (1000, 1000, 20)
+    assert (s1.lr, s1.lr_decay, s1.decay_every) == (5e-4, 0.8, 3)
+    assert (s1.sampling_step, s1.sampling_every) == (0.05, 5)
+    assert (s1.gate_weight, s1.entropy_weight) == (1, 0.02)
+    assert [(run.epochs, run.lr, run.lr_decay) for run in (s2, s3)] == [(10, 5e-5, 1)] * 2
+    embedding, value = runs["embedding"].network, runs["value"].network
+    assert (embedding.word_size, embedding.hidden_size, value.mlp_sizes) == (300, 1024, (1024, 512))
+    assert (runs["sl"].network.hidden_size, runs["ren_full"].curriculum_step) == (512, 2)
+    assert not any(run.average or run.weight_decay or run.feature_dropout for run in runs.values())
+
+
+def test_a_users_own_variant_and_comment_outlive_a_switch(params):
+    own = "{run: models/sl, features: grid, critic: none, embedding: none, decoder: {beam: 9}}"
+    edit(params, "\neval:", f"  wide: {own}  # my idea\n\neval:")
+    main(["preset", "flickr8k"])
+    assert values(params)["variants"]["wide"]["decoder"] == {"beam": 9}
+    assert "# my idea" in params.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("folder", ["my photos #1: été", "2024"])
+def test_a_local_root_becomes_absolute(params, folder):
+    (params.parent / folder).mkdir()
+    main(["preset", "flickr8k", f"data.root={folder}"])
+    assert values(params)["data"]["root"] == str(params.parent / folder)
+
+
+def test_a_number_in_scientific_notation_is_a_number(params):
+    main(["preset", "demo", "runs.sl.lr=5e-4"])
+    assert Params().get("runs.sl", Run).lr == 0.0005
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("runs.sl.epoch=3", "runs.sl.epoch: unknown key; did you mean epochs?"),
+        ("run.sl.epochs=3", "there is no group run; did you mean runs?"),
+        ("runs.sl.epochs=0", "runs.sl.epochs: must be at least 1, not 0"),
+        ("runs.sl.epochs=2.5", "runs.sl.epochs: expected a whole number"),
+        ("runs.sl.epochs=true", "runs.sl.epochs: expected a whole number"),
+        ("runs.sl.lr=0,01", "runs.sl.lr: expected a number"),
+        ("runs.sl.lr=.nan", "runs.sl.lr: expected a number"),
+        ("runs.sl.dropout=1", "runs.sl.dropout: must be at least 0 and below 1"),
+        ("runs.sl.features=gird", "runs.sl.features: there is no gird; did you mean grid?"),
+        ("runs.sl.validation.method=rerank", "cross_entropy validates with beam"),
+        ("runs.sl.network.architecture=value", "cross_entropy trains lstm or updown or cascaded"),
+        ("runs.sl.parent=models/ca_s1", "runs.sl.parent: must be none"),
+        ("runs.ca_s2.parent=model/ca_s1", "did you mean models/ca_s1?"),
+        ("runs.ca_s2.parent=none", "runs.ca_s2.parent: scst needs a model here"),
+        ("runs.ca_s2.parent=models/ca_s3", "the parents form a circle"),
+        ("runs.ca_s2.parent=models/sl", "models/sl is trained on features grid and corpus ren"),
+        ("runs.ca_s3.parent=models/updown", "alternating needs a gate, and updown has none"),
+        ("runs.ren_full.critic=models/sl", "models/sl holds no critic network"),
+        ("features.grid.kind=pooled", "updown attends to regions; pooled has none"),
+        ("variants.sl.decoder.method=lookahead", "variants.sl.critic: lookahead needs a model"),
+        ("corpora.ren.splits=[train, test]", "corpora.ren.splits[1]: unknown value 'test'"),
+        ("eval.metrics=[cidr]", "did you mean cider?"),
+        ("headline=ca_s4", "headline: there is no ca_s4"),
+        ("data.root=nowhere", "nowhere is not a folder"),
+        ("data.root", "expected KEY=VALUE"),
+    ],
+)
+def test_a_bad_setting_is_refused_and_nothing_is_written(params, override, message):
+    before = params.read_bytes()
+    with pytest.raises(SystemExit) as stop:
+        main(["preset", "demo", override])
+    assert message in str(stop.value)
+    assert params.read_bytes() == before
+
+
+def test_a_name_that_a_shell_would_read_is_refused(params):
+    edit(params, "  sl_embed:", "  a;b:")
+    with pytest.raises(UserError, match=r"variants\.a;b: use only letters"):
+        Params()
+
+
+def test_meteor_without_java_stops_every_stage(params, monkeypatch):
+    main(["preset", "demo", "eval.metrics=[meteor]"])
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(UserError, match="Java"):
+        Params()

@@ -1,0 +1,135 @@
+"""The estimators are unbiased, and the checks that say so can fail."""
+
+import inspect
+import sys
+from functools import partial
+
+import pytest
+
+from rlcap.decoding import rollout
+from rlcap.training import actor_critic, cross_entropy, self_critical
+from support import exact, tiny
+
+SEEDS = (3, 6, 11)  # models in which each greedy agent answers differently to what the other does
+
+CHECKS = {
+    "actor_critic": exact.check_actor_critic,
+    "s1": exact.check_s1,
+    "s2": partial(exact.check_self_critical, "s2"),
+    "s3_gate": partial(exact.check_self_critical, "s3_gate"),
+    "s3_words": partial(exact.check_self_critical, "s3_words"),
+    "scst": partial(exact.check_self_critical, "s2", "updown"),
+}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("name", CHECKS)
+def test_estimator_equals_the_exact_gradient(name, seed):
+    CHECKS[name](seed=seed)
+
+
+SAMPLING = "        sample = rollout(self.policy, context, photo, self.max_length, words, gates)\n"
+REPLAY = """\
+        with torch.no_grad():
+            base = rollout(self.policy, context, photo, 3, Choice.GREEDY, Choice.GREEDY)
+        missing = (0, 3 - base.tokens.size(1))
+        if words is Choice.GREEDY:
+            words = nn.functional.pad(base.tokens, missing, value=2)
+        if gates is Choice.GREEDY:
+            gates = nn.functional.pad(base.gate.action, missing)
+"""
+SELF_CRITICAL = ("s2", "s3_gate", "s3_words", "scst")
+
+# A mutant: the checks that must each catch it, and its edits to the source.
+MUTANTS = {
+    "flipped advantage": (
+        (*SELF_CRITICAL, "actor_critic", "s1"),
+        (self_critical, "= reward - baseline", "= baseline - reward"),
+        (actor_critic, "(reward[:, None] - baseline)", "(baseline - reward[:, None])"),
+        (cross_entropy, "(likelihood - baseline)", "(baseline - likelihood)"),
+    ),
+    "masked EOS": (
+        ("s2", "s3_words", "scst", "actor_critic", "s1"),
+        (rollout, "pick(log_probs, word)", "pick(log_probs, word) * (word != EOS)"),
+        (cross_entropy, "per_caption(log_prob)", "per_caption(log_prob * (tokens[real] != 2))"),
+    ),
+    "mean over each caption's length": (
+        (*SELF_CRITICAL, "actor_critic", "s1"),
+        (self_critical, "log_prob.sum(dim=1))", "log_prob.sum(dim=1) / sample.mask.sum(dim=1))"),
+        (actor_critic, "sample.word_log_prob).sum() / captions", "sample.word_log_prob).mean()"),
+        (cross_entropy, "values).sum(dim=1)", "values).sum(dim=1) / real.sum(dim=1)"),
+    ),
+    "the next state's value as baseline": (
+        ("actor_critic",),
+        (actor_critic, "values[:, :-1].detach()", "values[:, 1:].detach()"),
+    ),
+    "the greedy agent's log-probability in S3": (
+        ("s3_gate", "s3_words"),
+        (rollout, " and words is not Choice.GREEDY", ""),
+        (self_critical, "(sample, sample.gate.log_prob,", "(sample, BOTH,"),
+        (self_critical, "(sample, sample.word_log_prob,", "(sample, BOTH,"),
+        (self_critical, "BOTH", "sample.word_log_prob + sample.gate.log_prob"),
+    ),
+    "the greedy agent replays the baseline": (
+        ("s3_gate", "s3_words"),
+        (self_critical, SAMPLING, REPLAY + SAMPLING),
+    ),
+    "no baseline": (
+        SELF_CRITICAL,
+        (self_critical, "= reward - baseline", "= reward"),
+    ),
+    "the gate left out of S2": (
+        ("s2",),
+        (self_critical, "log_prob + sample.gate.log_prob", "log_prob"),
+    ),
+}
+
+
+def mutate(monkeypatch, edits):
+    """Put the edited functions and classes in the place of the real ones, wherever imported."""
+    sources = {}
+    for module, old, new in edits:
+        source = sources.get(module) or inspect.getsource(module)
+        assert old in source, f"{module.__name__} has changed, and this mutant with it"
+        sources[module] = source.replace(old, new)
+    for module, source in sources.items():
+        namespace = {"__name__": module.__name__}
+        exec(source, namespace)
+        for name, original in list(vars(module).items()):
+            if getattr(original, "__module__", None) != module.__name__:
+                continue
+            for user in [m for key, m in sys.modules.items() if key.startswith("rlcap.")]:
+                if vars(user).get(name) is original:
+                    monkeypatch.setattr(user, name, namespace[name])
+
+
+@pytest.mark.parametrize(
+    ("mutant", "name"),
+    [(mutant, name) for mutant, (names, *_) in MUTANTS.items() for name in names],
+)
+def test_mutant_is_caught(monkeypatch, mutant, name):
+    mutate(monkeypatch, MUTANTS[mutant][1:])
+    with pytest.raises(AssertionError, match="not close"):
+        for seed in SEEDS:
+            CHECKS[name](seed=seed)
+
+
+def test_reloading_without_an_edit_fails_no_check(monkeypatch):
+    modules = (rollout, self_critical, actor_critic, cross_entropy)
+    mutate(monkeypatch, [(module, "", "") for module in modules])
+    for check in CHECKS.values():
+        check(seed=SEEDS[0])
+
+
+def test_entropy_term_on_a_fixed_trajectory():
+    policy, reference, batch = exact.setting("cascaded", 0)
+    gates, parameters = (1, 0, 1), list(policy.parameters())
+
+    def loss(weight):
+        run = tiny.run(entropy_weight=weight)
+        return cross_entropy.cross_entropy(policy, run, batch, tiny.progress(), exact.forced(gates))
+
+    term = loss(0.3).value - loss(0.0).value
+    expected = -0.3 * reference.follow(tiny.unpadded(batch.tokens[0]), gates, reference=3)[2].sum()
+    tiny.assert_equal(term, expected)
+    tiny.assert_equal(tiny.gradient(term, parameters), tiny.gradient(expected, parameters))

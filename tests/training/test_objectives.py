@@ -1,0 +1,161 @@
+"""What the exact checks, with one caption and no dropout, cannot see."""
+
+import pytest
+import torch
+
+from rlcap.config import Network
+from rlcap.data.vocabulary import EOS, UNK
+from rlcap.models.value import ValueNetwork
+from rlcap.training.actor_critic import ActorCritic, curriculum_level, reference_prefix
+from rlcap.training.cross_entropy import cross_entropy, sampling_rate
+from rlcap.training.ranking import ranking_loss
+from rlcap.training.self_critical import SelfCritical
+from rlcap.training.validation import recalls
+from rlcap.training.value import ValuePretraining, random_state
+from support import exact, plain, tiny
+from support.tiny import assert_equal
+
+
+def test_ranking_loss_sums_both_hinges_and_spares_captions_of_the_same_photo():
+    torch.manual_seed(0)
+    photos, captions = (torch.randn(n, 4, dtype=torch.float64) / 3 for n in (3, 6))
+    photo, expected = [0, 0, 0, 1, 2, 2], 0
+    for caption, own in zip(captions, photo, strict=True):
+        rivals = [photos[own] @ c for c, other in zip(captions, photo, strict=True) if other != own]
+        rivals += [photos[other] @ caption for other in range(3) if other != own]
+        expected += sum(max(0, 0.2 - photos[own] @ caption + rival) for rival in rivals)
+    assert_equal(ranking_loss(photos, captions, torch.tensor(photo), 0.2).value, expected / 6)
+
+
+def test_recalls_equal_those_from_sorting():
+    torch.manual_seed(0)
+    photo = torch.arange(30).repeat_interleave(2)
+    similarity = torch.randn(30, 60) + (torch.arange(30)[:, None] == photo)
+    found = recalls(similarity, photo)
+    for k in (1, 5, 10):
+        captions = [i in photo[similarity[i].topk(k).indices] for i in range(30)]
+        photos = [photo[j] in similarity[:, j].topk(k).indices for j in range(60)]
+        assert found[f"caption_recall_{k}"] == pytest.approx(sum(captions) / 30)
+        assert found[f"photo_recall_{k}"] == pytest.approx(sum(photos) / 60)
+    assert recalls(torch.zeros(30, 60), photo)["mean_recall"] == 0
+
+
+def test_s1_rewards_each_caption_and_uses_its_baseline_before_updating_it():
+    policy, photos = tiny.network("cascaded"), tiny.features((3, 2))
+    captions, gates = [(4, UNK, EOS), (EOS,), (5, EOS)], [(0, 1, 1), (1,), (1, 0)]
+    batch, run = tiny.batch(photos, captions, [0, 0, 1]), tiny.run(gate_weight=0.7)
+    references = [plain.PlainPolicy(policy, tiny.one_photo(photos, i)) for i in batch.photo]
+    sums = [r.follow(*both, 3).sum(1) for r, *both in zip(references, captions, gates, strict=True)]
+    likelihood, gate_log_prob, entropy = torch.stack(sums).T
+
+    for memory in ({}, {"baseline": torch.tensor(-9.0, dtype=torch.float64)}):
+        baseline, progress = memory.get("baseline", likelihood.mean()), tiny.progress(**memory)
+        loss = cross_entropy(policy, run, batch, progress, tiny.padded(gates))
+        terms = -likelihood - 0.7 * (likelihood - baseline) * gate_log_prob - 0.02 * entropy
+        assert_equal(loss.value, terms.mean())
+        assert_equal(progress.memory["baseline"], 0.9 * baseline + 0.1 * likelihood.mean())
+
+
+def test_scheduled_sampling_rises_as_in_the_paper():
+    run = tiny.run(sampling_step=0.05, sampling_every=5)
+    rates = [sampling_rate(run, epoch) for epoch in (0, 4, 5, 19, 500)]
+    assert rates == pytest.approx([0, 0, 0.05, 0.15, 1])
+
+
+def test_each_sample_is_compared_with_its_own_photos_greedy_caption():
+    policy, photos = tiny.network("updown"), tiny.features((3, 2))
+    samples, photo = [(4, EOS), (5, 5, 4), (EOS,), (5, 4, EOS)], [0, 0, 1, 1]
+    references = [plain.PlainPolicy(policy, tiny.one_photo(photos, i)) for i in photo]
+
+    def reward(batch, tokens, photo):
+        return exact.reward(batch, tokens, photo) * (1 + photo)
+
+    expected = 0
+    for words, index, reference in zip(samples, photo, references, strict=True):
+        advantage = exact.reward_of(words) - exact.reward_of(reference.greedy(3).words)
+        expected -= advantage * (1 + index) * reference.follow(words)[0].sum() / 4
+    stages = SelfCritical(policy, reward, tiny.run(samples=2), 3)
+    loss = stages.together(
+        tiny.batch(photos, samples, photo), tiny.progress(), tiny.padded(samples)
+    )
+    assert_equal(loss.value, expected)
+
+
+def test_dropout_reaches_samples_but_neither_the_baseline_nor_the_gates_turn():
+    policy, reference, batch = exact.setting("cascaded", 0)
+    policy.set_dropout(0.5, 0.5)
+    stages = SelfCritical(policy.eval(), exact.reward, tiny.run(), 3)
+    greedy = exact.reward_of(reference.greedy(3).words)
+    policy.train()
+    actions = exact.forced((4, 5, 4)), exact.forced((1, 0, 1))
+    both = [stages.together(batch, tiny.progress(), *actions) for _ in range(8)]
+    assert {loss.logs["baseline"].item() for loss in both} == {greedy}
+    assert len({loss.logs["entropy"].item() for loss in both}) == 8
+    assert (
+        len({stages.first_agent(batch, actions[1]).logs["entropy"].item() for _ in range(8)}) == 1
+    )
+    assert policy.training
+
+
+@pytest.mark.parametrize(
+    ("period", "step", "moving"),
+    [(2, 0, [1]), (2, 1, [1]), (2, 2, [0]), (2, 4, [1]), (0, 0, [0, 1])],
+)
+def test_in_s3_only_the_agent_whose_turn_it_is_gets_a_gradient(period, step, moving):
+    policy, _, batch = exact.setting("cascaded", 0)
+    stages = SelfCritical(policy, exact.reward, tiny.run(period=period, samples=4), 3)
+    stages.alternating(batch, tiny.progress(step)).value.backward()
+    for agent, parameters in enumerate(policy.agent_parameters()):
+        assert {p.grad is not None for p in parameters} == {agent in moving}
+        assert all(p.requires_grad for p in parameters)
+
+
+def test_curriculum_ends_with_every_word_sampled():
+    levels = [curriculum_level(tiny.progress(step, total_steps=8), 2, 7) for step in range(8)]
+    assert levels == [1, 1, 2, 2, 3, 3, 4, 4]
+    assert curriculum_level(tiny.progress(1, total_steps=2), 2, 17) == 9
+    prefix = reference_prefix(tiny.padded([(4, 5, 6, 7, EOS), (4, EOS), (7, 6, EOS)]), 2)
+    assert [tiny.unpadded(row) for row in prefix] == [(4, 5, 6), (), (7,)]
+
+
+def test_actor_critic_teaches_the_prefix_and_fits_the_states_after_it():
+    policy, critic, photo = tiny.network("lstm"), tiny.network("value", seed=1), tiny.features()
+    batch = tiny.batch(photo, [(4, UNK, 5, EOS), (5, EOS)])
+    written, given = [(4, UNK, 4, 4, EOS), (EOS,)], [2, 0]
+    expected = 0
+    for words, start in zip(written, given, strict=True):
+        log_prob = plain.PlainPolicy(policy, photo).follow(words, reference=start)[0]
+        values = [plain.value(critic, photo, words[:t]) for t in range(start, len(words) + 1)]
+        error = exact.reward_of(words) - torch.stack(values)
+        actor = -(error[:-1].detach() * log_prob[start:]).sum()
+        expected += (actor - log_prob[:start].sum() + 0.5 * error.square().sum()) / 2
+
+    objective = ActorCritic(policy, critic, exact.reward, 2, 6)
+    loss = objective(batch, tiny.progress(total_steps=3), tiny.padded([(5, 5, 4, 4, EOS), (EOS,)]))
+    parameters = [*policy.parameters(), *critic.parameters()]
+    assert_equal(tiny.gradient(loss.value, parameters), tiny.gradient(expected, parameters))
+
+
+def test_pretraining_draws_one_state_evenly_from_empty_to_after_eos():
+    torch.manual_seed(0)
+    states = random_state(torch.tensor([[4, 5, EOS, 0, 0]]).expand(8000, 5))
+    assert (states.sum(dim=1) == 1).all()
+    assert states.float().mean(dim=0).tolist() == pytest.approx([0.25] * 4 + [0, 0], abs=0.02)
+
+
+def test_pretraining_learns_the_expected_reward():
+    policy = tiny.network("lstm", scale=0.3)
+    critic = ValueNetwork(Network("value", 16, 8, mlp_sizes=(32, 32)), tiny.DIM, 6).double()
+    batch = tiny.batch(tiny.features(), [(EOS,)])
+    objective = ValuePretraining(critic, policy, exact.reward, 128, 2)
+    optimizer = torch.optim.Adam(critic.parameters())
+    for step in range(400):
+        optimizer.param_groups[0]["lr"] = 0.01 * (1 - step / 400)
+        optimizer.zero_grad()
+        objective(batch, tiny.progress()).value.backward()
+        optimizer.step()
+    paths = plain.PlainPolicy(policy, batch.features).paths(2)
+    for prefix in [(), (4,), (5,), (EOS,), (5, EOS)]:
+        below = [path for path in paths if path.words[: len(prefix)] == prefix]
+        value = sum(p.prob * exact.reward_of(p.words) for p in below) / sum(p.prob for p in below)
+        assert abs(plain.value(critic, batch.features, prefix) - value) < 0.1
