@@ -28,7 +28,7 @@ features:
 runs:
   embedding:
     features: fc7
-    network: {hidden_size: 1024, word_size: 300, normalize: false}
+    network: {hidden_size: 1024, word_size: 300, feature_scale: 0}
     epochs: 15
     batch_size: 25
     lr: 0.0002
@@ -37,7 +37,7 @@ runs:
     margin: 0.2
   sl:
     features: fc7
-    network: {hidden_size: 512, word_size: 512, normalize: false}
+    network: {hidden_size: 512, word_size: 512, feature_scale: 0}
     validation: {beam: 10}
     epochs: 20
     batch_size: 10
@@ -48,7 +48,7 @@ runs:
     dropout: 0.5
   value:
     features: fc7
-    network: {hidden_size: 512, word_size: 512, mlp_sizes: [1024, 512], normalize: false}
+    network: {hidden_size: 512, word_size: 512, mlp_sizes: [1024, 512], feature_scale: 0}
     epochs: 10
     batch_size: 25
     lr: 0.0002
@@ -64,7 +64,7 @@ runs:
     curriculum_step: 2
   updown_xe:
     features: regions
-    network: {hidden_size: 1000, word_size: 1000, attention_size: 512, normalize: false}
+    network: {hidden_size: 1000, word_size: 1000, attention_size: 512, feature_scale: 0}
     epochs: 20
     batch_size: 10
     lr: 0.0005
@@ -77,7 +77,7 @@ runs:
   updown: {features: regions, epochs: 20, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5}
   ca_s1:
     features: regions
-    network: {hidden_size: 1000, word_size: 1000, attention_size: 512, normalize: false}
+    network: {hidden_size: 1000, word_size: 1000, attention_size: 512, feature_scale: 0}
     epochs: 20
     batch_size: 10
     lr: 0.0005

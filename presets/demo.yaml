@@ -34,7 +34,7 @@ runs:  # each entry is trained to models/<name>
     parent: none  # the policy to build on
     critic: none  # the value network to build on
     embedding: none  # the embedding that gives the reward
-    network: {architecture: embedding, hidden_size: 96, word_size: 32, normalize: true}  # the network to create
+    network: {architecture: embedding, hidden_size: 96, word_size: 32, feature_scale: 0.3}  # the network to create
     epochs: 4  # passes over the training photos
     batch_size: 20  # photos a step, each with all its captions
     lr: 0.005  # Adam's learning rate
@@ -54,7 +54,7 @@ runs:  # each entry is trained to models/<name>
     parent: none  # the policy to build on
     critic: none  # the value network to build on
     embedding: none  # the embedding that gives the reward
-    network: {architecture: lstm, hidden_size: 96, word_size: 64, normalize: true}  # the network to create
+    network: {architecture: lstm, hidden_size: 96, word_size: 64, feature_scale: 0.3}  # the network to create
     validation: {method: beam, beam: 3}  # the decoder that chooses the checkpoint
     epochs: 6  # passes over the training photos
     batch_size: 20  # photos a step, each with all its captions
@@ -76,7 +76,7 @@ runs:  # each entry is trained to models/<name>
     parent: models/sl  # the policy to build on
     critic: none  # the value network to build on
     embedding: models/embedding  # the embedding that gives the reward
-    network: {architecture: value, hidden_size: 64, word_size: 32, mlp_sizes: [128, 64], normalize: true}  # the network to create
+    network: {architecture: value, hidden_size: 64, word_size: 32, mlp_sizes: [128, 64], feature_scale: 0.3}  # the network to create
     epochs: 3  # passes over the training photos
     batch_size: 20  # photos a step, each with all its captions
     lr: 0.002  # Adam's learning rate
@@ -116,7 +116,7 @@ runs:  # each entry is trained to models/<name>
     parent: none  # the policy to build on
     critic: none  # the value network to build on
     embedding: none  # the embedding that gives the reward
-    network: {architecture: updown, hidden_size: 96, word_size: 32, attention_size: 48, normalize: true}  # the network to create
+    network: {architecture: updown, hidden_size: 96, word_size: 32, attention_size: 48, feature_scale: 0.3}  # the network to create
     validation: {method: beam, beam: 3}  # the decoder that chooses the checkpoint
     epochs: 6  # passes over the training photos
     batch_size: 20  # photos a step, each with all its captions
@@ -158,7 +158,7 @@ runs:  # each entry is trained to models/<name>
     parent: none  # the policy to build on
     critic: none  # the value network to build on
     embedding: none  # the embedding that gives the reward
-    network: {architecture: cascaded, hidden_size: 96, word_size: 32, attention_size: 48, normalize: true}  # the network to create
+    network: {architecture: cascaded, hidden_size: 96, word_size: 32, attention_size: 48, feature_scale: 0.3}  # the network to create
     validation: {method: beam, beam: 3}  # the decoder that chooses the checkpoint
     epochs: 6  # passes over the training photos
     batch_size: 20  # photos a step, each with all its captions

@@ -70,7 +70,7 @@ class Network:
     word_size: Count
     attention_size: Count = 512
     mlp_sizes: tuple[Count, ...] = (1024, 512)
-    normalize: bool = False
+    feature_scale: Weight = 0.0  # 0 leaves the features as the encoder made them
 
 
 @dataclass(frozen=True)

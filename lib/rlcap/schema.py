@@ -89,10 +89,8 @@ def _scalar(kind: Any, value: Any, where: str) -> Any:
         number = isinstance(value, int | float) and not isinstance(value, bool)
         _expect(number and math.isfinite(value), "a number", value, where)
         return float(value)
-    name = {int: "a whole number", bool: "true or false", str: "text"}[kind]
-    _expect(
-        isinstance(value, kind) and isinstance(value, bool) == (kind is bool), name, value, where
-    )
+    name = {int: "a whole number", str: "text"}[kind]
+    _expect(isinstance(value, kind) and not isinstance(value, bool), name, value, where)
     return kind(value)
 
 

@@ -102,12 +102,18 @@ def test_only_words_and_eos_are_emitted(mode):
         assert set(row[:end]) <= {4, 5} and set(row[end + 1 :]) <= {PAD}
 
 
-def test_normalised_features_ignore_their_scale():
-    policy, photos = tiny.network("updown"), tiny.features((3, 3))
-    policy.settings = dataclasses.replace(policy.settings, normalize=True)
-    small, large = (policy.read(Features(photos.pooled * k, photos.regions * k)) for k in (9, 90))
-    torch.testing.assert_close(small.pooled, large.pooled, atol=1e-4, rtol=0)
-    torch.testing.assert_close(small.regions, large.regions, atol=1e-4, rtol=0)
+def test_rescaled_features_are_standardised_and_centred_on_the_training_photos():
+    policy, photos = tiny.network("updown"), tiny.features((3, 3, 3))
+    policy.settings = dataclasses.replace(policy.settings, feature_scale=0.1)
+    pooled, regions = photos.pooled * 1e6, photos.regions * 1e6
+    policy.centre_on([pooled[:2], pooled[2:]])
+
+    def standard(x):
+        return (x - x.mean(-1, keepdim=True)) / x.std(-1, correction=0, keepdim=True)
+
+    read, mean = policy.read(Features(pooled, regions)), standard(pooled).mean(dim=0)
+    assert_equal(read.pooled, 0.1 * (standard(pooled) - mean))
+    assert_equal(read.regions, 0.1 * (standard(regions) - mean))
 
 
 def test_value_network_equals_the_equations_whole_and_word_by_word(monkeypatch):

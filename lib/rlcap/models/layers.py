@@ -1,5 +1,7 @@
 """Pieces that every network shares."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -19,6 +21,8 @@ class PhotoNetwork(nn.Module):
         self.feature_size = feature_size
         self.vocabulary_size = vocabulary_size
         self.words = nn.Embedding(vocabulary_size, settings.word_size)
+        self.feature_mean: Tensor
+        self.register_buffer("feature_mean", torch.zeros(feature_size))
         # Rates belong to a run, not to the network: RL often wants none.
         self.dropout = nn.Dropout(0.0)
         self.feature_dropout = 0.0
@@ -32,17 +36,30 @@ class PhotoNetwork(nn.Module):
         return self.training and (self.dropout.p > 0 or self.feature_dropout > 0)
 
     def read(self, features: Features) -> Features:
-        """Standardise each vector, and drop the same channels from all regions of a photo."""
+        """Rescale the features, and drop the same channels from all regions of a photo."""
         pooled, regions = features.pooled, features.regions if self.needs_regions else None
-        if self.settings.normalize:
-            size = [self.feature_size]
-            pooled = functional.layer_norm(pooled, size)
-            regions = None if regions is None else functional.layer_norm(regions, size)
+        if self.settings.feature_scale > 0:
+            pooled = self._rescale(pooled)
+            regions = None if regions is None else self._rescale(regions)
         if self.training and self.feature_dropout > 0:
             kept = functional.dropout(torch.ones_like(pooled), self.feature_dropout)
             pooled = pooled * kept
             regions = None if regions is None else regions * kept[:, None]
         return Features(pooled, regions, features.mask, features.boxes)
+
+    def centre_on(self, pooled: Iterable[Tensor]) -> None:
+        """Take the mean of the training photos, given in batches."""
+        total, count = torch.zeros_like(self.feature_mean), 0
+        for batch in pooled:
+            total += functional.layer_norm(batch, [self.feature_size]).sum(dim=0)
+            count += len(batch)
+        self.feature_mean.copy_(total / count)
+
+    def _rescale(self, values: Tensor) -> Tensor:
+        """Adam moves every weight at about the same rate, so thousands of large inputs that all
+        photos share would saturate the layers behind them within a few steps."""
+        standard = functional.layer_norm(values, [self.feature_size])
+        return (standard - self.feature_mean) * self.settings.feature_scale
 
 
 def lstm_update(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:

@@ -15,6 +15,8 @@ class LstmPolicy(Policy):
         self.project = nn.Linear(feature_size, settings.word_size)
         self.input = nn.Linear(settings.word_size, 4 * settings.hidden_size)
         self.recurrent = nn.Linear(settings.hidden_size, 4 * settings.hidden_size, bias=False)
+        # The cell is the photo's only way to later words, so the forget gate starts wide open.
+        self.input.bias.data.chunk(4)[1].add_(3.0)
 
     def encode(self, features: Features) -> tuple[Tensor, Tensor]:
         """Eq. 1-2: the state after the projected photo, x_0, from a state of zeros."""

@@ -17,10 +17,9 @@ from rlcap.device import choose_device
 from rlcap.errors import UserError, warn
 from rlcap.files import file_digest, scratch_folder, value_digest, write_json, write_text
 from rlcap.models.model import Model, load_model, new_network
-from rlcap.models.policy import Policy
 from rlcap.training.checkpoint import History
 from rlcap.training.loop import train
-from rlcap.training.tasks import make_task, start_from_word_frequencies
+from rlcap.training.tasks import initialise, make_task
 
 NEW_ROLE = {"ranking": "embedding", "value": "critic"}  # any other new network is a policy
 
@@ -53,8 +52,8 @@ def train_run(
     )
     if len(train_set) == 0 or len(val_set) == 0:
         raise UserError(f"{features}: holds no photo of the training or the validation split")
-    if isinstance(new, Policy):
-        start_from_word_frequencies(new.output, train_set)
+    if new is not None:
+        initialise(new, train_set)
 
     key = _inputs_digest(run, store, [prepared, *sources.values()])
     checkpoint = scratch_folder("training") / f"{folder.name}-{key}.safetensors"

@@ -8,6 +8,8 @@ from torch import nn
 
 from rlcap.config import Run
 from rlcap.data.batches import Dataset
+from rlcap.models.layers import PhotoNetwork
+from rlcap.models.policy import Policy
 from rlcap.training.actor_critic import ActorCritic
 from rlcap.training.cross_entropy import cross_entropy
 from rlcap.training.loop import Task
@@ -54,7 +56,10 @@ def make_task(run: Run, networks: dict[str, Any], train: Dataset, val: Dataset) 
 
 
 @torch.no_grad()
-def start_from_word_frequencies(output: nn.Linear, train: Dataset) -> None:
-    """Spare a new policy the epoch that it would spend on learning which words are common."""
-    counts = torch.cat(train.tokens).flatten().bincount(minlength=output.out_features) + 1.0
-    output.bias.copy_((counts / counts.sum()).log())
+def initialise(network: PhotoNetwork, train: Dataset) -> None:
+    """Spare a new network the epoch that it would spend on learning what is merely common."""
+    if network.settings.feature_scale > 0:
+        network.centre_on(train.features(index).pooled for index in train.in_order(100))
+    if isinstance(network, Policy):
+        counts = torch.cat(train.tokens).flatten().bincount(minlength=network.vocabulary_size) + 1
+        network.output.bias.copy_((counts / counts.sum()).log())
