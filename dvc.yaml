@@ -35,8 +35,8 @@ stages:
     do:
       cmd: python stages/train.py ${key}
       params: ["runs.${key}"]
-      deps: [data/prepared, "data/features/${item.features}.h5",
-             "${item.parent}", "${item.critic}", "${item.embedding}",
+      deps: [data/prepared/captions.json, "data/prepared/corpora/${item.corpus}.json",
+             "data/features/${item.features}.h5", "${item.parent}", "${item.critic}", "${item.embedding}",
              stages/train.py, lib/rlcap/data, lib/rlcap/models, lib/rlcap/decoding,
              lib/rlcap/metrics, lib/rlcap/training, lib/rlcap/device.py,
              stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
@@ -45,14 +45,14 @@ stages:
       metrics:
         - reports/training/${key}.json: {cache: false}
       plots:
-        - reports/curves/${key}.csv: {cache: false, x: epoch, y: score, y_label: validation score}
+        - reports/curves/${key}.csv: {cache: false, x: epoch, y: score}
 
   evaluate:
     foreach: ${variants}
     do:
       cmd: python stages/evaluate.py ${key}
       params: ["variants.${key}", eval]
-      deps: [data/prepared, "data/features/${item.features}.h5",
+      deps: [data/prepared/captions.json, "data/features/${item.features}.h5",
              "${item.run}", "${item.critic}", "${item.embedding}", "${eval.spice_jars}",
              stages/evaluate.py, lib/rlcap/data, lib/rlcap/models, lib/rlcap/decoding,
              lib/rlcap/metrics, lib/rlcap/evaluation.py, lib/rlcap/device.py,

@@ -90,7 +90,7 @@ runs:
     gate_weight: 1.0
     entropy_weight: 0.02
   ca_s2: {features: regions, epochs: 10, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5}
-  ca_s3: {features: regions, epochs: 10, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5, period: 11329}  # a turn is an epoch
+  ca_s3: {features: regions, epochs: 10, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5, period: 1}
 
 variants:
   sl: {features: fc7, decoder: {beam: 10}}

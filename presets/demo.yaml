@@ -151,6 +151,7 @@ runs:  # each entry is trained to models/<name>
     feature_dropout: 0.0  # on the channels of the features
     seed: 0  # for initial weights, batches, dropout and samples
     samples: 5  # captions sampled for each photo
+    temperature: 1.0  # of the words that are sampled; lower stays nearer the greedy caption
   ca_s1:  # Huang et al.: S1
     objective: cross_entropy  # what is minimised
     features: grid  # an entry of features
@@ -195,6 +196,7 @@ runs:  # each entry is trained to models/<name>
     feature_dropout: 0.0  # on the channels of the features
     seed: 0  # for initial weights, batches, dropout and samples
     samples: 5  # captions sampled for each photo
+    temperature: 1.0  # of the words that are sampled; lower stays nearer the greedy caption
   ca_s3:  # Huang et al.: S3
     objective: alternating  # what is minimised
     features: grid  # an entry of features
@@ -215,7 +217,8 @@ runs:  # each entry is trained to models/<name>
     feature_dropout: 0.0  # on the channels of the features
     seed: 0  # for initial weights, batches, dropout and samples
     samples: 5  # captions sampled for each photo
-    period: 25  # steps in each turn, A2 first; 0 trains both at once
+    temperature: 1.0  # of the words that are sampled; lower stays nearer the greedy caption
+    period: 0.25  # epochs in each turn, A2 first; 0 trains both at once
 
 variants:  # each entry is a row of the results: a run and a decoder
   sl:  # SL

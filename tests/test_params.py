@@ -100,7 +100,11 @@ def test_a_number_in_scientific_notation_is_a_number(params):
         ("corpora.ren.splits=[train, test]", "corpora.ren.splits[1]: unknown value 'test'"),
         ("eval.metrics=[cidr]", "did you mean cider?"),
         ("headline=ca_s4", "headline: there is no ca_s4"),
-        ("data.root=nowhere", "nowhere is not a folder"),
+        ("data.root=nowhere", "nowhere does not exist"),
+        ("features.grid.source=~/nowhere.pth", "nowhere.pth does not exist"),
+        ("runs.ca_s3.period=9", "runs.ca_s3.period: must be at most half of epochs"),
+        ("runs.ca_s2.entropy_weight=0.5", "runs.ca_s2.entropy_weight: has no effect on scst"),
+        ("variants.sl.decoder.policy_weight=0.1", "have no effect on beam"),
         ("data.root", "expected KEY=VALUE"),
     ],
 )

@@ -103,13 +103,14 @@ class Run:
     dropout: Rate = 0.0
     feature_dropout: Rate = 0.0
     samples: Count = 5
+    temperature: Annotated[float, Range(0, include_low=False)] = 1.0
     margin: Weight = 0.2
     sampling_step: Share = 0.0
     sampling_every: Count = 5
     gate_weight: Weight = 1.0
     entropy_weight: Weight = 0.02
     curriculum_step: Count = 2
-    period: Natural = 0
+    period: Weight = 0.0
 
 
 @dataclass(frozen=True)

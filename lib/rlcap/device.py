@@ -1,4 +1,4 @@
-"""Where tensors live. It changes no result, so it is an environment variable, not a parameter."""
+"""Where tensors live. That belongs to the machine, not the study, so it is not a parameter."""
 
 import os
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import yaml
 
-from rlcap.config import NONE, Run, Study, Variant
+from rlcap.config import NONE, Decoder, Run, Study, Variant
 from rlcap.errors import UserError
 from rlcap.files import read_text
 from rlcap.java import require_java
@@ -28,6 +28,18 @@ OBJECTIVES = {
     "actor_critic": ((), ("parent", "critic", "embedding"), ("policy", "critic")),
     "scst": ((), ("parent",), ("policy",)),
     "alternating": ((), ("parent",), ("policy",)),
+}
+# Keys that only some objectives read.
+READ_BY = {
+    "margin": ("ranking",),
+    "sampling_step": ("cross_entropy",),
+    "sampling_every": ("cross_entropy",),
+    "gate_weight": ("cross_entropy",),
+    "entropy_weight": ("cross_entropy",),
+    "samples": ("value", "scst", "alternating"),
+    "temperature": ("scst", "alternating"),
+    "curriculum_step": ("actor_critic",),
+    "period": ("alternating",),
 }
 DECODER_SLOTS = {"beam": (), "rerank": ("embedding",), "lookahead": ("critic",)}
 
@@ -88,6 +100,12 @@ def _check_run(study: Study, run: Run, where: str) -> None:
         choices = " or ".join(architectures)
         raise UserError(f"{where}.network.architecture: {run.objective} trains {choices}")
     _check_slots(study, run, run.corpus, needed, run.objective, where)
+    for key, objectives in READ_BY.items():
+        if run.objective not in objectives and getattr(run, key) != getattr(Run, key):
+            raise UserError(f"{where}.{key}: has no effect on {run.objective}; remove it")
+    if 2 * run.period > run.epochs:
+        raise UserError(f"{where}.period: must be at most half of epochs, so that A1 gets its turn")
+    _check_decoder(run.validation, f"{where}.validation")
     methods = ("beam", "lookahead") if run.objective == "actor_critic" else ("beam",)
     if run.validation.method not in methods:
         choices = " or ".join(methods)
@@ -114,6 +132,12 @@ def _check_variant(study: Study, variant: Variant, where: str) -> None:
     _check_known(variant.run, [f"models/{name}" for name in study.runs], f"{where}.run")
     method, corpus = variant.decoder.method, study.runs[Path(variant.run).name].corpus
     _check_slots(study, variant, corpus, ("run", *DECODER_SLOTS[method]), method, where)
+    _check_decoder(variant.decoder, f"{where}.decoder")
+
+
+def _check_decoder(decoder: Decoder, where: str) -> None:
+    if decoder.method != "lookahead" and decoder != Decoder(decoder.method, decoder.beam):
+        raise UserError(f"{where}: policy_weight and shortlist have no effect on {decoder.method}")
 
 
 def _check_slots(

@@ -38,16 +38,23 @@ def apply_preset(name: str, overrides: Sequence[str], params: Path, presets: Pat
     for override in overrides:
         _override(current, override)
 
-    data = check_study(current, params).data
-    if data.root != NONE:
-        # Experiments run in copies of this folder, from where a relative path leads nowhere.
-        root = Path(data.root).expanduser().absolute()
-        if not root.is_dir():
-            raise UserError(f"data.root: {root} is not a folder")
-        current["data"]["root"] = str(root)
+    check_study(current, params)
+    _anchor(current["data"], "root", "data")
+    _anchor(current["eval"], "spice_jars", "eval")
+    for entry, encoder in current["features"].items():
+        _anchor(encoder, "source", f"features.{entry}")
     text = io.StringIO()
     _yaml().dump(current, text)
     write_text(params, text.getvalue())
+
+
+def _anchor(group: Any, key: str, where: str) -> None:
+    """Experiments run in copies of this folder, from where a relative path leads nowhere."""
+    if group.get(key, NONE) != NONE:
+        path = Path(group[key]).expanduser().absolute()
+        if not path.exists():
+            raise UserError(f"{where}.{key}: {path} does not exist")
+        group[key] = str(path)
 
 
 def _yaml() -> YAML:

@@ -69,7 +69,7 @@ def test_each_vocabulary_comes_from_its_own_splits():
     ren, huang = Vocabulary(("a", "café", "kite", "猫")), Vocabulary(("a", "boat", "kite"))
     assert prepared.corpus("ren") == PreparedCorpus(("train",), 9, ren)
     assert prepared.corpus("huang") == PreparedCorpus(("train", "restval"), 7, huang)
-    with pytest.raises(UserError, match="no corpus named hung; it has ren, huang"):
+    with pytest.raises(UserError, match="no corpus named hung"):
         prepared.corpus("hung")
 
 
@@ -78,7 +78,7 @@ def test_the_photo_list_stands_alone_and_ignores_captions_and_corpora():
     before = (OUTPUT / "photos.json").read_bytes()
     prepare(coco([(1, "train", ["Other words"]), *COCO[1:]]), {"new": Corpus(("train",), 1, 3)})
     assert (OUTPUT / "photos.json").read_bytes() == before
-    for path in (OUTPUT / "captions.json", OUTPUT / "corpora.json", RAW / "manifest.json"):
+    for path in (OUTPUT / "captions.json", OUTPUT / "corpora/ren.json", RAW / "manifest.json"):
         path.unlink()
     path = Path("coco/train2014/1.jpg")
     assert read_photo_files(OUTPUT, RAW)[0] == ("1", path, file_digest(path))
@@ -142,13 +142,13 @@ def test_captions_that_changed_after_the_manifest_are_refused():
         prepare_dataset(RAW, CORPORA, OUTPUT)
 
 
-@pytest.mark.parametrize("file", ["photos.json", "captions.json", "corpora.json"])
+@pytest.mark.parametrize("file", ["photos.json", "captions.json", "corpora/ren.json"])
 def test_another_format_version_is_refused(file):
     prepare(coco())
     write_json(OUTPUT / file, {**read_json(OUTPUT / file), "format": 99})
     with pytest.raises(UserError, match=f"{file}: format version 99"):
         read_photo_files(OUTPUT, RAW)
-        Prepared(OUTPUT).examples(["train"])
+        Prepared(OUTPUT).corpus("ren")
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
             f"features.regions.source={detector}",
             f"features.regions.model={DETECTOR}",
             "features.regions.image_size=64",
-            "runs.ca_s3.period=4",
+            "runs.ca_s3.period=0.5",
             *tiny_runs(),
             *(f"runs.{name}.batch_size=40" for name in PARAMS["runs"]),
         )

@@ -122,6 +122,7 @@ def test_the_readmes_experiments(study):
 def test_caption_and_score_agree_with_the_pipeline(study, tmp_path, name):
     results = f"reports/captions/{name}.json"
     expected = {entry["image_id"]: entry["caption"] for entry in study.json(results)}
+    assert len(set(expected.values())) > 2
     photos = [path for path in (study.folder / "data/raw").rglob("*.png") if path.name in expected]
     (tmp_path / "empty.jpg").touch()
     command = ("rlcap", "caption", *photos, tmp_path, "--model", f"models/{name}", "--json")

@@ -31,6 +31,9 @@ TINY_DEMO = (
     "data.scenes={train: 60, val: 10, test: 10}",
     "features.grid.image_size=64",
     *tiny_runs(),
+    # Enough learning for captions to differ between photos, and for RL to change them.
+    *(f"runs.{name}.{key}" for name in ("sl", "ca_s1") for key in ("epochs=5", "lr=0.02")),
+    *(f"runs.{name}.batch_size=4" for name in PARAMS["runs"]),
 )
 
 

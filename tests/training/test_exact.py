@@ -28,7 +28,7 @@ def test_estimator_equals_the_exact_gradient(name, seed):
     CHECKS[name](seed=seed)
 
 
-SAMPLING = "        sample = rollout(self.policy, context, photo, self.max_length, words, gates)\n"
+SAMPLING = "        length, temperature = self.max_length, self.run.temperature\n"
 REPLAY = """\
         with torch.no_grad():
             base = rollout(self.policy, context, photo, 3, Choice.GREEDY, Choice.GREEDY)

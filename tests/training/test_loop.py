@@ -30,7 +30,7 @@ def runs(tmp_path_factory):
     """Every source of randomness and every piece of state is switched on."""
     changes = {"epochs": 3, "batch_size": 3, "lr": 0.02, "lr_decay": 0.5, "average": 0.9}
     changes |= {"dropout": 0.2, "feature_dropout": 0.2, "weight_decay": 0.1, "clip_value": 0.5}
-    changes |= {"sampling_step": 0.3, "sampling_every": 1, "period": 3, "gate_weight": 1.0}
+    changes |= {"sampling_step": 0.3, "sampling_every": 1, "period": 0.75, "gate_weight": 1.0}
     tiny = preset_runs(tmp_path_factory.mktemp("params"), "demo", *tiny_runs())
     return {name: dataclasses.replace(run, **changes) for name, run in tiny.items()}
 
@@ -114,7 +114,8 @@ def test_an_epoch_holds_each_photo_once_with_its_own_captions_and_features(data)
 def test_one_step_at_the_papers_full_size(tmp_path, name, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("no GPU")
-    runs = preset_runs(tmp_path, "coco", "eval.metrics=[cider]", f"runs.{name}.epochs=1")
+    runs = preset_runs(tmp_path, "coco", "eval.metrics=[cider]", "runs.ca_s3.period=0")
+    runs[name] = dataclasses.replace(runs[name], epochs=1)
     regions, dim = (1, 4096) if runs[name].features == "fc7" else (36, 2048)
     data = synthetic.dataset(tmp_path / "store.h5", 3, regions, dim, 9487, 20, device)
     task = synthetic.task(runs, name, data)

@@ -99,12 +99,12 @@ def test_dropout_reaches_samples_but_neither_the_baseline_nor_the_gates_turn():
 
 @pytest.mark.parametrize(
     ("period", "step", "moving"),
-    [(2, 0, [1]), (2, 1, [1]), (2, 2, [0]), (2, 4, [1]), (0, 0, [0, 1])],
+    [(0.5, 0, [1]), (0.5, 1, [1]), (0.5, 2, [0]), (0.5, 4, [1]), (0, 0, [0, 1])],
 )
 def test_in_s3_only_the_agent_whose_turn_it_is_gets_a_gradient(period, step, moving):
     policy, _, batch = exact.setting("cascaded", 0)
-    stages = SelfCritical(policy, exact.reward, tiny.run(period=period, samples=4), 3)
-    stages.alternating(batch, tiny.progress(step)).value.backward()
+    stages = SelfCritical(policy, exact.reward, tiny.run(period=period, epochs=6, samples=4), 3)
+    stages.alternating(batch, tiny.progress(step, total_steps=24)).value.backward()
     for agent, parameters in enumerate(policy.agent_parameters()):
         assert {p.grad is not None for p in parameters} == {agent in moving}
         assert all(p.requires_grad for p in parameters)

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from rlcap.config import Corpus, Split
 from rlcap.data.captions import Photo, read_captions, report_left_out
-from rlcap.data.prepared import CAPTIONS, CORPORA, FORMAT, PHOTOS, Example, dataset_folder
+from rlcap.data.prepared import CAPTIONS, FORMAT, PHOTOS, Example, corpus_file, dataset_folder
 from rlcap.data.sources import LAYOUTS, MANIFEST, MANIFEST_FORMAT, Layout
 from rlcap.data.vocabulary import Vocabulary
 from rlcap.errors import UserError
@@ -25,7 +25,7 @@ Captioned = list[tuple[Photo, Example]]
 
 
 def prepare_dataset(raw: Path, corpora: Mapping[str, Corpus], output: Path) -> None:
-    """Write `photos.json`, `captions.json` and `corpora.json` for the dataset that `raw` lists."""
+    """Write `photos.json`, `captions.json` and `corpora/` for the dataset that `raw` lists."""
     manifest = read_versioned(raw / MANIFEST, MANIFEST_FORMAT)
     name, root, digests = manifest["name"], manifest["root"], manifest["files"]
     folder, layout = dataset_folder(root, raw), LAYOUTS[name]
@@ -62,11 +62,11 @@ def prepare_dataset(raw: Path, corpora: Mapping[str, Corpus], output: Path) -> N
     header = {"format": FORMAT, "name": name}
     write_json(output / PHOTOS, {**header, "root": root, "photos": listed}, indent=None)
     write_json(output / CAPTIONS, {**header, "photos": texts}, indent=None)
-    write_json(output / CORPORA, {**header, "corpora": built})
 
     counts = ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS if sizes[split])
     print(f"{name}: {counts} photos", file=sys.stderr)
     for key, corpus in built.items():
+        write_json(corpus_file(output, key), {**header, **corpus})
         print(f"corpus {key}: {len(corpus['vocabulary']):,} words", file=sys.stderr)
 
 

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from rlcap.data.vocabulary import Vocabulary
@@ -11,7 +10,7 @@ from rlcap.errors import UserError
 from rlcap.files import read_versioned
 
 FORMAT = 1
-PHOTOS, CAPTIONS, CORPORA = "photos.json", "captions.json", "corpora.json"
+PHOTOS, CAPTIONS = "photos.json", "captions.json"
 
 
 @dataclass(frozen=True)
@@ -42,33 +41,33 @@ def read_photo_files(prepared: Path, raw: Path) -> list[tuple[str, Path, str]]:
     return [(str(each["id"]), folder / each["file"], each["digest"]) for each in stored["photos"]]
 
 
+def corpus_file(prepared: Path, name: str) -> Path:
+    """A file of its own, so that a change to one corpus retrains no run of another."""
+    return prepared / "corpora" / f"{name}.json"
+
+
 class Prepared:
-    """The text of a prepared dataset. Opens `corpora.json`, and `captions.json` on first need."""
+    """The text of a prepared dataset. Opens `captions.json`, and a corpus's file when asked."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        stored = read_versioned(folder / CORPORA, FORMAT)
+        stored = read_versioned(folder / CAPTIONS, FORMAT)
         self.name: str = stored["name"]
-        self._corpora = stored["corpora"]
+        self._examples = []
+        for photo in stored["photos"]:
+            # COCO has millions of tokens but few words: keep one string for each word.
+            tokens = tuple(tuple(map(sys.intern, caption)) for caption in photo["tokens"])
+            example = Example(photo["id"], tuple(photo["captions"]), tokens)
+            self._examples.append((photo["split"], example))
 
     def examples(self, splits: Sequence[str]) -> list[Example]:
         """The photos of these splits, in the caption file's order."""
         return [example for split, example in self._examples if split in splits]
 
     def corpus(self, name: str) -> PreparedCorpus:
-        if name not in self._corpora:
-            known = ", ".join(self._corpora)
-            raise UserError(f"{self._folder / CORPORA}: no corpus named {name}; it has {known}")
-        stored = self._corpora[name]
+        path = corpus_file(self._folder, name)
+        if not path.is_file():
+            raise UserError(f"{path}: no corpus named {name} has been prepared")
+        stored = read_versioned(path, FORMAT)
         vocabulary = Vocabulary(tuple(stored["vocabulary"]))
         return PreparedCorpus(tuple(stored["splits"]), stored["max_length"], vocabulary)
-
-    @cached_property
-    def _examples(self) -> list[tuple[str, Example]]:
-        examples = []
-        for photo in read_versioned(self._folder / CAPTIONS, FORMAT)["photos"]:
-            # COCO has millions of tokens but few words: keep one string for each word.
-            tokens = tuple(tuple(map(sys.intern, caption)) for caption in photo["tokens"])
-            example = Example(photo["id"], tuple(photo["captions"]), tokens)
-            examples.append((photo["split"], example))
-        return examples

@@ -32,12 +32,13 @@ def rollout(
     words: Mode = Choice.SAMPLE,
     gates: Mode = Choice.SAMPLE,
     prefix: Tensor | None = None,
+    temperature: float = 1.0,
 ) -> Rollout:
     """Write one caption for each entry of `photo`. A finished caption costs nothing more.
 
     A caption starts with its row of `prefix`, reference words up to the first PAD, which are
     scored as cross entropy scores them. The log-probabilities come from the very pass that drew
-    the actions, so they agree with it on every dropout mask.
+    the actions, so they agree with it on every dropout mask, and on the words' `temperature`.
     """
     state = policy.start(context, photo)
     rows = torch.arange(len(photo), device=photo.device)
@@ -50,7 +51,8 @@ def rollout(
         step, state = policy.step(state, word, mode_at(gates, rows, t))
         given = prefix[rows, t] if prefix is not None and t < prefix.size(1) else None
         with torch.set_grad_enabled(differentiate):
-            log_probs = policy.log_probs(step.hidden, False if given is None else given != PAD)
+            reference = False if given is None else given != PAD
+            log_probs = policy.log_probs(step.hidden, reference, temperature)
         word = choose(log_probs, mode_at(words, rows, t))
         if given is not None:
             word = torch.where(given != PAD, given, word)

@@ -75,14 +75,18 @@ class Policy(PhotoNetwork, ABC):
         """Keep, repeat or drop rows."""
         return State(state.context, state.photo[rows], tuple(part[rows] for part in state.memory))
 
-    def log_probs(self, hidden: Tensor, reference: bool | Tensor = False) -> Tensor:
+    def log_probs(
+        self, hidden: Tensor, reference: bool | Tensor = False, temperature: float = 1.0
+    ) -> Tensor:
         """The next token's distribution: Ren et al., Eq. 4; Huang et al., Eq. 8.
 
         The policy acts with words and EOS alone. Only a `reference`, for all rows or for those
         marked, may also hold UNK.
         """
         banned = self.banned[reference.long() if isinstance(reference, Tensor) else int(reference)]
-        logits = torch.addmm(self.output.bias + banned, self.dropout(hidden), self.output.weight.T)
+        bias, weight = self.output.bias + banned, self.output.weight
+        scale = 1 / temperature
+        logits = torch.addmm(bias, self.dropout(hidden), weight.T, beta=scale, alpha=scale)
         return logits.log_softmax(dim=1)
 
     def teach(

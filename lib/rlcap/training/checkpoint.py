@@ -32,6 +32,9 @@ class TrainingState:
         self.networks = networks
         # What is validated and kept: a running average of the weights, or the weights themselves.
         self.averaged = copy.deepcopy(networks) if run.average > 0 else networks
+        for layer in self.averaged.modules():
+            if isinstance(layer, nn.RNNBase):
+                layer.flatten_parameters()  # a copy loses the layout that cuDNN wants
         self.best = copy.deepcopy(networks)
         self.optimizer = torch.optim.AdamW(
             networks.parameters(), run.lr, weight_decay=run.weight_decay, fused=True

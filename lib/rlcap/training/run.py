@@ -11,12 +11,12 @@ import torch
 
 from rlcap.config import NONE, Run
 from rlcap.data.batches import Dataset
-from rlcap.data.prepared import Prepared
+from rlcap.data.prepared import CAPTIONS, Prepared, corpus_file
 from rlcap.data.store import FeatureStore
 from rlcap.device import choose_device
 from rlcap.errors import UserError, warn
 from rlcap.files import file_digest, scratch_folder, value_digest, write_json, write_text
-from rlcap.models.model import Model, load_model, new_network
+from rlcap.models.model import DESCRIPTION, WEIGHTS, Model, load_model, new_network
 from rlcap.training.checkpoint import History
 from rlcap.training.loop import train
 from rlcap.training.tasks import initialise, make_task
@@ -55,7 +55,9 @@ def train_run(
     if new is not None:
         initialise(new, train_set)
 
-    key = _inputs_digest(run, store, [prepared, *sources.values()])
+    inputs = [prepared / CAPTIONS, corpus_file(prepared, run.corpus)]
+    inputs += [source / part for source in sources.values() for part in (DESCRIPTION, WEIGHTS)]
+    key = _inputs_digest(run, store, inputs)
     checkpoint = scratch_folder("training") / f"{folder.name}-{key}.safetensors"
     task = make_task(run, networks, train_set, val_set)
     history = train(task, train_set, run, checkpoint, folder.name)
@@ -67,14 +69,13 @@ def train_run(
         warn(
             f"{folder.name} did not help: no epoch validated better than the weights it began with"
         )
-    checkpoint.unlink()
+    checkpoint.unlink(missing_ok=True)
 
 
-def _inputs_digest(run: Run, store: FeatureStore, folders: list[Path]) -> str:
+def _inputs_digest(run: Run, store: FeatureStore, inputs: list[Path]) -> str:
     """A checkpoint is resumed only with the settings, data, parents and code that made it."""
-    files = [path for folder in folders for path in sorted(folder.iterdir()) if path.is_file()]
     modules = sorted(name for name in sys.modules if name.startswith("rlcap."))
-    files += [Path(str(sys.modules[name].__file__)) for name in modules]
+    files = inputs + [Path(str(sys.modules[name].__file__)) for name in modules]
     return value_digest([asdict(run), store.fingerprint, [file_digest(path) for path in files]])
 
 

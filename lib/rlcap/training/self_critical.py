@@ -72,11 +72,12 @@ class SelfCritical:
         return policy_gradient(sample, sample.word_log_prob, reward, baseline)
 
     def alternating(self, batch: Batch, progress: Progress) -> Loss:
-        """S3, Eq. 18: the agents take turns of `period` steps, A2 first. Period 0 trains both."""
+        """S3, Eq. 18: the agents take turns of `period` epochs, A2 first. Period 0 trains both."""
         agents = {"a2": self.second_agent, "a1": self.first_agent}
         turns = list(agents)
         if self.run.period > 0:
-            turns = [turns[progress.step // self.run.period % 2]]
+            steps = max(1, round(self.run.period * progress.total_steps / self.run.epochs))
+            turns = [turns[progress.step // steps % 2]]
         losses = {name: agents[name](batch) for name in turns}
         logs = {f"{n}_{key}": log for n, loss in losses.items() for key, log in loss.logs.items()}
         return Loss(torch.stack([loss.value for loss in losses.values()]).sum(), logs)
@@ -86,7 +87,8 @@ class SelfCritical:
         photos = torch.arange(len(batch.features), device=batch.photo.device)
         photo = photos.repeat_interleave(self.run.samples)
         context = self.policy.encode(batch.features)
-        sample = rollout(self.policy, context, photo, self.max_length, words, gates)
+        length, temperature = self.max_length, self.run.temperature
+        sample = rollout(self.policy, context, photo, length, words, gates, None, temperature)
         baseline = self._greedy_reward(batch, None if self.policy.is_noisy else context, photos)
         return sample, self.reward(batch, sample.tokens, photo), baseline[photo]
 

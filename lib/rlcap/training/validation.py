@@ -86,11 +86,11 @@ def value_fit(dataset: Dataset, pretraining: ValuePretraining) -> Validation:
             )
             rewards.append(reward[:, None].expand_as(states)[states])
         value, target = torch.cat(values), torch.cat(rewards)
+        error, variance = target - value, target.var(correction=0).clamp(min=1e-12)
+        # R² chooses: unlike explained variance it sees an offset, which Eq. 10 pays for each word.
         return {
-            "explained_variance": (
-                1 - (target - value).var() / target.var().clamp(min=1e-12)
-            ).item(),
-            "squared_error": (target - value).square().mean().item(),
+            "r_squared": (1 - error.square().mean() / variance).item(),
+            "explained_variance": (1 - error.var(correction=0) / variance).item(),
             "mean_value": value.mean().item(),
         }
 
