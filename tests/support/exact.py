@@ -91,10 +91,11 @@ def check_s1(seed=0):
     check(paths, objective, estimate, expected, list(policy.parameters()))
 
 
-def check_self_critical(stage, architecture="cascaded", seed=0):
+def check_self_critical(stage, architecture="cascaded", seed=0, temperature=1.0):
     """`stage` is s2, or s3_gate or s3_words after the agent that samples."""
     policy, reference, batch = setting(architecture, seed)
-    stages = self_critical.SelfCritical(policy, reward, tiny.run(), STEPS)
+    reference.temperature = temperature
+    stages = self_critical.SelfCritical(policy, reward, tiny.run(temperature=temperature), STEPS)
     baseline = reward_of(reference.greedy(STEPS).words)
     first, second = policy.agent_parameters()
 

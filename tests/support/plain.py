@@ -16,7 +16,8 @@ def lstm(x, h, c, weight, bias):
 
 
 class PlainPolicy:
-    def __init__(self, policy, photo):
+    def __init__(self, policy, photo, temperature=1.0):
+        self.temperature = temperature
         self.p, self.pooled, self.regions = policy, photo.pooled[0], photo.regions[0]
         self.kind = policy.settings.architecture
         self.actions = [EOS, *range(UNK + 1, policy.vocabulary_size)]
@@ -58,7 +59,8 @@ class PlainPolicy:
 
     def word_probs(self, hidden, reference=False):
         tokens = [*self.actions, UNK] if reference else self.actions
-        return dict(zip(tokens, self.p.output(hidden)[tokens].softmax(0), strict=True))
+        logits = self.p.output(hidden)[tokens] / self.temperature
+        return dict(zip(tokens, logits.softmax(0), strict=True))
 
     def follow(self, words, gates=None, reference=0):
         """Log-probabilities of these words and gates, and the gate's entropies, step by step."""

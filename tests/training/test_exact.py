@@ -16,6 +16,7 @@ CHECKS = {
     "actor_critic": exact.check_actor_critic,
     "s1": exact.check_s1,
     "s2": partial(exact.check_self_critical, "s2"),
+    "s2_tempered": partial(exact.check_self_critical, "s2", temperature=0.4),
     "s3_gate": partial(exact.check_self_critical, "s3_gate"),
     "s3_words": partial(exact.check_self_critical, "s3_words"),
     "scst": partial(exact.check_self_critical, "s2", "updown"),
