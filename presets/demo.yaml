@@ -141,7 +141,7 @@ runs:  # each entry is trained to models/<name>
     validation: {method: beam, beam: 3}  # the decoder that chooses the checkpoint
     epochs: 2  # passes over the training photos
     batch_size: 20  # photos a step, each with all its captions
-    lr: 0.0002  # Adam's learning rate
+    lr: 0.0001  # Adam's learning rate
     lr_decay: 1.0  # multiplies lr ...
     decay_every: 1  # ... every so many epochs
     weight_decay: 0.0  # AdamW's weight decay
@@ -186,7 +186,7 @@ runs:  # each entry is trained to models/<name>
     validation: {method: beam, beam: 3}  # the decoder that chooses the checkpoint
     epochs: 1  # passes over the training photos
     batch_size: 20  # photos a step, each with all its captions
-    lr: 0.0002  # Adam's learning rate
+    lr: 0.0001  # Adam's learning rate
     lr_decay: 1.0  # multiplies lr ...
     decay_every: 1  # ... every so many epochs
     weight_decay: 0.0  # AdamW's weight decay
@@ -207,7 +207,7 @@ runs:  # each entry is trained to models/<name>
     validation: {method: beam, beam: 3}  # the decoder that chooses the checkpoint
     epochs: 1  # passes over the training photos
     batch_size: 20  # photos a step, each with all its captions
-    lr: 0.0002  # Adam's learning rate
+    lr: 0.0001  # Adam's learning rate
     lr_decay: 1.0  # multiplies lr ...
     decay_every: 1  # ... every so many epochs
     weight_decay: 0.0  # AdamW's weight decay

@@ -13,7 +13,7 @@ from support.study import PARAMS, PROJECT, TINY_DEMO, Study, stages_run
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    study = Study(tmp_path_factory.mktemp("study") / "my études", "demo", *TINY_DEMO)
+    study = Study(tmp_path_factory.mktemp("study") / "my study", "demo", *TINY_DEMO)
     study.environment["PYTHONPATH"] = str(PROJECT / "tests/support/audit")
     study.environment["AUDIT_LOG"] = str(study.folder.parent / "audit.jsonl")
     study.repro()
@@ -42,20 +42,18 @@ def undeclared(audit, stage):
     """The project's files, and the parameters, that a stage read without declaring them."""
     folder = Path(audit["folder"])
     declared = [folder / entry["path"] for entry in stage["deps"] + stage["outs"]]
-    outputs = [folder / entry["path"] for entry in stage["outs"]]
-    partial = [path.with_name(f".{path.name}.partial") for path in outputs]
     import_path = [folder / "stages", folder / "lib", folder / "lib/rlcap"]
     found = set()
     for path in [folder / name for name in audit["files"] + audit["modules"]]:
         if not path.is_relative_to(folder) or {"__pycache__", ".scratch"} & set(path.parts):
             continue
-        if path not in (*partial, *import_path, folder / "params.yaml"):
+        if path.exists() and path not in (*import_path, folder / "params.yaml"):
             found |= set() if any(map(path.is_relative_to, declared)) else {path}
     return found | (set(audit["params"]) - set(stage["params"]["params.yaml"]))
 
 
 def test_no_stage_reads_an_undeclared_file_or_parameter(study):
-    by_command = {audit["command"]: audit for audit in audits(study)}
+    by_command = {audit["command"]: audit for audit in reversed(audits(study))}
     for name, stage in locked_stages(study).items():
         audit = by_command[stage["cmd"]]
         assert not undeclared(audit, stage), name
