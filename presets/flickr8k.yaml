@@ -58,7 +58,7 @@ runs:
     dropout: 0.3
     feature_dropout: 0.3
     gate_weight: 0.05
-    entropy_weight: 0.02
+    entropy_weight: 0.001
   ca_s2: {epochs: 3, lr: 0.0001, average: 0.995, temperature: 0.4}
   ca_s3: {epochs: 2, lr: 0.0001, average: 0.995, temperature: 0.4, period: 0.5}
 

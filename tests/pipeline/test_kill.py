@@ -15,7 +15,13 @@ CHANGES = ("epochs=2", "batch_size=2", "dropout=0.2", "average=0.9", "lr=0.01")
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     changes = [f"runs.{run}.{key}" for run in ("ca_s1", "ca_s2") for key in CHANGES]
-    study = Study(tmp_path_factory.mktemp("study") / "mes études", "demo", *TINY_DEMO, *changes)
+    study = Study(
+        tmp_path_factory.mktemp("study") / "mes études",
+        "demo",
+        *TINY_DEMO,
+        *changes,
+        "runs.ca_s2.lr=0.003",
+    )
     study.environment["RLCAP_CHECKPOINT_SECONDS"] = "0"
     study.repro("train@ca_s2")
     return study

@@ -20,7 +20,8 @@ class LstmPolicy(Policy):
 
     def encode(self, features: Features) -> tuple[Tensor, Tensor]:
         """Eq. 1-2: the state after the projected photo, x_0, from a state of zeros."""
-        first_input = self.dropout(self.project(self.read(features).pooled))
+        # No dropout here: what this one vector loses, no later step can look up.
+        first_input = self.project(self.read(features).pooled)
         return lstm_update(self.input(first_input), first_input.new_zeros(()))
 
     def start(self, context: tuple[Tensor, Tensor], photo: Tensor) -> State:
