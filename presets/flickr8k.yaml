@@ -37,7 +37,7 @@ runs:
     lr: 0.002
     lr_decay: 0.7
     average: 0.99
-  ren_full: {validation: {policy_weight: 0.6}, epochs: 3, lr: 0.00001, average: 0.99}
+  ren_full: {validation: {policy_weight: 0.6}, epochs: 2, lr: 0.00001, average: 0.99}
   updown_xe:
     network: {hidden_size: 256, word_size: 256, attention_size: 128, feature_scale: 0.1}
     epochs: 11
