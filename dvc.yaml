@@ -62,6 +62,15 @@ stages:
       metrics:
         - reports/metrics/${key}.json: {cache: false}
 
+  figures:
+    cmd: python stages/figures.py
+    params: [runs]
+    deps: [reports/curves, reports/training,
+           stages/figures.py, lib/rlcap/report,
+           stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
+           lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/schema.py]
+    outs: [reports/figures/curves.png]
+
   table:
     cmd: python stages/table.py
     params: [variants, headline]

@@ -1,0 +1,27 @@
+from PIL import Image
+
+from rlcap.files import write_json, write_text
+from rlcap.report.curves import draw_curves, write_curves
+
+
+def test_each_listed_run_has_a_panel_that_marks_its_kept_epoch(tmp_path):
+    runs = {
+        "policy": ("val_cider,val_words\n0,0.1,0.1,9\n1,0.5,0.5,8\n2,0.4,0.4,7\n", 1),
+        "critic": ("val_r_squared\n0,0.3,0.3\n1,-0.2,-0.2\n", 0),
+        "removed": ("val_cider\n0,1,1\n", 0),
+    }
+    for name, (text, best) in runs.items():
+        write_text(tmp_path / f"curves/{name}.csv", "epoch,score," + text)
+        write_json(tmp_path / f"training/{name}.json", {"best_epoch": best})
+
+    panels = [
+        (axes.get_title(), axes.get_ylabel(), *(line.get_xydata().tolist() for line in axes.lines))
+        for axes in draw_curves(["policy", "critic"], tmp_path).axes
+    ]
+    assert panels == [
+        ("policy", "CIDEr", [[0, 0.1], [1, 0.5], [2, 0.4]], [[1, 0.5]]),
+        ("critic", "R²", [[0, 0.3], [1, -0.2]], [[0, 0.3]]),
+    ]
+    write_curves(["policy"], tmp_path)
+    with Image.open(tmp_path / "figures/curves.png") as picture:
+        assert picture.format == "PNG"
