@@ -10,8 +10,9 @@ run: .venv/installed
 	@echo
 	@cat reports/tables/results.md
 
+# Much of the time goes into starting stages, which uses one core. So run two tests at once.
 test: .venv/installed
-	.venv/bin/pytest
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/installed
 	.venv/bin/ruff check .

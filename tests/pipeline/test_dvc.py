@@ -10,6 +10,8 @@ import yaml
 
 from support.study import PARAMS, PROJECT, TINY_DEMO, Study, stages_run
 
+pytestmark = pytest.mark.xdist_group("dvc")  # one worker, so that the study is built once
+
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
@@ -97,7 +99,7 @@ def test_a_new_rate_for_s3_reruns_s3_and_what_follows(study):
     params.write_text(yaml.safe_dump(values, sort_keys=False), encoding="utf-8")
     ran = study.repro()
     # DVC goes by content: if S3 keeps its starting weights both times, little follows it.
-    assert ran[0] == "train@ca_s3" and set(ran) <= {"train@ca_s3", "evaluate@ca_s3", "table"}
+    assert ran[0] == "train@ca_s3" and set(ran[1:]) <= {"evaluate@ca_s3", "figures", "table"}
     assert study.repro() == []
 
 

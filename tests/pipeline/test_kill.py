@@ -9,6 +9,8 @@ import pytest
 
 from support.study import TINY_DEMO, Study
 
+pytestmark = pytest.mark.xdist_group("kill")  # one worker, so that the study is built once
+
 CHANGES = ("epochs=2", "batch_size=2", "dropout=0.2", "average=0.9", "lr=0.01")
 
 
