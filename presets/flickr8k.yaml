@@ -50,15 +50,13 @@ runs:
   updown: {epochs: 5, lr: 0.0001, average: 0.995, temperature: 0.4}
   ca_s1:
     network: {hidden_size: 256, word_size: 256, attention_size: 128, feature_scale: 0.1}
-    epochs: 11
+    epochs: 15
     lr: 0.004
-    lr_decay: 0.78
+    lr_decay: 0.82
     weight_decay: 0.1
     average: 0.997
     dropout: 0.3
     feature_dropout: 0.3
-    gate_weight: 0.05
-    entropy_weight: 0.001
   ca_s2: {epochs: 3, lr: 0.0001, average: 0.995, temperature: 0.4}
   ca_s3: {epochs: 2, lr: 0.0001, average: 0.995, temperature: 0.4, period: 0.5}
 
