@@ -25,7 +25,7 @@ stages:
       cmd: python stages/features.py ${key}
       params: ["features.${key}"]
       deps: [data/raw, data/prepared/photos.json, "${item.source}",
-             stages/features.py, lib/rlcap/data, lib/rlcap/encoders, lib/rlcap/device.py,
+             stages/features.py, lib/rlcap/data, lib/rlcap/encoders, lib/rlcap/device.py, lib/rlcap/distributed.py,
              stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
              lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/schema.py]
       outs: ["data/features/${key}.h5"]
@@ -38,7 +38,7 @@ stages:
       deps: [data/prepared/captions.json, "data/prepared/corpora/${item.corpus}.json",
              "data/features/${item.features}.h5", "${item.parent}", "${item.critic}", "${item.embedding}",
              stages/train.py, lib/rlcap/data, lib/rlcap/models, lib/rlcap/decoding,
-             lib/rlcap/metrics, lib/rlcap/training, lib/rlcap/device.py,
+             lib/rlcap/metrics, lib/rlcap/training, lib/rlcap/device.py, lib/rlcap/distributed.py,
              stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
              lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/schema.py]
       outs: ["models/${key}"]
@@ -55,7 +55,7 @@ stages:
       deps: [data/prepared/captions.json, "data/features/${item.features}.h5",
              "${item.run}", "${item.critic}", "${item.embedding}", "${eval.spice_jars}",
              stages/evaluate.py, lib/rlcap/data, lib/rlcap/models, lib/rlcap/decoding,
-             lib/rlcap/metrics, lib/rlcap/evaluation.py, lib/rlcap/device.py,
+             lib/rlcap/metrics, lib/rlcap/evaluation.py, lib/rlcap/device.py, lib/rlcap/distributed.py,
              stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
              lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/schema.py]
       outs: ["reports/captions/${key}.json"]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import checkout  # noqa: F401
 from rlcap.config import Run
+from rlcap.distributed import relaunch
 from rlcap.errors import clean_exit
 from rlcap.params import Params
 from rlcap.training.run import train_run
@@ -12,6 +13,7 @@ from rlcap.training.run import train_run
 with clean_exit():
     name = sys.argv[1]
     run = Params().get(f"runs.{name}", Run)
+    relaunch()
     train_run(
         run,
         prepared=Path("data/prepared"),

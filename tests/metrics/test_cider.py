@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from pycocoevalcap.cider.cider import Cider
 
 from rlcap.metrics.cider import CiderD
@@ -14,6 +15,11 @@ def official(references, captions):
     truth = {image: [text(ids) for ids in group] for image, group in enumerate(references)}
     results = {image: [text(ids)] for image, ids in enumerate(captions)}
     return Cider().compute_score(truth, results)[1]
+
+
+def score(references, tokens, images):
+    cider = CiderD(references, torch.device("cpu"))
+    return cider(torch.as_tensor(tokens), torch.as_tensor(images)).numpy()
 
 
 def padded(captions):
@@ -44,7 +50,7 @@ def test_a_shuffled_batch_equals_pycocoevalcap(words, largest_id):
     tokens = padded([caption for captions in rounds for caption in captions])
     order = rng.permutation(len(tokens))[:70]
 
-    scores = CiderD(references)(tokens[order], order % images)
+    scores = score(references, tokens[order], order % images)
 
     assert scores.dtype == np.float64
     assert expected[order].max() > 1
@@ -62,16 +68,16 @@ def test_a_shuffled_batch_equals_pycocoevalcap(words, largest_id):
     ],
 )
 def test_small_cases_equal_pycocoevalcap(references, captions):
-    scores = CiderD(references)(padded(captions), np.arange(len(captions)))
+    scores = score(references, padded(captions), np.arange(len(captions)))
     np.testing.assert_allclose(scores, official(references, captions), rtol=0, atol=1e-9)
 
 
 def test_a_copy_of_the_only_reference_scores_ten_and_padding_zero():
-    cider = CiderD([[[1, 2, 3, 4]], [[5, 6, 7, 8]]])
-    assert cider(np.array([[5, 6, 7, 8, 0]]), np.array([1])) == pytest.approx([10])
-    assert cider(np.zeros((2, 5), dtype=np.int64), np.array([0, 1])).tolist() == [0, 0]
+    references = [[[1, 2, 3, 4]], [[5, 6, 7, 8]]]
+    assert score(references, np.array([[5, 6, 7, 8, 0]]), np.array([1])) == pytest.approx([10])
+    assert score(references, np.zeros((2, 5), dtype=np.int64), np.array([0, 1])).tolist() == [0, 0]
 
 
 def test_an_image_without_references_is_refused():
     with pytest.raises(ValueError, match="a reference for each"):
-        CiderD([[[1]], []])
+        CiderD([[[1]], []], torch.device("cpu"))

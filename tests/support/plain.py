@@ -9,6 +9,10 @@ from rlcap.data.vocabulary import BOS, EOS, UNK
 VISUAL = 0
 
 
+def affine(layer, x):
+    return x @ layer.weight.T + (0 if layer.bias is None else layer.bias)
+
+
 def lstm(x, h, c, weight, bias):
     i, f, g, o = (weight @ torch.cat([x, h]) + bias).chunk(4)
     c = f.sigmoid() * c + i.sigmoid() * g.tanh()
@@ -25,7 +29,7 @@ class PlainPolicy:
     def start(self):
         zero = torch.zeros(self.p.settings.hidden_size, dtype=torch.float64)
         if self.kind == "lstm":
-            return self._ren(self.p.project(self.pooled), zero, zero)
+            return self._ren(affine(self.p.project, self.pooled), zero, zero)
         return (zero,) * 5
 
     def _ren(self, x, h, c):
@@ -39,13 +43,19 @@ class PlainPolicy:
             h, c = self._ren(x, *state)
             return [(one, h, (h, c))]
         h1, c1, h2, c2, sentinel = state
-        v, mean = p.project_regions(self.regions).relu(), p.project_mean(self.pooled).relu()
+        v, mean = (
+            affine(p.project_regions, self.regions).relu(),
+            affine(p.project_mean, self.pooled).relu(),
+        )
         weight = torch.cat([p.lstm1_photo.weight, p.lstm1_word.weight, p.lstm1_state.weight], 1)
         h1, c1 = lstm(torch.cat([mean, x, h2]), h1, c1, weight, p.lstm1_photo.bias)
-        scores = [p.relevance.weight[0] @ (p.key(region) + p.query(h1)).tanh() for region in v]
+        scores = [
+            p.relevance.weight[0] @ (affine(p.key, region) + affine(p.query, h1)).tanh()
+            for region in v
+        ]
         options = [(one, torch.stack(scores).softmax(0) @ v)]
         if self.kind == "cascaded":
-            beta = p.gate_output(p.gate_hidden(h1).tanh()).softmax(0)
+            beta = affine(p.gate_output, affine(p.gate_hidden, h1).tanh()).softmax(0)
             options = [(beta[0], options[0][1]), (beta[1], sentinel)]
         branches = []
         for chance, z in options:
@@ -53,13 +63,13 @@ class PlainPolicy:
             h, c = lstm(x2, h2, c2, p.lstm2.weight, p.lstm2.bias)
             s = sentinel
             if self.kind == "cascaded":
-                s = p.sentinel_gate(torch.cat([x2, h2])).sigmoid() * c.tanh()
+                s = affine(p.sentinel_gate, torch.cat([x2, h2])).sigmoid() * c.tanh()
             branches.append((chance, h, (h1, c1, h, c, s)))
         return branches
 
     def word_probs(self, hidden, reference=False):
         tokens = [*self.actions, UNK] if reference else self.actions
-        logits = self.p.output(hidden)[tokens] / self.temperature
+        logits = affine(self.p.output, hidden)[tokens] / self.temperature
         return dict(zip(tokens, logits.softmax(0), strict=True))
 
     def follow(self, words, gates=None, reference=0):
@@ -112,12 +122,12 @@ def value(critic, photo, prefix):
         weight = torch.cat([w_input, w_hidden], 1)
         h, c = lstm(critic.words.weight[word], h, c, weight, b_input + b_hidden)
     first = torch.cat([critic.from_photo.weight, critic.from_text.weight], 1)
-    x = first @ torch.cat([critic.project(photo.pooled[0]), h]) + critic.from_photo.bias
+    x = first @ torch.cat([affine(critic.project, photo.pooled[0]), h]) + critic.from_photo.bias
     for layer in critic.mlp[1::2]:
-        x = layer(x.relu())
+        x = affine(layer, x.relu())
     return x[0]
 
 
 def similarity(embedding, photo, words):
     _, last = embedding.gru(embedding.words.weight[list(words)])
-    return torch.cosine_similarity(embedding.project(photo.pooled[0]), last[0], dim=0)
+    return torch.cosine_similarity(affine(embedding.project, photo.pooled[0]), last[0], dim=0)

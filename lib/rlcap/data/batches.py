@@ -1,6 +1,7 @@
-"""Photos of some splits, with their captions in memory and their features streamed from disk."""
+"""Photos of some splits, with their captions in memory and their features on disk or on a GPU."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlcap.data.features import Features
+from rlcap.data import resident
+from rlcap.data.features import Features, send
 from rlcap.data.prepared import Example
 from rlcap.data.store import FeatureStore
 from rlcap.data.vocabulary import PAD, Vocabulary
@@ -20,6 +22,7 @@ class Batch:
     features: Features
     tokens: Tensor  # (captions, steps): every reference of these photos
     photo: Tensor  # (captions,): each one's row in `features`
+    share: float = 1.0  # its weight in the step's loss, if other processes hold the rest
 
 
 class Dataset:
@@ -41,6 +44,9 @@ class Dataset:
         self.max_length = max_length
         self.regions = regions
         self.device = device
+        self._resident = None
+        if resident.fits(store, self.rows, regions, device):
+            self._resident = resident.Resident(store, self.rows, regions, device)
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -69,11 +75,32 @@ class Dataset:
         )
 
     def features(self, index: Tensor) -> Features:
-        return self.store.read([self.rows[i] for i in index.tolist()], self.regions).to(self.device)
+        return self._read(index).to(self.device)
 
     def batch(self, index: Tensor) -> Batch:
+        return self._assemble(index, self._read(index))
+
+    def batches(self, indices: Sequence[Tensor]) -> Iterator[Batch]:
+        """Each is read from disk while the one before it is in use."""
+        if self._resident is not None or not indices:
+            yield from map(self.batch, indices)
+            return
+        with ThreadPoolExecutor(1) as reader:
+            ahead = reader.submit(self._read, indices[0])
+            for following, index in enumerate(indices, 1):
+                batch = self._assemble(index, ahead.result())
+                if following < len(indices):
+                    ahead = reader.submit(self._read, indices[following])
+                yield batch
+
+    def _read(self, index: Tensor) -> Features:
+        if self._resident is not None:
+            return self._resident.read(index)
+        return self.store.read([self.rows[i] for i in index.tolist()], self.regions)
+
+    def _assemble(self, index: Tensor, features: Features) -> Batch:
         references = [self.tokens[i] for i in index.tolist()]
         photo = torch.repeat_interleave(torch.tensor([len(tokens) for tokens in references]))
-        tokens = torch.cat(references)
+        tokens, device = torch.cat(references), self.device
         tokens = tokens[:, (tokens != PAD).any(dim=0)]
-        return Batch(index, self.features(index), tokens.to(self.device), photo.to(self.device))
+        return Batch(index, features.to(device), send(tokens, device), send(photo, device))

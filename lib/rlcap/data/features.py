@@ -20,8 +20,15 @@ class Features:
         """Move to `device`, and only there widen the store's half precision."""
         regions, mask, boxes = self.regions, self.mask, self.boxes
         return Features(
-            self.pooled.to(device).float(),
-            None if regions is None else regions.to(device).float(),
-            None if mask is None else mask.to(device),
-            None if boxes is None else boxes.to(device),
+            send(self.pooled, device).float(),
+            None if regions is None else send(regions, device).float(),
+            None if mask is None else send(mask, device),
+            None if boxes is None else send(boxes, device),
         )
+
+
+def send(values: Tensor, device: torch.device) -> Tensor:
+    """Copy to a GPU from pinned memory, for which the host need not wait."""
+    if values.is_cpu and device.type == "cuda":
+        return values.pin_memory().to(device, non_blocking=True)
+    return values.to(device)

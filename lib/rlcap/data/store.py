@@ -54,11 +54,6 @@ class FeatureStore:
 
     def read(self, rows: Sequence[int], regions: bool) -> Features:
         """Half-precision features of `rows`, in that order. Without `regions`, only `pooled`."""
-        if regions and not self.has_regions:
-            raise UserError(
-                f"{self.path}: holds one vector a photo, but this model attends to regions; "
-                "use features of kind grid, regions or bottom_up"
-            )
         index = np.asarray(rows, dtype=np.int64)
         pooled = np.empty((len(index), self.dim), np.float16)
         for place, row in enumerate(index.tolist()):
@@ -66,8 +61,7 @@ class FeatureStore:
         if not regions:
             return Features(torch.from_numpy(pooled))
 
-        starts = self._offsets[:-1][index]
-        counts = self._offsets[1:][index] - starts
+        counts, starts = self.region_counts(rows), self._offsets[:-1][index]
         shape = (len(index), counts.max(initial=0))
         vectors = np.zeros((*shape, self.dim), np.float16)
         boxes = np.zeros((*shape, 4), np.float16)
@@ -77,9 +71,18 @@ class FeatureStore:
         return Features(
             torch.from_numpy(pooled),
             torch.from_numpy(vectors),
-            _mask(counts.tolist()),
+            region_mask(counts.tolist()),
             torch.from_numpy(boxes),
         )
+
+    def region_counts(self, rows: Sequence[int]) -> np.ndarray:
+        if not self.has_regions:
+            raise UserError(
+                f"{self.path}: holds one vector a photo, but this model attends to regions; "
+                "use features of kind grid, regions or bottom_up"
+            )
+        index = np.asarray(rows, dtype=np.int64)
+        return self._offsets[1:][index] - self._offsets[:-1][index]
 
     def close(self) -> None:
         self._file.close()
@@ -144,12 +147,12 @@ def stack_rows(rows: Sequence[Row]) -> Features:
     return Features(
         pooled,
         pad_sequence([row["regions"] for row in rows], batch_first=True),
-        _mask([len(row["regions"]) for row in rows]),
+        region_mask([len(row["regions"]) for row in rows]),
         pad_sequence([row["boxes"] for row in rows], batch_first=True),
     )
 
 
-def _mask(counts: list[int]) -> Tensor | None:
+def region_mask(counts: list[int]) -> Tensor | None:
     if len(set(counts)) <= 1:
         return None
     return torch.arange(max(counts)) < torch.tensor(counts)[:, None]

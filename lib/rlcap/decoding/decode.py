@@ -6,16 +6,18 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from rlcap import distributed
 from rlcap.config import Decoder
 from rlcap.data.batches import Dataset
 from rlcap.data.features import Features
 from rlcap.decoding.beam import Beams, beam_search
 from rlcap.decoding.lookahead import Lookahead
+from rlcap.device import is_host
 from rlcap.models.embedding import Embedding
 from rlcap.models.policy import Policy
 from rlcap.models.value import ValueNetwork
 
-ROWS_AT_ONCE = 500  # photos times beams
+ROWS_ON_A_CPU, ROWS_ON_A_GPU = 500, 2000  # photos times beams, at once
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,13 @@ class Search:
         return beams.best()
 
     def over(self, dataset: Dataset) -> Tensor:
-        """The same for every photo of `dataset`, on the CPU."""
-        parts = dataset.in_order(max(1, ROWS_AT_ONCE // self.settings.beam))
-        progress = tqdm(parts, desc="decoding", unit="batch", leave=False, disable=None)
-        return torch.cat([self(dataset.features(part)).cpu() for part in progress])
+        """The same for every photo of `dataset`, on the CPU. Processes share the work."""
+        rows = ROWS_ON_A_CPU if is_host(dataset.device) else ROWS_ON_A_GPU
+        parts = distributed.share(dataset.in_order(max(1, rows // self.settings.beam)))
+        hidden = None if distributed.is_first() else True
+        progress = tqdm(parts, desc="decoding", unit="batch", leave=False, disable=hidden)
+        own = [self(dataset.features(part)).cpu() for part in progress]
+        return torch.cat([tokens for process in distributed.gather(own) for tokens in process])
 
 
 def embedding_scores(embedding: Embedding, features: Features, beams: Beams) -> Tensor:

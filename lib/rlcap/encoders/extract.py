@@ -7,6 +7,7 @@ from pathlib import Path
 from torch import Tensor
 from tqdm import tqdm
 
+from rlcap import distributed
 from rlcap.config import Encoder
 from rlcap.data.images import PhotoFile, UnreadablePhoto, load_image
 from rlcap.data.store import stack_rows, write_store
@@ -24,11 +25,24 @@ SHARD_BATCHES = 8  # a kill loses at most this many batches
 def extract_features(settings: Encoder, photos: Sequence[PhotoFile], output: Path) -> None:
     """Write the store of `photos`, in their order, less those that cannot be read."""
     if settings.kind == "bottom_up":
-        import_bottom_up(settings, photos, output)
+        if distributed.is_first():
+            import_bottom_up(settings, photos, output)
         return
-    encoder = load_encoder(settings, choose_device())
-    shards = Shards(scratch_folder("features", value_digest(encoder.identity)))
-    skipped = _encode_missing(encoder, photos, shards, settings.max_skipped)
+    device = choose_device()
+    with distributed.process_group(device):
+        encoder = load_encoder(settings, device)
+        folder = scratch_folder("features", value_digest(encoder.identity))
+        own = _encode_missing(encoder, photos, Shards(folder), settings.max_skipped)
+        skipped = {photo: why for part in distributed.gather(own) for photo, why in part.items()}
+    if not distributed.is_first():
+        return
+    _check_skipped(skipped, len(photos), settings.max_skipped)
+    shards = Shards(folder)
+    if any(photo.digest not in shards and photo.id not in skipped for photo in photos):
+        raise UserError(
+            f"{folder}: lacks photos that were encoded; "
+            "set RLCAP_SCRATCH to a folder that the machines share"
+        )
     kept = [photo for photo in photos if photo.id not in skipped]
     rows = shards.read(photo.digest for photo in kept)
     batches = (([photo.id], stack_rows([row])) for photo, row in zip(kept, rows, strict=True))
@@ -40,11 +54,19 @@ def extract_features(settings: Encoder, photos: Sequence[PhotoFile], output: Pat
 def _encode_missing(
     encoder: ImageEncoder, photos: Sequence[PhotoFile], shards: Shards, max_skipped: float
 ) -> dict[str, str]:
-    """Add to `shards` each photo that they lack. Returns the unreadable ones: id -> why."""
-    missing = [photo for photo in photos if photo.digest not in shards]
+    """Add to `shards` this process's share of the photos that they lack.
+
+    Returns the unreadable ones: id -> why.
+    """
+    # All take the first process's list, so that the shares neither overlap nor leave a gap.
+    lacking = distributed.gather(
+        [i for i, photo in enumerate(photos) if photo.digest not in shards]
+    )
+    missing = [photos[i] for i in distributed.share(lacking[0])]
     skipped: dict[str, str] = {}
-    done = len(photos) - len(missing)
-    with tqdm(desc="encoding", total=len(photos), initial=done, unit="photo") as progress:
+    total = len(distributed.share(photos))
+    done, hidden = max(0, total - len(missing)), not distributed.is_first()
+    with tqdm(desc="encoding", total=total, initial=done, unit="photo", disable=hidden) as progress:
         for group in _decode_ahead(encoder, missing):
             prepared: dict[str, Tensor] = {}
             for photo, future in group:
@@ -53,17 +75,21 @@ def _encode_missing(
                 except UnreadablePhoto as error:
                     warn(f"skipping {error}")
                     skipped[photo.id] = error.reason
-            if len(skipped) / len(photos) > max_skipped:
-                raise UserError(
-                    f"at least {len(skipped)} of {len(photos)} photos cannot be read, such as "
-                    f"{next(iter(skipped))}; max_skipped allows a share of {max_skipped}. "
-                    "Replace the photos named above, or raise it"
-                )
+            _check_skipped(skipped, len(photos), max_skipped)
             if prepared:
                 rows = encoder.encode(list(prepared.values()))
                 shards.add(dict(zip(prepared, rows, strict=True)))
             progress.update(len(group))
     return skipped
+
+
+def _check_skipped(skipped: dict[str, str], photos: int, max_skipped: float) -> None:
+    if skipped and len(skipped) / photos > max_skipped:
+        raise UserError(
+            f"at least {len(skipped)} of {photos} photos cannot be read, such as "
+            f"{next(iter(skipped))}; max_skipped allows a share of {max_skipped}. "
+            "Replace the photos named above, or raise it"
+        )
 
 
 def _decode_ahead(

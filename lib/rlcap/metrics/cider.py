@@ -1,134 +1,129 @@
 """CIDEr-D (Vedantam et al., 2015) on token ids, fast enough to be the reward at every step."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
+
+from rlcap.device import is_host
 
 ORDERS = 4  # n-grams of one to four tokens
 SIGMA = 6.0  # width of the length penalty
 SCALE = 10.0
-_TOKEN_BITS = 31
+CAPTIONS_AT_ONCE = 512  # bounds the memory of a whole split's scores
+
+# An n-gram's key is the place of its first n - 1 tokens in their table, then its last token.
+# Four raw ids would overflow 64 bits, and a hash could collide.
+_PREFIX = 1 << 31
+_END = np.iinfo(np.int64).max
 
 
-@dataclass(frozen=True)
-class _Table:
-    """The references' n-grams of one order. An n-gram's number is its place in `keys`."""
+class _Table(NamedTuple):
+    """The references' n-grams of one order. A last entry stands for all others."""
 
-    keys: np.ndarray  # (n-grams,) sorted; see `_extend`
-    idf: np.ndarray  # (n-grams,)
-    entries: np.ndarray  # sorted: reference * len(keys) + number, for each n-gram of a reference
-    counts: np.ndarray  # how often each entry's n-gram occurs in its reference
-    norms: np.ndarray  # (references,) length of the tf-idf vector
+    keys: Tensor  # (n-grams + 1,), sorted
+    idf: Tensor  # (n-grams + 1,)
+    norms: Tensor  # (references,): the length of each one's tf-idf vector
 
 
 class CiderD:
     """Scores captions against fixed references, which also give the document frequencies.
 
-    `references` holds, for each image, its captions as token ids. Id 0 is padding.
+    `references` holds, for each image, its captions as token ids. Id 0 is padding. No shape depends
+    on a value that only `device` knows, so scoring never makes the host wait for it.
     """
 
-    def __init__(self, references: Sequence[Sequence[Sequence[int]]]) -> None:
-        self._per_image = np.array([len(captions) for captions in references], dtype=np.int64)
-        if not len(references) or not self._per_image.all():
+    def __init__(self, references: Sequence[Sequence[Sequence[int]]], device: torch.device) -> None:
+        per_image = np.array([len(captions) for captions in references], dtype=np.int64)
+        if not len(references) or not per_image.all():
             raise ValueError("CIDEr-D needs at least one image, and a reference for each")
-        self._first = np.cumsum(self._per_image) - self._per_image
-        self._max_idf = np.log(len(references))  # also that of an n-gram in no reference
-
         captions = list(chain.from_iterable(references))
-        self._lengths = np.array([len(caption) for caption in captions], dtype=np.int64)
+        lengths = np.array([len(caption) for caption in captions], dtype=np.int64)
         tokens = np.fromiter(chain.from_iterable(captions), dtype=np.int64)
-        image_of = np.repeat(np.arange(len(references)), self._per_image)
-        self._tables = [
-            self._tabulate(keys, numbers, owners, image_of)
-            for keys, numbers, owners in _ngrams(tokens, self._lengths)
-        ]
 
-    def _tabulate(
-        self, keys: np.ndarray, numbers: np.ndarray, owners: np.ndarray, image_of: np.ndarray
-    ) -> _Table:
-        entries, counts = np.unique(owners * len(keys) + numbers, return_counts=True)
-        reference, number = np.divmod(entries, len(keys))
-        in_images, _ = np.unique(image_of[reference] * len(keys) + number, return_counts=True)
-        idf = self._max_idf - np.log(np.bincount(in_images % len(keys), minlength=len(keys)))
-        squares = np.bincount(reference, (counts * idf[number]) ** 2, minlength=len(image_of))
-        return _Table(keys, idf, entries, counts.astype(np.int32), np.sqrt(squares))
+        def put(values: np.ndarray) -> Tensor:
+            return torch.from_numpy(values).to(device)
 
-    def __call__(self, tokens: np.ndarray, images: np.ndarray) -> np.ndarray:
+        self._tables = [_Table(*map(put, t)) for t in _tabulate(tokens, lengths, per_image)]
+        self._per_image, self._first = put(per_image), put(np.cumsum(per_image) - per_image)
+        self._lengths, self._starts = put(lengths), put(np.cumsum(lengths) - lengths)
+        self._tokens = put(np.append(tokens, -1).astype(np.int32))  # the last matches nothing
+        self._most, self._longest = int(per_image.max()), int(lengths.max())
+
+    def __call__(self, tokens: Tensor, images: Tensor) -> Tensor:
         """Score `tokens` (captions, steps), padded on the right, for `images` (captions,)."""
-        lengths = np.count_nonzero(tokens, axis=1)
-        per_caption = self._per_image[images]
-        # A pair is a caption with one of its image's references.
-        first_pair = np.cumsum(per_caption) - per_caption
-        pair_caption, nth = _fan_out(per_caption)
-        pair_reference = self._first[images][pair_caption] + nth
-        similarity = np.zeros(len(pair_caption))
+        parts = zip(tokens.split(CAPTIONS_AT_ONCE), images.split(CAPTIONS_AT_ONCE), strict=True)
+        return torch.cat([self._score(*part) for part in parts])
 
-        known = np.zeros(1, dtype=np.int64)  # the table's number for each of the batch's n-grams
-        ngrams = _ngrams(tokens[tokens != 0].astype(np.int64), lengths)
-        for table, (keys, numbers, owners) in zip(self._tables, ngrams, strict=True):
-            if not len(keys) or not len(table.keys):
-                break
-            prefix, last = np.divmod(keys, 1 << _TOKEN_BITS)
-            known = _find(table.keys, _extend(known[prefix], last))
-            entries, counts = np.unique(owners * len(keys) + numbers, return_counts=True)
-            caption, number = np.divmod(entries, len(keys))
-            number = known[number]
-            idf = np.where(number >= 0, table.idf[number], self._max_idf)
-            norms = np.sqrt(np.bincount(caption, (counts * idf) ** 2, minlength=len(tokens)))
+    def _score(self, tokens: Tensor, images: Tensor) -> Tensor:
+        reference, real, words = self._references(images)
+        own = tokens.T.contiguous().int()  # (steps, captions)
+        # Entry [j, i] says whether an n-gram at the caption's place i is also at place j.
+        in_reference = words[:, None] == own[:, None]  # (length, steps, references, captions)
+        in_own = own[:, None] == own  # (steps, steps, captions)
 
-            # Look up each known n-gram of a caption in each of that caption's references.
-            entry, nth = _fan_out(np.where(number >= 0, per_caption[caption], 0))
-            pair = first_pair[caption[entry]] + nth
-            place = _find(table.entries, pair_reference[pair] * len(table.keys) + number[entry])
-            theirs = np.where(place >= 0, table.counts[place], 0)
-            clipped = np.minimum(counts[entry], theirs) * theirs * idf[entry] ** 2
-            dot = np.bincount(pair, clipped, minlength=len(similarity))
-            both = norms[pair_caption] * table.norms[pair_reference]
-            similarity += dot / np.where(both > 0, both, 1)
+        similarity = torch.zeros_like(reference, dtype=torch.float64)
+        place = torch.zeros_like(own, dtype=torch.int64)
+        for extra, table in enumerate(self._tables):
+            if extra:  # two neighbouring n-grams match, so the longer one does
+                in_reference = in_reference[:-1, :-1] & in_reference[1:, 1:]
+                in_own, place = in_own[:-1, :-1] & in_own[1:, 1:], place[:-1]
+            key = place * _PREFIX + own[extra:]
+            place = torch.searchsorted(table.keys, key)
+            place = torch.where(table.keys[place] == key, place, len(table.keys) - 1)
+            weight = table.idf[place].square_() * (own[extra:] != 0)
+
+            ours, theirs = (
+                x.sum(dim=0, dtype=torch.int16).double() for x in (in_own, in_reference)
+            )
+            # An n-gram that the caption holds several times is met that often, so each counts less.
+            dot = (theirs.minimum(ours[:, None]) * theirs * (weight / ours)[:, None]).sum(dim=0)
+            norms = (weight * ours).sum(dim=0).sqrt_() * table.norms[reference]
+            similarity += dot / torch.where(norms > 0, norms, 1)
 
         # pycocoevalcap counts length in bigrams. That changes the gap only when one side is empty,
         # and then the similarity is zero anyway.
-        gap = lengths[pair_caption] - self._lengths[pair_reference]
-        similarity *= np.exp(-(gap**2) / (2 * SIGMA**2))
-        total = np.bincount(pair_caption, similarity, minlength=len(tokens))
-        return SCALE * total / (ORDERS * per_caption)
+        gap = ((own != 0).sum(dim=0) - self._lengths[reference]).double()
+        similarity *= torch.exp(-gap.square() / (2 * SIGMA**2))
+        return SCALE * similarity.sum(dim=0) / (ORDERS * real.sum(dim=0))
+
+    def _references(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each caption's references, (references, captions): their numbers, and which are real.
+        Then their tokens, (length, references, captions)."""
+        device, count = images.device, self._per_image[images]
+        nth = torch.arange(int(count.max()) if is_host(device) else self._most, device=device)
+        real = nth[:, None] < count
+        reference = self._first[images] + nth[:, None] * real
+        lengths = self._lengths[reference] * real
+        longest = int(lengths.max()) if is_host(device) else self._longest
+        place = torch.arange(longest, device=device)[:, None, None]
+        words = self._tokens.take(torch.where(place < lengths, self._starts[reference] + place, -1))
+        return reference, real, words
 
 
-def _ngrams(
-    tokens: np.ndarray, lengths: np.ndarray
+def _tabulate(
+    tokens: np.ndarray, lengths: np.ndarray, per_image: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Number the n-grams of captions laid end to end, one order at a time.
-
-    Yields the sorted distinct keys and, for each occurrence, its number and its caption.
-    """
-    owners, offsets = _fan_out(lengths)
-    starts = np.arange(len(tokens))
-    numbers = np.zeros(len(tokens), dtype=np.int64)
+    """The parts of a `_Table` for each order, from the references laid end to end."""
+    image_of = np.repeat(np.arange(len(per_image)), per_image)
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    ends = np.cumsum(lengths)
+    starts, places = np.arange(len(tokens)), np.zeros(len(tokens), dtype=np.int64)
     for extra in range(ORDERS):
-        starts_fit = offsets[starts] + extra < lengths[owners[starts]]
-        starts, prefixes = starts[starts_fit], numbers[starts_fit]
-        keys, numbers = np.unique(_extend(prefixes, tokens[starts + extra]), return_inverse=True)
-        yield keys, numbers, owners[starts]
+        fits = starts + extra < ends[owners]
+        starts, owners = starts[fits], owners[fits]
+        keys, places = np.unique(
+            places[fits] * _PREFIX + tokens[starts + extra], return_inverse=True
+        )
+        keys = np.append(keys, _END)
 
-
-def _extend(prefixes: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-    """An n-gram's key: the number of its first n - 1 tokens, then its last token.
-
-    Four raw ids would overflow 64 bits, and a hash could collide. An unknown prefix, -1, gives a
-    negative key, which no table holds.
-    """
-    return (prefixes << _TOKEN_BITS) + tokens
-
-
-def _find(ordered: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """The place of each wanted value in a sorted array, or -1."""
-    place = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
-    return np.where(ordered[place] == wanted, place, -1)
-
-
-def _fan_out(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For groups laid end to end: each member's group, and its place in that group."""
-    group = np.repeat(np.arange(len(sizes)), sizes)
-    return group, np.arange(len(group)) - (np.cumsum(sizes) - sizes)[group]
+        entries, counts = np.unique(owners * len(keys) + places, return_counts=True)
+        reference, place = np.divmod(entries, len(keys))
+        in_images, _ = np.unique(image_of[reference] * len(keys) + place, return_counts=True)
+        frequency = np.bincount(in_images % len(keys), minlength=len(keys))
+        idf = np.log(len(per_image) / np.maximum(1, frequency))
+        squares = np.bincount(reference, (counts * idf[place]) ** 2, minlength=len(lengths))
+        yield keys, idf, np.sqrt(squares)

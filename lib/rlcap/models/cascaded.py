@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from rlcap.config import Network
 from rlcap.models.actions import Mode, choose, pick
 from rlcap.models.layers import lstm_update
+from rlcap.models.linear import Linear
 from rlcap.models.policy import VISUAL, Gate, State, Step
 from rlcap.models.updown import UpDownPolicy
 
@@ -15,9 +16,9 @@ class CascadedPolicy(UpDownPolicy):
 
     def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
-        self.gate_hidden = nn.Linear(settings.hidden_size, settings.attention_size, bias=False)
-        self.gate_output = nn.Linear(settings.attention_size, 2, bias=False)
-        self.sentinel_gate = nn.Linear(3 * settings.hidden_size, settings.hidden_size, bias=False)
+        self.gate_hidden = Linear(settings.hidden_size, settings.attention_size, bias=False)
+        self.gate_output = Linear(settings.attention_size, 2, bias=False)
+        self.sentinel_gate = Linear(3 * settings.hidden_size, settings.hidden_size, bias=False)
 
     def advance(self, state: State, word_term: Tensor, gate: Mode) -> tuple[Step, State]:
         _, _, h2, c2, sentinel = state.memory

@@ -1,20 +1,21 @@
 """The policy network of Ren et al.: an LSTM that sees the photo once, before BOS."""
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from rlcap.config import Network
 from rlcap.data.features import Features
 from rlcap.models.actions import Mode
 from rlcap.models.layers import lstm_update
+from rlcap.models.linear import Linear
 from rlcap.models.policy import Policy, State, Step
 
 
 class LstmPolicy(Policy):
     def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
-        self.project = nn.Linear(feature_size, settings.word_size)
-        self.input = nn.Linear(settings.word_size, 4 * settings.hidden_size)
-        self.recurrent = nn.Linear(settings.hidden_size, 4 * settings.hidden_size, bias=False)
+        self.project = Linear(feature_size, settings.word_size)
+        self.input = Linear(settings.word_size, 4 * settings.hidden_size)
+        self.recurrent = Linear(settings.hidden_size, 4 * settings.hidden_size, bias=False)
         # The cell is the photo's only way to later words, so the forget gate starts wide open.
         self.input.bias.data.chunk(4)[1].add_(3.0)
 

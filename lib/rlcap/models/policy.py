@@ -10,8 +10,10 @@ from torch import Tensor, nn
 from rlcap.config import Network
 from rlcap.data.features import Features
 from rlcap.data.vocabulary import BOS, PAD, UNK
+from rlcap.device import is_host
 from rlcap.models.actions import Choice, Mode, choose, mode_at
 from rlcap.models.layers import PhotoNetwork
+from rlcap.models.linear import Linear, stepping
 
 VISUAL, SENTINEL = 0, 1  # the gate's actions
 
@@ -41,7 +43,7 @@ class State:
 class Policy(PhotoNetwork, ABC):
     def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
-        self.output = nn.Linear(settings.hidden_size, vocabulary_size)
+        self.output = Linear(settings.hidden_size, vocabulary_size)
         banned = torch.zeros(2, vocabulary_size)  # row 0 for acting, row 1 for reference words
         banned[:, [PAD, BOS]] = -torch.inf
         banned[0, UNK] = -torch.inf
@@ -84,10 +86,8 @@ class Policy(PhotoNetwork, ABC):
         marked, may also hold UNK.
         """
         banned = self.banned[reference.long() if isinstance(reference, Tensor) else int(reference)]
-        bias, weight = self.output.bias + banned, self.output.weight
-        scale = 1 / temperature
-        logits = torch.addmm(bias, self.dropout(hidden), weight.T, beta=scale, alpha=scale)
-        return logits.log_softmax(dim=1)
+        logits = self.output(self.dropout(hidden)).add_(banned)
+        return (logits if temperature == 1 else logits.div_(temperature)).log_softmax(dim=1)
 
     def teach(
         self, context: Any, photo: Tensor, tokens: Tensor, gate: Mode, sampling: float = 0.0
@@ -105,14 +105,15 @@ class Policy(PhotoNetwork, ABC):
 
         state = self.start(context, photo[order])
         steps: list[Step] = []
-        for t, word_term in enumerate(self.embed(inputs).split(counts)):
-            rows = len(word_term)
-            if rows < len(state.photo):
-                state = self.reorder(state, slice(rows))
-            if sampling > 0 and steps:
-                word_term = self._feed_back(word_term, steps[-1].hidden, sampling)
-            step, state = self.advance(state, word_term, mode_at(gate, order[:rows], t))
-            steps.append(step)
+        with stepping(self):
+            for t, word_term in enumerate(self.embed(inputs).split(counts)):
+                rows = len(word_term)
+                if rows < len(state.photo):
+                    state = self.reorder(state, slice(rows))
+                if sampling > 0 and steps:
+                    word_term = self._feed_back(word_term, steps[-1].hidden[:rows], sampling)
+                step, state = self.advance(state, word_term, mode_at(gate, order[:rows], t))
+                steps.append(step)
 
         back = (order[rank] * tokens.size(1) + time).argsort()
         hidden = torch.cat([step.hidden for step in steps])[back]
@@ -122,7 +123,10 @@ class Policy(PhotoNetwork, ABC):
         return Step(hidden, Gate(*(torch.cat(parts)[back] for parts in zip(*gates, strict=True))))
 
     def _feed_back(self, word_term: Tensor, previous: Tensor, sampling: float) -> Tensor:
-        rows = (torch.rand(len(word_term), device=previous.device) < sampling).nonzero().squeeze(1)
+        own = torch.rand(len(word_term), device=previous.device) < sampling
+        rows = own.nonzero().squeeze(1) if is_host(own.device) else slice(None)
         with torch.no_grad():
             words = choose(self.log_probs(previous[rows]), Choice.SAMPLE)
+        if isinstance(rows, slice):
+            return torch.where(own[:, None], self.embed(words), word_term)
         return word_term.index_copy(0, rows, self.embed(words))

@@ -6,12 +6,13 @@ Equation numbers are those of Huang et al., whose cascaded agents extend this mo
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from rlcap.config import Network
 from rlcap.data.features import Features
 from rlcap.models.actions import Mode
 from rlcap.models.layers import lstm_update
+from rlcap.models.linear import Linear
 from rlcap.models.policy import Policy, State, Step
 
 
@@ -29,16 +30,16 @@ class UpDownPolicy(Policy):
     def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
         hidden, attention = settings.hidden_size, settings.attention_size
-        self.project_mean = nn.Linear(feature_size, hidden)
-        self.project_regions = nn.Linear(feature_size, hidden)
+        self.project_mean = Linear(feature_size, hidden)
+        self.project_regions = Linear(feature_size, hidden)
         # LSTM1's weights, split by input: the photo, the word, and [h2, h1].
-        self.lstm1_photo = nn.Linear(hidden, 4 * hidden)
-        self.lstm1_word = nn.Linear(settings.word_size, 4 * hidden, bias=False)
-        self.lstm1_state = nn.Linear(2 * hidden, 4 * hidden, bias=False)
-        self.key = nn.Linear(hidden, attention)
-        self.query = nn.Linear(hidden, attention, bias=False)
-        self.relevance = nn.Linear(attention, 1, bias=False)
-        self.lstm2 = nn.Linear(3 * hidden, 4 * hidden)  # reads [z, h1, h2]
+        self.lstm1_photo = Linear(hidden, 4 * hidden)
+        self.lstm1_word = Linear(settings.word_size, 4 * hidden, bias=False)
+        self.lstm1_state = Linear(2 * hidden, 4 * hidden, bias=False)
+        self.key = Linear(hidden, attention)
+        self.query = Linear(hidden, attention, bias=False)
+        self.relevance = Linear(attention, 1, bias=False)
+        self.lstm2 = Linear(3 * hidden, 4 * hidden)  # reads [z, h1, h2]
 
     def encode(self, features: Features) -> Regions:
         features = self.read(features)

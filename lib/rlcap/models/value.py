@@ -11,6 +11,7 @@ from rlcap.config import Network
 from rlcap.data.features import Features
 from rlcap.data.vocabulary import BOS
 from rlcap.models.layers import PhotoNetwork, lstm_update
+from rlcap.models.linear import Linear
 
 CANDIDATES_AT_ONCE = 1024  # stays in the CPU's cache, and bounds the memory of a long shortlist
 
@@ -27,14 +28,14 @@ class ValueNetwork(PhotoNetwork):
     def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
         hidden, sizes = settings.hidden_size, (*settings.mlp_sizes, 1)
-        self.project = nn.Linear(feature_size, hidden)
+        self.project = Linear(feature_size, hidden)
         self.lstm = nn.LSTM(settings.word_size, hidden, batch_first=True)
         # The MLP's first layer reads [photo, text]. Split in two, its photo half runs once.
-        self.from_photo = nn.Linear(hidden, sizes[0])
-        self.from_text = nn.Linear(hidden, sizes[0], bias=False)
+        self.from_photo = Linear(hidden, sizes[0])
+        self.from_text = Linear(hidden, sizes[0], bias=False)
         self.mlp = nn.Sequential()
         for inputs, outputs in pairwise(sizes):
-            self.mlp.extend([nn.ReLU(), nn.Linear(inputs, outputs)])
+            self.mlp.extend([nn.ReLU(), Linear(inputs, outputs)])
 
     def encode(self, features: Features) -> Tensor:
         return self.from_photo(self.dropout(self.project(self.read(features).pooled)))

@@ -24,6 +24,13 @@ class History:
     best: int = 0  # the row whose weights are kept
     totals: dict[str, list[float]] = field(default_factory=dict)  # this epoch's sums and counts
 
+    def record(self, logs: dict[str, float]) -> None:
+        """Count one more step."""
+        self.step += 1
+        for key, value in logs.items():
+            total, count = self.totals.get(key, (0.0, 0))
+            self.totals[key] = [total + value, count + 1]
+
 
 class TrainingState:
     """No random state is here: the loop seeds each step afresh."""

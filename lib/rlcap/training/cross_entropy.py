@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from rlcap import distributed
 from rlcap.config import Run
 from rlcap.data.batches import Batch
 from rlcap.data.vocabulary import PAD
@@ -42,7 +43,7 @@ def cross_entropy(
         return Loss(-likelihood.mean(), logs)
 
     # Eq. 13. This batch joins the baseline only after use, or it would depend on the actions.
-    reward = likelihood.mean().detach()
+    reward = distributed.total(likelihood.mean() * batch.share)
     baseline = progress.memory.get("baseline", reward)
     progress.memory["baseline"] = torch.lerp(reward, baseline, BASELINE_DECAY)
 
@@ -52,4 +53,4 @@ def cross_entropy(
         - run.entropy_weight * per_caption(steps.gate.entropy).mean()
     )
     logs |= {"reward": reward, "baseline": baseline, "advantage": reward - baseline}
-    return Loss(value, logs | gate_logs(steps.gate))
+    return Loss(value, logs | gate_logs(steps.gate, real[real]))

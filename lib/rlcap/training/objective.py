@@ -34,9 +34,9 @@ def mean_length(tokens: Tensor) -> Tensor:
     return (tokens != PAD).sum() / len(tokens)
 
 
-def gate_logs(gate: Gate) -> dict[str, Tensor]:
-    """Signs of a gate that collapses, from its real steps."""
+def gate_logs(gate: Gate, real: Tensor) -> dict[str, Tensor]:
+    """Signs of a gate that collapses, from its `real` steps."""
     return {
-        "gate_entropy": gate.entropy.mean(),
-        "visual_share": (gate.action == VISUAL).float().mean(),
+        "gate_entropy": (gate.entropy * real).sum() / real.sum(),
+        "visual_share": ((gate.action == VISUAL) & real).sum() / real.sum(),
     }

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from rlcap.data.batches import Batch, Dataset
+from rlcap.data.features import send
 from rlcap.metrics.cider import CiderD
 from rlcap.models.embedding import Embedding
 from rlcap.training.objective import Reward
@@ -14,11 +15,10 @@ def cider_reward(train: Dataset) -> Reward:
 
     Without EOS, a caption that ends on "with a" would pay nothing for it.
     """
-    cider = CiderD(train.references(eos=True))
+    cider = CiderD(train.references(eos=True), train.device)
 
     def reward(batch: Batch, tokens: Tensor, photo: Tensor) -> Tensor:
-        scores = cider(tokens.cpu().numpy(), batch.index[photo.cpu()].numpy())
-        return torch.from_numpy(scores).to(batch.features.pooled)
+        return cider(tokens, send(batch.index, train.device)[photo]).to(batch.features.pooled)
 
     return reward
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from rlcap import distributed
 from rlcap.config import NONE, Run
 from rlcap.data.batches import Dataset
 from rlcap.data.prepared import CAPTIONS, Prepared, corpus_file
@@ -28,6 +29,23 @@ def train_run(
     run: Run, prepared: Path, features: Path, folder: Path, curve: Path, summary: Path
 ) -> None:
     device = choose_device()
+    # The embedding's negatives are the rest of its batch, so the batch stays in one process.
+    if run.objective != "ranking":
+        with distributed.process_group(device):
+            _train(run, device, prepared, features, folder, curve, summary)
+    elif distributed.is_first():
+        _train(run, device, prepared, features, folder, curve, summary)
+
+
+def _train(
+    run: Run,
+    device: torch.device,
+    prepared: Path,
+    features: Path,
+    folder: Path,
+    curve: Path,
+    summary: Path,
+) -> None:
     data, store = Prepared(prepared), FeatureStore(features)
     corpus = data.corpus(run.corpus)
     vocabulary, length = corpus.vocabulary, corpus.max_length
@@ -61,6 +79,8 @@ def train_run(
     checkpoint = scratch_folder("training") / f"{folder.name}-{key}.safetensors"
     task = make_task(run, networks, train_set, val_set)
     history = train(task, train_set, run, checkpoint, folder.name)
+    if not distributed.is_first():
+        return
 
     Model(folder, task.networks, vocabulary, store.encoder, length, run.validation).save()
     _write_curve(curve, history)

@@ -11,7 +11,7 @@ from rlcap.config import Run
 from rlcap.data.batches import Batch
 from rlcap.decoding.rollout import Rollout, rollout
 from rlcap.models.actions import Choice, Mode
-from rlcap.models.policy import Gate, Policy
+from rlcap.models.policy import Policy
 from rlcap.training.objective import Loss, Progress, Reward, gate_logs, mean_length
 
 
@@ -28,7 +28,7 @@ def policy_gradient(sample: Rollout, log_prob: Tensor, reward: Tensor, baseline:
         "length": mean_length(sample.tokens),
     }
     if sample.gate is not None:
-        logs |= gate_logs(Gate(*(part[sample.mask] for part in sample.gate)))
+        logs |= gate_logs(sample.gate, sample.mask)
     return Loss(value, logs)
 
 

@@ -38,7 +38,9 @@ def make_task(run: Run, networks: dict[str, Any], train: Dataset, val: Dataset) 
     if run.objective == "value":
         reward = embedding_reward(networks["embedding"])
         pretraining = ValuePretraining(networks["critic"], policy, reward, run.samples, length)
-        return Task(trained("critic"), pretraining, value_fit(val, pretraining))
+        return Task(
+            trained("critic"), pretraining, value_fit(val, pretraining), per_reference=False
+        )
 
     objective: Objective
     validation = caption_quality(val, run.validation)
@@ -48,11 +50,11 @@ def make_task(run: Run, networks: dict[str, Any], train: Dataset, val: Dataset) 
         return Task(trained("policy", "critic"), objective, validation)
 
     if run.objective == "cross_entropy":
-        objective = partial(cross_entropy, policy, run)
-    else:
-        stages = SelfCritical(policy, cider_reward(train), run, length)
-        objective = stages.together if run.objective == "scst" else stages.alternating
-    return Task(trained("policy"), objective, validation)
+        return Task(trained("policy"), partial(cross_entropy, policy, run), validation)
+
+    stages = SelfCritical(policy, cider_reward(train), run, length)
+    objective = stages.together if run.objective == "scst" else stages.alternating
+    return Task(trained("policy"), objective, validation, per_reference=False)
 
 
 @torch.no_grad()

@@ -23,15 +23,15 @@ Validation = Callable[[dict[str, Any]], dict[str, float]]
 
 def caption_quality(dataset: Dataset, decoder: Decoder) -> Validation:
     """CIDEr as evaluation computes it: with this split's document frequencies, and no EOS."""
-    cider = CiderD(dataset.references(eos=False))
+    cider = CiderD(dataset.references(eos=False), torch.device("cpu"))
 
     def validate(networks: dict[str, Any]) -> dict[str, float]:
         search = Search(decoder, dataset.max_length, networks["policy"], networks.get("critic"))
         tokens = search.over(dataset)
-        words = tokens.masked_fill(tokens == EOS, PAD).numpy()
+        words = tokens.masked_fill(tokens == EOS, PAD)
         captions = [dataset.vocabulary.decode(row).split() for row in words.tolist()]
         return {
-            "cider": float(cider(words, np.arange(len(words))).mean()),
+            "cider": float(cider(words, torch.arange(len(words))).mean()),
             "words": float(np.mean([len(caption) for caption in captions])),
             "bad_endings": bad_ending_share(captions),
         }

@@ -1,0 +1,110 @@
+"""The jobs that are timed side by side. rlcap's are the very calls that its stages make."""
+
+from dataclasses import replace
+from functools import partial
+
+import torch
+
+import workload
+from rlcap.config import NONE, Decoder, Network, Objective, Run
+from rlcap.data.batches import Batch, Dataset
+from rlcap.decoding.decode import Search
+from rlcap.metrics.cider import CiderD
+from rlcap.models.model import new_network
+from rlcap.models.policy import Policy
+from rlcap.models.updown import UpDownPolicy
+from rlcap.models.value import ValueNetwork
+from rlcap.training.checkpoint import TrainingState
+from rlcap.training.objective import Progress
+from rlcap.training.step import Stepper
+from rlcap.training.tasks import make_task
+from timing import Job
+from twin import Twin
+from twin_training import PlainCider, TwinTrainer
+from workload import CAPTIONS, FEATURE_SIZE, MAX_LENGTH, Size
+
+DECODED = 50  # photos in one search
+REWARD_PHOTOS = 5000  # whose captions give the document frequencies
+STILL = 1e-8  # a learning rate that leaves the captions' lengths as they are
+
+
+def settings(objective: Objective, size: Size) -> Run:
+    plain = Run(objective, "", "", NONE, NONE, NONE, epochs=1, batch_size=size.photos, lr=STILL)
+    return replace(plain, clip_value=0.1, dropout=0.5, samples=CAPTIONS)
+
+
+def updown(size: Size, device: torch.device, ends: bool = True) -> UpDownPolicy:
+    network = Network("updown", size.hidden, size.hidden, size.attention)
+    policy = workload.policy(network, size.words, device, ends)
+    assert isinstance(policy, UpDownPolicy)
+    return policy
+
+
+def batch_at(data: Dataset, photos: int, turn: int) -> Batch:
+    return data.batch((torch.arange(photos) + turn * photos) % len(data))
+
+
+def train_step(policy: Policy, run: Run, data: Dataset, epoch: int = 0, step: int = 0) -> Job:
+    """Reading a batch, the loss, its gradient and Adam."""
+    task = make_task(run, {"policy": policy.train()}, data, data)
+    state = TrainingState(task.networks, run)
+    stepper = Stepper(task.objective, state, run)
+
+    def job(turn: int) -> None:
+        progress = Progress(step + turn, epoch, 1000 * run.epochs, state.memory)
+        assert stepper(batch_at(data, run.batch_size, turn), progress) is not None
+
+    return job
+
+
+def training(objective: Objective, size: Size, data: Dataset) -> dict[str, Job]:
+    run, policy = settings(objective, size), updown(size, data.device)
+    ours = train_step(policy, run, data)
+    trainer = TwinTrainer(Twin(policy), PlainCider(data.references(eos=True)), run, MAX_LENGTH)
+    loss = trainer.cross_entropy if objective == "cross_entropy" else trainer.self_critical
+    network = replace(policy.settings, architecture="cascaded")
+    return {
+        "twin": lambda turn: trainer.update(loss(batch_at(data, size.photos, turn))),
+        "rlcap": ours,
+        "cascaded": train_step(workload.policy(network, size.words, data.device), run, data),
+    }
+
+
+def beam(size: Size, data: Dataset, ends: bool = True) -> dict[str, Job]:
+    policy, features = updown(size, data.device, ends).eval(), data.features(torch.arange(DECODED))
+    twin, search = Twin(policy), Search(Decoder(beam=5), MAX_LENGTH, policy)
+    return {
+        "twin": lambda _: twin.beam_search(features, 5, MAX_LENGTH),
+        "rlcap": lambda _: search(features),
+    }
+
+
+def lookahead(size: Size, data: Dataset) -> dict[str, Job]:
+    """Beam 10, with and without lookahead. Ren et al.'s networks are half as wide as Up-Down."""
+    width = min(512, size.hidden)
+    network = Network("lstm", width, width, mlp_sizes=(2 * width, width))
+    policy = workload.policy(network, size.words, data.device).eval()
+    critic = new_network(replace(network, architecture="value"), FEATURE_SIZE, size.words + 4)
+    assert isinstance(critic, ValueNetwork)
+    critic.to(data.device).eval()
+    features = data.features(torch.arange(DECODED))
+    plain = Search(Decoder("beam", 10), MAX_LENGTH, policy)
+    guided = Search(Decoder("lookahead", 10, shortlist=10), MAX_LENGTH, policy, critic)
+    return {"beam": lambda _: plain(features), "lookahead": lambda _: guided(features)}
+
+
+def reward(size: Size, device: torch.device) -> dict[str, Job]:
+    """One SCST step's captions, sampled and greedy."""
+    captions = [example.tokens for example in workload.examples(size, REWARD_PHOTOS)]
+    references = size.vocabulary.encode_references(captions, eos=True)
+    images = torch.arange(size.photos).repeat_interleave(CAPTIONS + 1)
+    rows = [torch.tensor(references[-1 - row][0][:MAX_LENGTH]) for row in range(len(images))]
+    tokens = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True).to(device)
+
+    def job(cider: PlainCider | CiderD, turn: int) -> None:
+        cider(tokens, ((images + turn * size.photos) % REWARD_PHOTOS).to(device))
+
+    return {
+        "twin": partial(job, PlainCider(references)),
+        "rlcap": partial(job, CiderD(references, device)),
+    }

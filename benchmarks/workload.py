@@ -1,0 +1,107 @@
+"""What the benchmarks run on: random features, captions of COCO's lengths, and untrained networks
+that end their captions where trained ones do."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from rlcap.config import Network
+from rlcap.data.batches import Dataset
+from rlcap.data.features import Features
+from rlcap.data.prepared import Example
+from rlcap.data.store import FeatureStore, write_store
+from rlcap.data.vocabulary import EOS, SPECIALS, Vocabulary
+from rlcap.models.lstm import LstmPolicy
+from rlcap.models.model import new_network
+from rlcap.models.policy import Policy
+from rlcap.models.updown import UpDownPolicy
+
+COCO_TRAIN, COCO_VAL = 113_287, 5_000  # photos in the Karpathy split, with restval
+FEATURE_SIZE, CAPTIONS, MAX_LENGTH = 2048, 5, 20
+CLOCKS, TICK, ALARM = 128, 0.02, 12.0  # see `wind_clock`
+
+
+@dataclass(frozen=True)
+class Size:
+    hidden: int
+    attention: int
+    words: int
+    regions: int
+    photos: int  # in a training step
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(tuple(f"w{rank}" for rank in range(self.words)))
+
+
+SIZES = {"small": Size(256, 256, 2536, 49, 20), "paper": Size(1000, 512, 9487, 36, 10)}
+
+
+def word_shares(words: int) -> np.ndarray:
+    """Zipf's law."""
+    shares = 1 / np.arange(1, words + 1)
+    return shares / shares.sum()
+
+
+def examples(size: Size, photos: int) -> list[Example]:
+    """Captions have 8 words or more, and 10.5 on average."""
+    draw, names = np.random.default_rng(0), np.array(size.vocabulary.words, dtype=object)
+    lengths = 7 + draw.geometric(1 / 3.5, photos * CAPTIONS)
+    words = names[draw.choice(size.words, lengths.sum(), p=word_shares(size.words))]
+    captions = [tuple(caption) for caption in np.split(words, lengths.cumsum()[:-1])]
+    groups = (tuple(captions[i : i + CAPTIONS]) for i in range(0, len(captions), CAPTIONS))
+    return [Example(i, tuple(map(" ".join, group)), group) for i, group in enumerate(groups)]
+
+
+def write_features(path: Path, size: Size, photos: int) -> None:
+    def batches() -> Iterator[tuple[list[str], Features]]:
+        generator = torch.Generator().manual_seed(0)
+        for ids in torch.arange(photos).split(100):
+            regions = torch.rand(len(ids), size.regions, FEATURE_SIZE, generator=generator)
+            yield list(map(str, ids.tolist())), Features(regions.mean(dim=1), regions)
+
+    write_store(path, {}, batches())
+
+
+def dataset(folder: Path, size: Size, photos: int, device: torch.device) -> Dataset:
+    path = folder / f"{photos}x{size.regions}.h5"
+    if not path.exists():
+        write_features(path, size, photos)
+    store = FeatureStore(path)
+    return Dataset(examples(size, photos), store, size.vocabulary, MAX_LENGTH, True, device)
+
+
+@torch.no_grad()
+def policy(settings: Network, words: int, device: torch.device, ends: bool = True) -> Policy:
+    """If `ends` is false, every caption runs to the length limit."""
+    torch.manual_seed(0)
+    made = new_network(settings, FEATURE_SIZE, len(SPECIALS) + words)
+    assert isinstance(made, LstmPolicy | UpDownPolicy)
+    made.output.weight *= 20  # so that the photo and the words so far matter
+    made.output.bias[len(SPECIALS) :] = torch.from_numpy(np.log(word_shares(words)))
+    made.output.bias[EOS] = -100
+    if ends:
+        wind_clock(made)
+    return made.to(device)
+
+
+def wind_clock(policy: LstmPolicy | UpDownPolicy) -> None:
+    """Let some LSTM cells count the steps, and EOS grow likely as they reach a caption's length.
+
+    Untrained, a policy would end its captions at once or never, and timings depend on when it does.
+    """
+    layers = [policy.input, policy.recurrent] if isinstance(policy, LstmPolicy) else [policy.lstm2]
+    for layer in layers:
+        layer.weight.unflatten(0, (4, -1))[:, :CLOCKS] = 0
+    enter, forget, candidate, leave = layers[0].bias.unflatten(0, (4, -1))[:, :CLOCKS]
+    for gate in (enter, forget, leave):
+        gate.fill_(10)
+    candidate.fill_(math.atanh(TICK))
+    policy.output.weight[:, :CLOCKS] = 0
+    policy.output.weight[EOS] = 0
+    policy.output.weight[EOS, :CLOCKS] = 1 / (CLOCKS * TICK)  # its logit rises by one each step
+    policy.output.bias[EOS] = -ALARM
