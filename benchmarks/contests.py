@@ -25,6 +25,7 @@ from workload import CAPTIONS, FEATURE_SIZE, MAX_LENGTH, Size
 
 DECODED = 50  # photos in one search
 REWARD_PHOTOS = 5000  # whose captions give the document frequencies
+REWARD_CALLS = 20  # in one turn
 STILL = 1e-8  # a learning rate that leaves the captions' lengths as they are
 
 
@@ -94,7 +95,7 @@ def lookahead(size: Size, data: Dataset) -> dict[str, Job]:
 
 
 def reward(size: Size, device: torch.device) -> dict[str, Job]:
-    """One SCST step's captions, sampled and greedy."""
+    """A call scores one SCST step's captions, sampled and greedy."""
     captions = [example.tokens for example in workload.examples(size, REWARD_PHOTOS)]
     references = size.vocabulary.encode_references(captions, eos=True)
     images = torch.arange(size.photos).repeat_interleave(CAPTIONS + 1)
@@ -102,7 +103,8 @@ def reward(size: Size, device: torch.device) -> dict[str, Job]:
     tokens = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True).to(device)
 
     def job(cider: PlainCider | CiderD, turn: int) -> None:
-        cider(tokens, ((images + turn * size.photos) % REWARD_PHOTOS).to(device))
+        for call in range(turn * REWARD_CALLS, (turn + 1) * REWARD_CALLS):
+            cider(tokens, ((images + call * size.photos) % REWARD_PHOTOS).to(device))
 
     return {
         "twin": partial(job, PlainCider(references)),

@@ -22,7 +22,8 @@ from rlcap.models.updown import UpDownPolicy
 
 COCO_TRAIN, COCO_VAL = 113_287, 5_000  # photos in the Karpathy split, with restval
 FEATURE_SIZE, CAPTIONS, MAX_LENGTH = 2048, 5, 20
-CLOCKS, TICK, ALARM = 128, 0.02, 12.0  # see `wind_clock`
+CLOCKS, TICK = 64, 0.01  # LSTM cells that count the steps, and what a step adds to each
+ALARM, URGENCY = 10.3, 8.0  # the step at which the logit of EOS is zero, and its rise a step
 
 
 @dataclass(frozen=True)
@@ -41,17 +42,12 @@ class Size:
 SIZES = {"small": Size(256, 256, 2536, 49, 20), "paper": Size(1000, 512, 9487, 36, 10)}
 
 
-def word_shares(words: int) -> np.ndarray:
-    """Zipf's law."""
-    shares = 1 / np.arange(1, words + 1)
-    return shares / shares.sum()
-
-
 def examples(size: Size, photos: int) -> list[Example]:
     """Captions have 8 words or more, and 10.5 on average."""
     draw, names = np.random.default_rng(0), np.array(size.vocabulary.words, dtype=object)
     lengths = 7 + draw.geometric(1 / 3.5, photos * CAPTIONS)
-    words = names[draw.choice(size.words, lengths.sum(), p=word_shares(size.words))]
+    zipf = 1 / np.arange(1, size.words + 1)
+    words = names[draw.choice(size.words, lengths.sum(), p=zipf / zipf.sum())]
     captions = [tuple(caption) for caption in np.split(words, lengths.cumsum()[:-1])]
     groups = (tuple(captions[i : i + CAPTIONS]) for i in range(0, len(captions), CAPTIONS))
     return [Example(i, tuple(map(" ".join, group)), group) for i, group in enumerate(groups)]
@@ -61,7 +57,9 @@ def write_features(path: Path, size: Size, photos: int) -> None:
     def batches() -> Iterator[tuple[list[str], Features]]:
         generator = torch.Generator().manual_seed(0)
         for ids in torch.arange(photos).split(100):
-            regions = torch.rand(len(ids), size.regions, FEATURE_SIZE, generator=generator)
+            scene = torch.randn(len(ids), 1, FEATURE_SIZE, generator=generator)
+            detail = torch.rand(len(ids), size.regions, FEATURE_SIZE, generator=generator)
+            regions = (2 * scene + detail).relu_()
             yield list(map(str, ids.tolist())), Features(regions.mean(dim=1), regions)
 
     write_store(path, {}, batches())
@@ -81,8 +79,7 @@ def policy(settings: Network, words: int, device: torch.device, ends: bool = Tru
     torch.manual_seed(0)
     made = new_network(settings, FEATURE_SIZE, len(SPECIALS) + words)
     assert isinstance(made, LstmPolicy | UpDownPolicy)
-    made.output.weight *= 20  # so that the photo and the words so far matter
-    made.output.bias[len(SPECIALS) :] = torch.from_numpy(np.log(word_shares(words)))
+    made.output.bias.zero_()  # or a few words would fill all beams, which flatters rlcap
     made.output.bias[EOS] = -100
     if ends:
         wind_clock(made)
@@ -103,5 +100,6 @@ def wind_clock(policy: LstmPolicy | UpDownPolicy) -> None:
     candidate.fill_(math.atanh(TICK))
     policy.output.weight[:, :CLOCKS] = 0
     policy.output.weight[EOS] = 0
-    policy.output.weight[EOS, :CLOCKS] = 1 / (CLOCKS * TICK)  # its logit rises by one each step
-    policy.output.bias[EOS] = -ALARM
+    policy.output.weight[EOS, :CLOCKS] = URGENCY / (CLOCKS * TICK)
+    ticks_before_bos = 1 if isinstance(policy, LstmPolicy) else 0  # it reads the photo in a step
+    policy.output.bias[EOS] = -URGENCY * (ALARM + ticks_before_bos)

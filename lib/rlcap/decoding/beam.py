@@ -62,7 +62,9 @@ def beam_search(
     state = policy.start(policy.encode(features), photo)
 
     for t in range(max_length):
-        step, state = policy.step(state, word, Choice.GREEDY)
+        distinct, which = word.unique(return_inverse=True)  # many beams end in the same word
+        word_term = policy.embed(distinct).index_select(0, which)
+        step, state = policy.advance(state, word_term, Choice.GREEDY)
         log_probs = policy.log_probs(step.hidden)
         if guide is None:
             gain, candidates = log_probs.topk(min(beam, log_probs.size(1)))

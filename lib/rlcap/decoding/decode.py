@@ -14,6 +14,7 @@ from rlcap.decoding.beam import Beams, beam_search
 from rlcap.decoding.lookahead import Lookahead
 from rlcap.device import is_host
 from rlcap.models.embedding import Embedding
+from rlcap.models.linear import stepping
 from rlcap.models.policy import Policy
 from rlcap.models.value import ValueNetwork
 
@@ -37,7 +38,8 @@ class Search:
         if settings.method == "lookahead":
             assert self.critic is not None
             guide = Lookahead(self.critic, features, settings.policy_weight, settings.shortlist)
-        beams = beam_search(self.policy, features, settings.beam, self.max_length, guide)
+        with stepping(self.policy):
+            beams = beam_search(self.policy, features, settings.beam, self.max_length, guide)
         if settings.method == "rerank":
             assert self.embedding is not None
             return beams.best(embedding_scores(self.embedding, features, beams))

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from rlcap.device import is_host
 
@@ -19,14 +19,6 @@ CAPTIONS_AT_ONCE = 512  # bounds the memory of a whole split's scores
 # Four raw ids would overflow 64 bits, and a hash could collide.
 _PREFIX = 1 << 31
 _END = np.iinfo(np.int64).max
-
-
-class _Table(NamedTuple):
-    """The references' n-grams of one order. A last entry stands for all others."""
-
-    keys: Tensor  # (n-grams + 1,), sorted
-    idf: Tensor  # (n-grams + 1,)
-    norms: Tensor  # (references,): the length of each one's tf-idf vector
 
 
 class CiderD:
@@ -47,7 +39,11 @@ class CiderD:
         def put(values: np.ndarray) -> Tensor:
             return torch.from_numpy(values).to(device)
 
-        self._tables = [_Table(*map(put, t)) for t in _tabulate(tokens, lengths, per_image)]
+        keys, idf, norms = zip(*_tabulate(tokens, lengths, per_image), strict=True)
+        self._keys = [put(part) for part in keys]
+        self._weights = put(np.concatenate(idf) ** 2)
+        self._offsets = put(np.cumsum([0, *map(len, keys[:-1])]))[:, None, None]
+        self._norms = put(np.stack(norms))  # (orders, references)
         self._per_image, self._first = put(per_image), put(np.cumsum(per_image) - per_image)
         self._lengths, self._starts = put(lengths), put(np.cumsum(lengths) - lengths)
         self._tokens = put(np.append(tokens, -1).astype(np.int32))  # the last matches nothing
@@ -58,37 +54,33 @@ class CiderD:
         parts = zip(tokens.split(CAPTIONS_AT_ONCE), images.split(CAPTIONS_AT_ONCE), strict=True)
         return torch.cat([self._score(*part) for part in parts])
 
+    @torch.inference_mode()
     def _score(self, tokens: Tensor, images: Tensor) -> Tensor:
         reference, real, words = self._references(images)
-        own = tokens.T.contiguous().int()  # (steps, captions)
-        # Entry [j, i] says whether an n-gram at the caption's place i is also at place j.
-        in_reference = words[:, None] == own[:, None]  # (length, steps, references, captions)
-        in_own = own[:, None] == own  # (steps, steps, captions)
-
-        similarity = torch.zeros_like(reference, dtype=torch.float64)
-        place = torch.zeros_like(own, dtype=torch.int64)
-        for extra, table in enumerate(self._tables):
-            if extra:  # two neighbouring n-grams match, so the longer one does
-                in_reference = in_reference[:-1, :-1] & in_reference[1:, 1:]
-                in_own, place = in_own[:-1, :-1] & in_own[1:, 1:], place[:-1]
-            key = place * _PREFIX + own[extra:]
-            place = torch.searchsorted(table.keys, key)
-            place = torch.where(table.keys[place] == key, place, len(table.keys) - 1)
-            weight = table.idf[place].square_() * (own[extra:] != 0)
-
-            ours, theirs = (
-                x.sum(dim=0, dtype=torch.int16).double() for x in (in_own, in_reference)
-            )
-            # An n-gram that the caption holds several times is met that often, so each counts less.
-            dot = (theirs.minimum(ours[:, None]) * theirs * (weight / ours)[:, None]).sum(dim=0)
-            norms = (weight * ours).sum(dim=0).sqrt_() * table.norms[reference]
-            similarity += dot / torch.where(norms > 0, norms, 1)
+        own = functional.pad(tokens.T, (0, 0, 0, ORDERS)).int().contiguous()
+        # For the n-gram of each order that starts at each step: (orders, steps, ..., captions).
+        weight, theirs, ours = self._weigh(own), _count(own, words), _count(own, own[:, None])
+        # An n-gram that the caption holds several times is met that often, so each counts less.
+        share = weight[:, :, None] / ours.clamp(min=1)
+        dot = (theirs.minimum(ours).mul_(theirs).double().mul_(share)).sum(dim=1)
+        norms = (weight[:, :, None] * ours).sum(dim=1).sqrt_() * self._norms[:, reference]
+        similarity = dot.div_(norms).nan_to_num_(0).sum(dim=0)  # 0 / 0 where one has no n-grams
 
         # pycocoevalcap counts length in bigrams. That changes the gap only when one side is empty,
         # and then the similarity is zero anyway.
-        gap = ((own != 0).sum(dim=0) - self._lengths[reference]).double()
-        similarity *= torch.exp(-gap.square() / (2 * SIGMA**2))
-        return SCALE * similarity.sum(dim=0) / (ORDERS * real.sum(dim=0))
+        gap = (tokens.count_nonzero(dim=1) - self._lengths[reference]).double()
+        similarity *= gap.square_().div_(-2 * SIGMA**2).exp_()
+        return similarity.sum(dim=0).div_(real.sum(dim=0)).mul_(SCALE / ORDERS)
+
+    def _weigh(self, own: Tensor) -> Tensor:
+        """The squared idf of each n-gram, and zero for those that run into the padding."""
+        ends = own.unfold(0, ORDERS, 1).permute(2, 0, 1).long().contiguous()
+        places: list[Tensor] = []
+        for keys, end in zip(self._keys, ends, strict=True):
+            key = end.add(places[-1], alpha=_PREFIX) if places else end
+            place = torch.searchsorted(keys, key)
+            places.append(place.masked_fill_(keys.take(place) != key, len(keys) - 1))
+        return self._weights.take(torch.stack(places).add_(self._offsets)).masked_fill_(ends == 0, 0)
 
     def _references(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each caption's references, (references, captions): their numbers, and which are real.
@@ -104,10 +96,23 @@ class CiderD:
         return reference, real, words
 
 
+def _count(own: Tensor, others: Tensor) -> Tensor:
+    """How often each n-gram of `own` occurs in `others`, (length, references, captions)."""
+    steps = len(own) - (ORDERS - 1)
+    same = others[:, None] == own[:, None]  # entry [j, i]: place j there is place i here
+    counts = []
+    for extra in range(ORDERS):
+        if extra:  # two neighbouring n-grams match, so the longer one does
+            same = same[:-1, :-1] & same[1:, 1:]
+        counts.append(same[:, :steps].sum(dim=0, dtype=torch.int32))
+    return torch.stack(counts)
+
+
 def _tabulate(
     tokens: np.ndarray, lengths: np.ndarray, per_image: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """The parts of a `_Table` for each order, from the references laid end to end."""
+    """For each order, from the references laid end to end: their n-grams' sorted keys and idf, with
+    a last entry that stands for all others, and the length of each reference's tf-idf vector."""
     image_of = np.repeat(np.arange(len(per_image)), per_image)
     owners = np.repeat(np.arange(len(lengths)), lengths)
     ends = np.cumsum(lengths)

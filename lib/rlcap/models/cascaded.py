@@ -7,6 +7,7 @@ from rlcap.config import Network
 from rlcap.models.actions import Mode, choose, pick
 from rlcap.models.layers import lstm_update
 from rlcap.models.linear import Linear
+from rlcap.models.pointwise import tanh
 from rlcap.models.policy import VISUAL, Gate, State, Step
 from rlcap.models.updown import UpDownPolicy
 
@@ -29,13 +30,13 @@ class CascadedPolicy(UpDownPolicy):
 
         inputs = torch.cat([adaptive, h1, h2], dim=1)  # Eq. 7, and LSTM2's previous output
         h2, c2 = lstm_update(self.lstm2(inputs), c2)
-        sentinel = self.sentinel_gate(inputs).sigmoid() * c2.tanh()  # Eq. 5-6
+        sentinel = self.sentinel_gate(inputs).sigmoid() * tanh(c2)  # Eq. 5-6
         memory = (h1, c1, h2, c2, sentinel)
         return Step(h2, decision, attention), State(state.context, state.photo, memory)
 
     def decide(self, h1: Tensor, mode: Mode) -> Gate:
         """Eq. 2: the hard gate β, between the attended regions and the sentinel."""
-        log_probs = self.gate_output(self.gate_hidden(h1).tanh()).log_softmax(dim=1)
+        log_probs = self.gate_output(tanh(self.gate_hidden(h1))).log_softmax(dim=1)
         action = choose(log_probs, mode)
         return Gate(action, pick(log_probs, action), -(log_probs.exp() * log_probs).sum(dim=1))
 

@@ -9,6 +9,7 @@ from torch.nn import functional
 from rlcap.config import Network
 from rlcap.data.features import Features
 from rlcap.models.linear import Words
+from rlcap.models.pointwise import Dropout, tanh
 
 
 class PhotoNetwork(nn.Module):
@@ -25,7 +26,7 @@ class PhotoNetwork(nn.Module):
         self.feature_mean: Tensor
         self.register_buffer("feature_mean", torch.zeros(feature_size))
         # Rates belong to a run, not to the network: RL often wants none.
-        self.dropout = nn.Dropout(0.0)
+        self.dropout = Dropout(0.0)
         self.feature_dropout = 0.0
 
     def set_dropout(self, dropout: float, feature_dropout: float) -> None:
@@ -69,5 +70,5 @@ def lstm_update(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     Callers add up the terms themselves, so that those of a photo or a word are computed once.
     """
     enter, forget, candidate, leave = gates.chunk(4, dim=-1)
-    cell = torch.addcmul(forget.sigmoid() * cell, enter.sigmoid(), candidate.tanh())
-    return leave.sigmoid() * cell.tanh(), cell
+    cell = torch.addcmul(forget.sigmoid() * cell, enter.sigmoid(), tanh(candidate))
+    return leave.sigmoid() * tanh(cell), cell

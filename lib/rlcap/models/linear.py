@@ -108,7 +108,7 @@ class _Multiply(Function):
     ) -> Tensor:
         ctx.notes = notes
         ctx.save_for_backward(inputs, weight)
-        return product(inputs, weight, bias)
+        return product(inputs, weight, bias).detach()  # if a view, it could not be changed in place
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:

@@ -6,11 +6,12 @@ Equation numbers are those of Huang et al., whose cascaded agents extend this mo
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from rlcap.config import Network
 from rlcap.data.features import Features
 from rlcap.models.actions import Mode
+from rlcap.models.attention import attention_scores, weighted_regions
 from rlcap.models.layers import lstm_update
 from rlcap.models.linear import Linear
 from rlcap.models.policy import Policy, State, Step
@@ -38,7 +39,7 @@ class UpDownPolicy(Policy):
         self.lstm1_state = Linear(2 * hidden, 4 * hidden, bias=False)
         self.key = Linear(hidden, attention)
         self.query = Linear(hidden, attention, bias=False)
-        self.relevance = Linear(attention, 1, bias=False)
+        self.relevance = nn.Linear(attention, 1, bias=False)
         self.lstm2 = Linear(3 * hidden, 4 * hidden)  # reads [z, h1, h2]
 
     def encode(self, features: Features) -> Regions:
@@ -70,10 +71,8 @@ class UpDownPolicy(Policy):
     def attend(self, state: State, h1: Tensor) -> tuple[Tensor, Tensor]:
         """Eq. 3-4: the attended vector v̂, and the weights α, (rows, regions)."""
         regions, photo = state.context, state.photo
-        mixed = regions.keys.index_select(0, photo).add_(self.query(h1)[:, None]).tanh_()
-        scores = self.relevance(mixed).squeeze(2)
+        scores = attention_scores(regions.keys, photo, self.query(h1), self.relevance.weight[0])
         if regions.mask is not None:
             scores = scores.masked_fill(~regions.mask[photo], -torch.inf)
         attention = scores.softmax(dim=1)
-        visual = torch.bmm(attention[:, None], regions.values.index_select(0, photo))
-        return visual.squeeze(1), attention
+        return weighted_regions(regions.values, photo, attention), attention

@@ -11,7 +11,7 @@ from rlcap.config import Network
 from rlcap.data.features import Features
 from rlcap.data.vocabulary import BOS
 from rlcap.models.layers import PhotoNetwork, lstm_update
-from rlcap.models.linear import Linear
+from rlcap.models.linear import Linear, bind_linear
 
 CANDIDATES_AT_ONCE = 1024  # stays in the CPU's cache, and bounds the memory of a long shortlist
 
@@ -35,7 +35,7 @@ class ValueNetwork(PhotoNetwork):
         self.from_text = Linear(hidden, sizes[0], bias=False)
         self.mlp = nn.Sequential()
         for inputs, outputs in pairwise(sizes):
-            self.mlp.extend([nn.ReLU(), Linear(inputs, outputs)])
+            self.mlp.extend([nn.ReLU(inplace=True), Linear(inputs, outputs)])
 
     def encode(self, features: Features) -> Tensor:
         return self.from_photo(self.dropout(self.project(self.read(features).pooled)))
@@ -84,8 +84,8 @@ class ValueNetwork(PhotoNetwork):
 
     def _word_term(self, words: Tensor) -> Tensor:
         weight, _, bias, _ = self.lstm.parameters()
-        return functional.linear(self.words(words), weight, bias)
+        return bind_linear(weight, bias)(self.words(words))
 
     def _recurrent_term(self, hidden: Tensor) -> Tensor:
         _, weight, _, bias = self.lstm.parameters()
-        return functional.linear(hidden, weight, bias)
+        return bind_linear(weight, bias)(hidden)

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from rlcap.config import Run
 from rlcap.data.batches import Batch
@@ -89,18 +90,20 @@ class SelfCritical:
         context = self.policy.encode(batch.features)
         length, temperature = self.max_length, self.run.temperature
         sample = rollout(self.policy, context, photo, length, words, gates, None, temperature)
-        baseline = self._greedy_reward(batch, None if self.policy.is_noisy else context, photos)
-        return sample, self.reward(batch, sample.tokens, photo), baseline[photo]
+        greedy = self._greedy(batch, None if self.policy.is_noisy else context, photos)
+        tokens = torch.cat([pad(part, (0, length - part.size(1))) for part in (sample.tokens, greedy)])
+        rewards = self.reward(batch, tokens, torch.cat([photo, photos]))
+        return sample, rewards[: len(photo)], rewards[len(photo) :][photo]
 
     @torch.no_grad()
-    def _greedy_reward(self, batch: Batch, context: Any, photos: Tensor) -> Tensor:
+    def _greedy(self, batch: Batch, context: Any, photos: Tensor) -> Tensor:
         """Both agents greedy, once for each photo. A context with dropout in it is of no use."""
         with without_dropout(self.policy):
             context = self.policy.encode(batch.features) if context is None else context
             greedy = rollout(
                 self.policy, context, photos, self.max_length, Choice.GREEDY, Choice.GREEDY
             )
-        return self.reward(batch, greedy.tokens, photos)
+        return greedy.tokens
 
 
 @contextmanager

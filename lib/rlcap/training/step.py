@@ -10,6 +10,7 @@ from torch.nn.parallel import DistributedDataParallel
 from rlcap import distributed
 from rlcap.config import Run
 from rlcap.data.batches import Batch
+from rlcap.device import is_host
 from rlcap.training.checkpoint import TrainingState
 from rlcap.training.objective import Objective, Progress
 
@@ -41,12 +42,13 @@ class Stepper:
 
     def __call__(self, batch: Batch, progress: Progress) -> dict[str, float] | None:
         """The step's loss and logs; or None, with the weights untouched, if it was not finite."""
-        _seed_step(self.run.seed, progress.step, batch.photo.device)
+        device = batch.photo.device
+        _seed_step(self.run.seed, progress.step, device)
         logs = self.differentiate(batch, progress)
         if not math.isfinite(logs["loss"] + logs["gradient_norm"]):
             return None
         if self.run.clip_value > 0:
-            nn.utils.clip_grad_value_(self.parameters, self.run.clip_value)
+            nn.utils.clip_grad_value_(self.parameters, self.run.clip_value, foreach=not is_host(device))
         self.state.optimizer.step()
         if self.run.average > 0:
             # A short memory at first, so that the average soon forgets where it started.
