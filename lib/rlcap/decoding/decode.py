@@ -38,7 +38,7 @@ class Search:
         if settings.method == "lookahead":
             assert self.critic is not None
             guide = Lookahead(self.critic, features, settings.policy_weight, settings.shortlist)
-        with stepping(self.policy):
+        with stepping(self.policy, self.critic):
             beams = beam_search(self.policy, features, settings.beam, self.max_length, guide)
         if settings.method == "rerank":
             assert self.embedding is not None

@@ -80,7 +80,9 @@ class CiderD:
             key = end.add(places[-1], alpha=_PREFIX) if places else end
             place = torch.searchsorted(keys, key)
             places.append(place.masked_fill_(keys.take(place) != key, len(keys) - 1))
-        return self._weights.take(torch.stack(places).add_(self._offsets)).masked_fill_(ends == 0, 0)
+        return self._weights.take(torch.stack(places).add_(self._offsets)).masked_fill_(
+            ends == 0, 0
+        )
 
     def _references(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each caption's references, (references, captions): their numbers, and which are real.

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.autograd import Function
 from torch.nn import functional
 
-from rlcap.models.products import operand, product, weight_gradient
+from rlcap.models.products import Weights, join_rows, weight_gradient
 
 Notes = list[tuple[Tensor, Tensor]]  # for each use of a layer: its input, and the output's gradient
 
@@ -32,9 +32,10 @@ class Deferred(nn.Module):
 
 
 @contextmanager
-def stepping(network: nn.Module) -> Iterator[None]:
+def stepping(*networks: nn.Module | None) -> Iterator[None]:
     """Wrap a loop over time steps, during which the weights do not change."""
-    layers = [m for m in network.modules() if isinstance(m, Deferred) and m.bound is None]
+    modules = [module for network in networks if network for module in network.modules()]
+    layers = [m for m in modules if isinstance(m, Deferred) and m.bound is None]
     for layer in layers:
         layer.bound = layer.bind()
     try:
@@ -52,15 +53,16 @@ class Linear(Deferred, nn.Linear):
 def bind_linear(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
     notes: Notes = []
     ticket = _Collect.apply(notes, _linear_gradients, weight, bias)
-    matrix, offset = operand(weight), None if bias is None else bias.detach()
+    forward, offset = Weights(weight), None if bias is None else bias.detach()
+    backward = Weights(forward.matrix.T)
 
     def linear(inputs: Tensor) -> Tensor:
-        if inputs.ndim != 2:
-            rows = linear(inputs.reshape(-1, matrix.size(1)))
-            return rows.view(*inputs.shape[:-1], len(matrix))
-        if not torch.is_grad_enabled():
-            return product(inputs, matrix, offset)
-        return _Multiply.apply(notes, ticket, inputs, matrix, offset)
+        rows = inputs if inputs.ndim == 2 else inputs.reshape(-1, weight.size(1))
+        if torch.is_grad_enabled():
+            outputs = _Multiply.apply(notes, ticket, rows, forward, backward, offset)
+        else:
+            outputs = forward.times(rows, offset)
+        return outputs if inputs.ndim == 2 else outputs.view(*inputs.shape[:-1], len(weight))
 
     return linear
 
@@ -95,7 +97,7 @@ class _Collect(Function):
 
     @staticmethod
     def backward(ctx: Any, *_: Tensor) -> tuple[Tensor | None, ...]:
-        columns = [torch.cat(c) if len(c) > 1 else c[0] for c in zip(*ctx.notes, strict=True)]
+        columns = [join_rows(column) for column in zip(*ctx.notes, strict=True)]
         ctx.notes.clear()
         pairs = zip(ctx.gradients(*columns), ctx.needs_input_grad[2:], strict=True)
         return None, None, *(gradient if needed else None for gradient, needed in pairs)
@@ -103,20 +105,19 @@ class _Collect(Function):
 
 class _Multiply(Function):
     @staticmethod
-    def forward(
-        ctx: Any, notes: Notes, ticket: Tensor, inputs: Tensor, weight: Tensor, bias: Tensor | None
-    ) -> Tensor:
+    def forward(ctx: Any, notes: Notes, ticket: Tensor, inputs: Tensor, *layer: Any) -> Tensor:
+        forward, ctx.weights, bias = layer
         ctx.notes = notes
-        ctx.save_for_backward(inputs, weight)
-        return product(inputs, weight, bias).detach()  # if a view, it could not be changed in place
+        ctx.save_for_backward(inputs)
+        return forward.times(inputs, bias).detach()  # as a view, it could not be changed in place
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        (gradient,), (inputs, weight) = gradients, ctx.saved_tensors
+        (gradient,), (inputs,) = gradients, ctx.saved_tensors
         if ctx.needs_input_grad[1]:
             ctx.notes.append((inputs.detach(), gradient))
-        passed = product(gradient, weight.T) if ctx.needs_input_grad[2] else None
-        return None, None, passed, None, None
+        passed = ctx.weights.times(gradient) if ctx.needs_input_grad[2] else None
+        return None, None, passed, None, None, None
 
 
 class _LookUp(Function):

@@ -1,5 +1,7 @@
 """Matrix products, each by the quickest kernel for its device and shape. None keeps a graph."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -9,53 +11,55 @@ from rlcap.device import product_type
 # On x86, `torch.mm` calls MKL, which can be half as fast as the oneDNN that PyTorch also ships.
 ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 SMALL_PRODUCT = 1 << 21  # multiplications; below this, oneDNN's set-up outweighs its speed
-CACHED_WEIGHTS = 1 << 21  # entries; a larger matrix comes from main memory at every step
-FEW_ROWS = 128
+TYPICAL_ROWS = 64
 
 
-def operand(values: Tensor) -> Tensor:
-    """`values` in the precision that products use."""
-    values = values.detach()
-    return values.to(product_type(values.device)) if values.dtype == torch.float32 else values
+class Weights:
+    """A matrix that stays as it is while inputs are multiplied by it."""
 
+    def __init__(self, matrix: Tensor) -> None:
+        self.matrix = _operand(matrix)
+        self._packed: Tensor | None = None
+        self._used = False
 
-def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`inputs @ weight.T + bias` in the precision of `inputs`. `weight` is an `operand`."""
-    rows = len(inputs)
-    if weight.dtype != inputs.dtype:
-        result = functional.linear(inputs.to(weight.dtype), weight).to(inputs.dtype)
-    elif not _suits_onednn(weight, rows):
-        return functional.linear(inputs, weight, bias)
-    elif rows <= FEW_ROWS and weight.numel() > CACHED_WEIGHTS and weight.is_contiguous():
-        # oneDNN repacks its second operand at each call, so let that be the small one.
-        result = _transpose(_onednn(weight, _round_rows(inputs)))[:rows]
-    else:
-        return _onednn(_round_rows(inputs), weight, bias)[:rows]
-    return result if bias is None else result.add_(bias)
+    def times(self, inputs: Tensor, bias: Tensor | None = None) -> Tensor:
+        """`inputs @ matrix.T + bias`, in the precision of `inputs`."""
+        matrix = self.matrix
+        if matrix.dtype != inputs.dtype:
+            result = functional.linear(inputs.to(matrix.dtype), matrix).to(inputs.dtype)
+            return result if bias is None else result.add_(bias)
+        if not _suits_onednn(matrix, len(inputs)):
+            return functional.linear(inputs, matrix, bias)
+        # oneDNN rearranges the matrix at each call, unless it is given one in its own layout.
+        if self._used and self._packed is None:
+            self._packed = torch.ops.mkldnn._reorder_linear_weight(matrix, TYPICAL_ROWS)
+        self._used = True
+        matrix = matrix if self._packed is None else self._packed
+        return _onednn(join_rows([inputs]), matrix, bias)[: len(inputs)]
 
 
 def weight_gradient(gradient: Tensor, inputs: Tensor) -> Tensor:
     """`gradient.T @ inputs`. oneDNN needs one transposed copy: the smaller of two is made."""
-    inputs = operand(inputs)
+    inputs = _operand(inputs)
     if not _suits_onednn(inputs, gradient.size(1)):
-        return product(gradient.T, inputs.T)
-    gradient, inputs = _round_rows(gradient), _round_rows(inputs)
+        return (gradient.to(inputs.dtype).T @ inputs).to(gradient.dtype)
     if len(inputs) > 2 * inputs.size(1):
-        return _transpose(_onednn(_transpose(inputs), gradient.T))
-    return _onednn(_transpose(gradient), inputs.T)
+        return _transpose(_onednn(_transpose(inputs), gradient.contiguous().T))
+    return _onednn(_transpose(gradient), inputs.contiguous().T)
 
 
-def _round_rows(matrix: Tensor) -> Tensor:
-    """Add up to 6% of zero rows. oneDNN compiles and keeps a kernel for every shape it meets."""
-    step = max(4, 1 << max(0, len(matrix).bit_length() - 5))
-    missing = -len(matrix) % step
-    return torch.cat([matrix, matrix.new_zeros(missing, matrix.size(1))]) if missing else matrix
+def join_rows(parts: Sequence[Tensor]) -> Tensor:
+    """On a CPU, with a few zero rows added: oneDNN compiles and keeps a kernel for every shape."""
+    rows, first = sum(map(len, parts)), parts[0]
+    missing = -rows % max(4, 1 << max(0, rows.bit_length() - 5)) if first.is_cpu else 0
+    if missing:
+        parts = [*parts, first.new_zeros(missing, *first.shape[1:])]
+    return torch.cat(list(parts)) if len(parts) > 1 else first
 
 
-def _transpose(matrix: Tensor) -> Tensor:
-    """`matrix.T.contiguous()`, by the one kernel that does it with vector instructions."""
-    channels = matrix.reshape(1, 1, 1, -1).permute(0, 3, 1, 2)
-    return functional.channel_shuffle(channels, len(matrix)).view(-1, len(matrix))
+def _operand(values: Tensor) -> Tensor:
+    values = values.detach()
+    return values.to(product_type(values.device)) if values.dtype == torch.float32 else values
 
 
 def _suits_onednn(matrix: Tensor, other_side: int) -> bool:
@@ -63,7 +67,11 @@ def _suits_onednn(matrix: Tensor, other_side: int) -> bool:
     return ONEDNN and large and matrix.is_cpu and matrix.dtype == torch.float32
 
 
-def _onednn(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    # Given strides with gaps, oneDNN would fall back on its reference loop.
-    weight = weight if weight.T.is_contiguous() else weight.contiguous()
-    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+def _onednn(inputs: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs, matrix, bias, "none", [], "")
+
+
+def _transpose(matrix: Tensor) -> Tensor:
+    """`matrix.T.contiguous()`, by the one kernel that does it with vector instructions."""
+    channels = matrix.reshape(1, 1, 1, -1).permute(0, 3, 1, 2)
+    return functional.channel_shuffle(channels, len(matrix)).view(-1, len(matrix))

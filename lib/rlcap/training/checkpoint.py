@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from rlcap.config import Run
@@ -61,8 +61,11 @@ class TrainingState:
         for index, moments in self.optimizer.state_dict()["state"].items():
             tensors |= {f"optimizer/{index}/{name}": t for name, t in moments.items()}
         metadata = {"format": str(FORMAT), "history": json.dumps(asdict(self.history))}
-        with atomic(path) as partial:
-            partial.write_bytes(save({name: t.cpu() for name, t in tensors.items()}, metadata))
+        try:
+            with atomic(path) as partial:
+                save_file({name: t.cpu() for name, t in tensors.items()}, partial, metadata)
+        except SafetensorError as error:
+            raise UserError(f"{path}: cannot be written: {error}") from None
 
     def load(self, path: Path) -> None:
         try:

@@ -12,6 +12,7 @@ from rlcap.config import Run
 from rlcap.data.batches import Batch
 from rlcap.decoding.rollout import Rollout, rollout
 from rlcap.models.actions import Choice, Mode
+from rlcap.models.linear import stepping
 from rlcap.models.policy import Policy
 from rlcap.training.objective import Loss, Progress, Reward, gate_logs, mean_length
 
@@ -89,9 +90,12 @@ class SelfCritical:
         photo = photos.repeat_interleave(self.run.samples)
         context = self.policy.encode(batch.features)
         length, temperature = self.max_length, self.run.temperature
-        sample = rollout(self.policy, context, photo, length, words, gates, None, temperature)
-        greedy = self._greedy(batch, None if self.policy.is_noisy else context, photos)
-        tokens = torch.cat([pad(part, (0, length - part.size(1))) for part in (sample.tokens, greedy)])
+        with stepping(self.policy):
+            sample = rollout(self.policy, context, photo, length, words, gates, None, temperature)
+            greedy = self._greedy(batch, None if self.policy.is_noisy else context, photos)
+        tokens = torch.cat(
+            [pad(part, (0, length - part.size(1))) for part in (sample.tokens, greedy)]
+        )
         rewards = self.reward(batch, tokens, torch.cat([photo, photos]))
         return sample, rewards[: len(photo)], rewards[len(photo) :][photo]
 

@@ -48,7 +48,9 @@ class Stepper:
         if not math.isfinite(logs["loss"] + logs["gradient_norm"]):
             return None
         if self.run.clip_value > 0:
-            nn.utils.clip_grad_value_(self.parameters, self.run.clip_value, foreach=not is_host(device))
+            nn.utils.clip_grad_value_(
+                self.parameters, self.run.clip_value, foreach=not is_host(device)
+            )
         self.state.optimizer.step()
         if self.run.average > 0:
             # A short memory at first, so that the average soon forgets where it started.

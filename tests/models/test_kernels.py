@@ -1,0 +1,94 @@
+"""The tuned layers against the PyTorch functions that they stand for."""
+
+import gc
+
+import pytest
+import torch
+from torch.nn import functional
+
+from rlcap.device import product_type
+from rlcap.errors import UserError
+from rlcap.models.attention import attention_scores, weighted_regions
+from rlcap.models.linear import Linear, Words, stepping
+from rlcap.models.pointwise import Dropout, tanh
+from support import tiny
+
+
+def assert_near(found, expected):
+    assert found.shape == expected.shape and (found - expected).norm() < 1e-5 * expected.norm()
+
+
+@pytest.mark.parametrize("rows", [(1,), (3, 2), (97, 64, 33, 5, 1), (701, 130)], ids=str)
+@pytest.mark.parametrize(("inputs", "outputs"), [(3, 1), (130, 517), (1100, 2001)])
+def test_layers_used_at_many_steps_have_autograds_gradients(rows, inputs, outputs):
+    torch.manual_seed(0)
+    network = torch.nn.Sequential(Words(11, inputs), Linear(inputs, outputs))
+    table, weight, bias = parameters = list(network.parameters())
+    words = [torch.randint(11, (count,)) for count in rows]
+    with stepping(network):
+        found = torch.cat([network(step) for step in words])
+    expected = functional.linear(table[torch.cat(words)], weight, bias)
+    assert_near(found, expected)
+    direction = torch.randn_like(found)
+    pairs = (torch.autograd.grad(result, parameters, direction) for result in (found, expected))
+    for gradients in zip(*pairs, strict=True):
+        assert_near(*gradients)
+
+
+def test_a_layer_sees_new_weights_once_its_steps_are_over():
+    layer, inputs = Linear(300, 400), torch.randn(2, 40, 300)
+    with torch.no_grad():
+        with stepping(layer):
+            layer(inputs), layer(inputs)
+        layer.weight.normal_()
+        assert_near(layer(inputs), functional.linear(inputs, layer.weight, layer.bias))
+
+
+def test_a_step_leaves_no_tensors_for_the_garbage_collector():
+    """It runs when it has counted enough objects, by when gigabytes may have piled up."""
+    network = torch.nn.Sequential(Words(11, 4), Linear(4, 4))
+
+    def step():
+        with stepping(network):
+            network(torch.arange(6).view(2, 3)).sum().backward()
+
+    step()
+    gc.collect()
+    step()
+    assert gc.collect() == 0
+
+
+def test_attention_is_the_papers():
+    torch.manual_seed(0)
+    shapes = [(3, 4, 5), (3, 4, 6), (7, 5), (5,)]
+    parts = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
+    (keys, values, query, weight), photo = parts, torch.tensor([2, 0, 0, 2, 2, 0, 2])
+    found = weighted_regions(values, photo, attention_scores(keys, photo, query, weight).softmax(1))
+    attention = ((keys[photo] + query[:, None]).tanh() @ weight).softmax(1)
+    expected = (attention[:, :, None] * values[photo]).sum(1)
+    tiny.assert_equal(found, expected)
+    tiny.assert_equal(*(tiny.gradient(x.square().sum(), parts) for x in (found, expected)))
+
+
+def test_tanh():
+    values = torch.tensor([-torch.inf, -200, -3, -1e-4, 0, 0.5, 9, 200])
+    torch.testing.assert_close(tanh(values), values.tanh(), rtol=0, atol=2e-7)
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])
+def test_dropout_drops_entries_at_its_rate_and_independently(rate):
+    torch.manual_seed(0)
+    ones = torch.ones(100_001, 5)
+    result = Dropout(rate)(ones)
+    assert result.unique().tolist() == pytest.approx([0, 1 / (1 - rate)], rel=1e-3)
+    # Each of the four parts of a random number, and each pair of them.
+    dropped = (result.flatten()[:-1] == 0).view(-1, 4).double()
+    expected = torch.full((4, 4), rate**2, dtype=torch.float64).fill_diagonal_(rate)
+    torch.testing.assert_close(dropped.T @ dropped / len(dropped), expected, rtol=0, atol=0.006)
+    assert torch.equal(Dropout(rate).eval()(ones), ones)
+
+
+def test_an_unknown_precision_is_refused(monkeypatch):
+    monkeypatch.setenv("RLCAP_PRECISION", "half")
+    with pytest.raises(UserError, match="RLCAP_PRECISION=half: expected float32 or bfloat16"):
+        product_type(torch.device("cpu"))
