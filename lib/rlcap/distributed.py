@@ -1,9 +1,11 @@
 """Several processes on one stage, under torchrun. Without it, all of this is a group of one."""
 
+import ctypes
 import os
 import shlex
+import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -16,18 +18,24 @@ from rlcap.errors import UserError
 
 T = TypeVar("T")
 
-PATIENCE = timedelta(hours=12)  # a process may finish its share of the photos long before another
+LAUNCHER = "RLCAP_LAUNCHER"  # the id of the process that ran torchrun, for its workers
+PR_SET_PDEATHSIG = 1  # from linux/prctl.h
+FOR_A_STEP, FOR_A_STAGE = timedelta(minutes=30), timedelta(days=2)  # one process waits for another
 
 
 def relaunch() -> None:
     """If `RLCAP_TORCHRUN` holds torchrun's arguments, run this script under it, and exit."""
     text = os.environ.get("RLCAP_TORCHRUN")
+    if LAUNCHER in os.environ:
+        _end_with(int(os.environ[LAUNCHER]))
     if not text or "WORLD_SIZE" in os.environ:
         return
     from torch.distributed import run
     from torch.distributed.elastic.multiprocessing import SignalException
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+    from torch.distributed.elastic.rendezvous import RendezvousError
 
+    os.environ[LAUNCHER] = str(os.getpid())
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # DDP's advice does not apply here
     try:
         run.run(run.parse_args([*shlex.split(text), *sys.argv]))
@@ -36,23 +44,46 @@ def relaunch() -> None:
         raise UserError(f"process {number} ended with status {failure.exitcode}") from None
     except SignalException as error:
         sys.exit(128 + error.sigval)
-    except (ValueError, dist.DistError) as error:
-        raise UserError(f"RLCAP_TORCHRUN={text}: {str(error).splitlines()[0]}") from None
+    except (ValueError, dist.DistError, RendezvousError) as error:
+        raise UserError(f"RLCAP_TORCHRUN={text}: {' '.join(str(error).split())}") from None
     sys.exit()
 
 
+def _end_with(launcher: int) -> None:
+    """torchrun's workers would outlive a killed stage, and go on writing under its next run."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != launcher:
+            sys.exit(1)
+
+
 @contextmanager
-def process_group(device: torch.device) -> Iterator[None]:
-    """Join the other processes that torchrun started, if there are any."""
+def process_group(device: torch.device, patience: timedelta = FOR_A_STAGE) -> Iterator[None]:
+    """Join the other processes that torchrun started, if there are any, and leave with them."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield
         return
     backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
-    dist.init_process_group(backend, timeout=PATIENCE)
     try:
+        dist.init_process_group(backend, timeout=patience)
         yield
-    finally:
-        dist.destroy_process_group()
+        gather(None)  # on another machine, the next stage must not start before this one's output
+    except RuntimeError as error:
+        # gloo reports a lost peer with no class of its own.
+        if isinstance(error, dist.DistError) or "gloo" in str(error):
+            cause = str(error).splitlines()[0]
+            raise UserError(f"process {os.environ['RANK']} has lost another: {cause}") from None
+        raise
+    # Not after an error: NCCL would wait here for the others, which wait for this one's gradients.
+    dist.destroy_process_group()
+
+
+def in_first(job: Callable[[], None]) -> None:
+    """For work that cannot be shared. The other processes wait for it."""
+    if is_first():
+        job()
+    with process_group(torch.device("cpu")):
+        pass
 
 
 def size() -> int:
@@ -77,10 +108,7 @@ def gather(value: T) -> list[T]:
     """Every process's `value`, in order of rank. It returns once all have called it."""
     values = [value] * size()
     if size() > 1:
-        try:
-            dist.all_gather_object(values, value)
-        except RuntimeError:
-            raise UserError(f"process {rank()}: another process has stopped") from None
+        dist.all_gather_object(values, value)
     return values
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 import rlcap
 from rlcap.data.images import PhotoFile, load_image
@@ -16,6 +17,7 @@ from rlcap.encoders.extract import extract_features
 from rlcap.encoders.load import restore_encoder
 from rlcap.errors import UserError
 from rlcap.files import file_digest
+from support.torchrun import run_twice
 
 # Kills itself at the worst moment: its second shard is written, but not yet in place.
 KILLED_RUN = """
@@ -25,6 +27,13 @@ from rlcap.encoders.extract import extract_features
 syncs = iter([lambda: None, lambda: os.kill(os.getpid(), signal.SIGKILL)])
 os.fsync = lambda _: next(syncs)()
 extract_features(*pickle.load(sys.stdin.buffer))
+"""
+
+SHARED_RUN = """
+import pathlib, pickle, sys
+from rlcap.encoders.extract import extract_features
+
+extract_features(*pickle.loads(pathlib.Path(sys.argv[1]).read_bytes()))
 """
 
 
@@ -86,6 +95,22 @@ def test_a_killed_run_resumes_to_the_same_bytes(
     monkeypatch.setenv("RLCAP_SCRATCH", str(tmp_path / "fresh"))
     extract_features(settings, photos, tmp_path / "whole.h5")
     assert output.read_bytes() == (tmp_path / "whole.h5").read_bytes()
+
+
+def test_two_processes_share_the_photos(settings, photo_files, tmp_path, monkeypatch):
+    photos, settings = photo_files(11), replace(settings, max_skipped=0.2)
+    photos[8].path.write_text("<html>")  # only the second process meets it
+    (tmp_path / "script.py").write_text(SHARED_RUN)
+    (tmp_path / "job").write_bytes(pickle.dumps((settings, photos, tmp_path / "shared.h5")))
+    run_twice(tmp_path / "script.py", tmp_path / "job")
+    shards = (tmp_path / "scratch").rglob("*.safetensors")
+    assert [sum("pooled" in key for key in load_file(path)) for path in shards] == [5, 5]
+
+    monkeypatch.setenv("RLCAP_SCRATCH", str(tmp_path / "fresh"))
+    extract_features(settings, photos, tmp_path / "alone.h5")
+    shared, alone = FeatureStore(tmp_path / "shared.h5"), FeatureStore(tmp_path / "alone.h5")
+    assert (shared.ids, shared.skipped) == (alone.ids, alone.skipped)
+    torch.testing.assert_close(*(vars(store.read(range(10), True)) for store in (shared, alone)))
 
 
 def test_only_new_content_or_a_new_encoder_is_encoded(settings, photo_files, encoded, tmp_path):

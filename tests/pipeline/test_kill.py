@@ -8,6 +8,7 @@ import time
 import pytest
 
 from support.study import TINY_DEMO, Study
+from support.torchrun import TWO
 
 pytestmark = pytest.mark.xdist_group("kill")  # one worker, so that the study is built once
 
@@ -31,12 +32,15 @@ def keep_the_last_epoch(study):
     loop.write_text(text.replace("if epoch == 0 or ", "if True or "), encoding="utf-8")
 
 
-def kill_after_a_checkpoint(study, name):
+def kill_after_a_checkpoint(study, name, scratch=".scratch"):
+    checkpoints = study.folder / scratch / "training"
     command = ["python", "stages/train.py", name]
-    with subprocess.Popen(command, cwd=study.folder, env=study.environment) as process:
-        while process.poll() is None and not list(study.folder.glob(".scratch/training/[!.]*")):
+    options = {"cwd": study.folder, "env": study.environment, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, **options) as process:
+        while process.poll() is None and not list(checkpoints.glob("[!.]*")):
             time.sleep(0.01)
         process.kill()
+        process.stdout.read()  # it ends once the stage's workers, if any, have gone too
 
 
 @pytest.mark.parametrize("name", ["ca_s1", "ca_s2"])
@@ -53,6 +57,45 @@ def test_a_killed_run_resumes_and_gives_the_same_weights(study, name):
     assert 0 < int(re.search(r"resuming at step (\d+)", done.stderr)[1]) < 60
     assert [(study.folder / path).read_bytes() for path in outputs] == unbroken
     assert not list(study.folder.glob(".scratch/training/*"))
+
+
+def test_a_killed_run_of_two_processes_resumes_and_gives_the_same_weights(study, monkeypatch):
+    monkeypatch.setitem(study.environment, "RLCAP_TORCHRUN", " ".join(TWO))
+    weights = study.folder / "models/ca_s1/weights.safetensors"
+    alone = weights.read_bytes()
+    assert study.stage("train", "ca_s1").stderr.count("epoch 2: validation") == 1
+    unbroken = weights.read_bytes()
+    assert unbroken != alone  # each process draws its own dropout
+    shutil.rmtree(weights.parent)
+
+    kill_after_a_checkpoint(study, "ca_s1")
+    assert not weights.exists()
+    done = study.run("dvc", "repro", "--force", "--single-item", "train@ca_s1")
+    assert 0 < int(re.search(r"resuming at step (\d+)", done.stderr)[1]) < 60
+    assert weights.read_bytes() == unbroken
+
+
+def test_one_process_that_fails_ends_the_stage_with_its_message(study, monkeypatch, tmp_path):
+    monkeypatch.setitem(study.environment, "RLCAP_TORCHRUN", " ".join(TWO))
+    monkeypatch.setitem(study.environment, "RLCAP_SCRATCH", str(tmp_path))
+    kill_after_a_checkpoint(study, "ca_s1", tmp_path)
+    (checkpoint,) = tmp_path.glob("training/[!.]*")
+    partial = checkpoint.with_name(f".{checkpoint.name}.partial")
+    partial.unlink(missing_ok=True)
+    partial.mkdir()  # only the first process writes, so only it fails
+    done = study.run("python", "stages/train.py", "ca_s1", succeeds=False)
+    assert re.search(f"error: .*{checkpoint.name}", done.stderr)
+
+
+def test_the_embedding_trains_in_one_of_two_processes(study, monkeypatch):
+    monkeypatch.setitem(study.environment, "OMP_NUM_THREADS", "1")
+    weights = study.folder / "models/embedding/weights.safetensors"
+    study.stage("train", "embedding")
+    alone = weights.read_bytes()
+    weights.unlink()
+    monkeypatch.setitem(study.environment, "RLCAP_TORCHRUN", " ".join(TWO))
+    study.stage("train", "embedding")
+    assert weights.read_bytes() == alone
 
 
 def test_a_checkpoint_of_other_inputs_is_not_resumed(study):

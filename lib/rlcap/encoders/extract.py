@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from torch import Tensor
 from tqdm import tqdm
@@ -25,8 +27,7 @@ SHARD_BATCHES = 8  # a kill loses at most this many batches
 def extract_features(settings: Encoder, photos: Sequence[PhotoFile], output: Path) -> None:
     """Write the store of `photos`, in their order, less those that cannot be read."""
     if settings.kind == "bottom_up":
-        if distributed.is_first():
-            import_bottom_up(settings, photos, output)
+        distributed.in_first(partial(import_bottom_up, settings, photos, output))
         return
     device = choose_device()
     with distributed.process_group(device):
@@ -34,9 +35,18 @@ def extract_features(settings: Encoder, photos: Sequence[PhotoFile], output: Pat
         folder = scratch_folder("features", value_digest(encoder.identity))
         own = _encode_missing(encoder, photos, Shards(folder), settings.max_skipped)
         skipped = {photo: why for part in distributed.gather(own) for photo, why in part.items()}
-    if not distributed.is_first():
-        return
-    _check_skipped(skipped, len(photos), settings.max_skipped)
+        if distributed.is_first():
+            _check_skipped(skipped, len(photos), settings.max_skipped)
+            _join_shards(folder, encoder.identity, photos, skipped, output)
+
+
+def _join_shards(
+    folder: Path,
+    identity: dict[str, Any],
+    photos: Sequence[PhotoFile],
+    skipped: dict[str, str],
+    output: Path,
+) -> None:
     shards = Shards(folder)
     if any(photo.digest not in shards and photo.id not in skipped for photo in photos):
         raise UserError(
@@ -48,7 +58,7 @@ def extract_features(settings: Encoder, photos: Sequence[PhotoFile], output: Pat
     batches = (([photo.id], stack_rows([row])) for photo, row in zip(kept, rows, strict=True))
     progress = tqdm(batches, f"writing {output.name}", len(kept), unit="photo", delay=2)
     digests = {photo.id: photo.digest for photo in kept}
-    write_store(output, encoder.identity, progress, digests, skipped)
+    write_store(output, identity, progress, digests, skipped)
 
 
 def _encode_missing(

@@ -22,9 +22,9 @@ class Shards:
             try:
                 with safe_open(path, "pt") as shard:
                     names = shard.keys()
-            except SafetensorError:
+            except (SafetensorError, FileNotFoundError):  # another process may have deleted it
                 warn(f"{path}: damaged; its photos will be encoded again")
-                path.unlink()
+                path.unlink(missing_ok=True)
             else:
                 self._paths.update((name.rpartition("/")[0], path) for name in names)
 

@@ -3,6 +3,8 @@
 Autograd would build a gradient as large as the weights at every step, and add them up. With a few
 dozen rows a step, that traffic costs more than the arithmetic. Here each step only notes its input
 and its output's gradient, and one product over all the notes follows.
+
+So a graph that is differentiated twice must be asked for the same parameters both times.
 """
 
 from collections.abc import Callable, Iterator

@@ -4,6 +4,7 @@ import csv
 import io
 import sys
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,12 +30,12 @@ def train_run(
     run: Run, prepared: Path, features: Path, folder: Path, curve: Path, summary: Path
 ) -> None:
     device = choose_device()
-    # The embedding's negatives are the rest of its batch, so the batch stays in one process.
-    if run.objective != "ranking":
-        with distributed.process_group(device):
-            _train(run, device, prepared, features, folder, curve, summary)
-    elif distributed.is_first():
-        _train(run, device, prepared, features, folder, curve, summary)
+    job = partial(_train, run, device, prepared, features, folder, curve, summary)
+    if run.objective == "ranking":  # its negatives are the rest of the batch, which must stay whole
+        distributed.in_first(job)
+    else:
+        with distributed.process_group(device, distributed.FOR_A_STEP):
+            job()
 
 
 def _train(

@@ -36,9 +36,7 @@ class Stepper:
         self.forward: nn.Module = _Forward(state.networks, objective)
         if distributed.size() > 1:
             # In S3 one agent rests, and must get no gradient, or Adam would move it.
-            self.forward = DistributedDataParallel(
-                self.forward, broadcast_buffers=False, find_unused_parameters=True
-            )
+            self.forward = DistributedDataParallel(self.forward, find_unused_parameters=True)
 
     def __call__(self, batch: Batch, progress: Progress) -> dict[str, float] | None:
         """The step's loss and logs; or None, with the weights untouched, if it was not finite."""

@@ -1,0 +1,67 @@
+"""Some steps of every run, with fixed samples. Run it alone, or under torchrun."""
+
+import dataclasses
+import sys
+from pathlib import Path
+from unittest import mock
+
+import torch
+
+from rlcap import distributed
+from rlcap.config import Run
+from rlcap.schema import build
+from rlcap.training.checkpoint import TrainingState
+from rlcap.training.loop import own_batches
+from rlcap.training.objective import Progress
+from rlcap.training.step import Stepper
+from support import synthetic
+from support.study import PARAMS
+
+# Shares with unequal numbers of photos and of captions; the last leaves a process with nothing.
+BATCHES = [torch.tensor(photos) for photos in ([0, 3, 2, 5, 8], [9, 6, 4, 1], [2, 0, 7], [5])]
+NAMES = [name for name, run in PARAMS["runs"].items() if run["objective"] != "ranking"]
+
+
+def small_run(name):
+    run = build(Run, PARAMS["runs"][name], name)
+    sizes = {"hidden_size": 12, "word_size": 8, "attention_size": 8, "mlp_sizes": (8,)}
+    network = run.network and dataclasses.replace(run.network, **sizes)
+    return dataclasses.replace(run, network=network, dropout=0.0, epochs=1, period=0.25)
+
+
+def fixed_samples():
+    """A row's draw then follows from its distribution, wherever in the batch the row stands."""
+    return mock.patch.multiple(
+        torch,
+        rand_like=lambda values: torch.full_like(values, 0.7),
+        multinomial=lambda weights, _: weights.sum(dim=1, keepdim=True).long() // 2,
+    )
+
+
+def steps(name, data):
+    """Each step's logs and gradients."""
+    runs = {each: small_run(each) for each in PARAMS["runs"]}
+    task, results = synthetic.task(runs, name, data), []
+    with torch.no_grad():
+        for parameter in task.networks.parameters():
+            parameter.normal_(0, 0.5)
+    state = TrainingState(task.networks, runs[name])
+    stepper = Stepper(task.objective, state, runs[name])
+    for step, batch in enumerate(own_batches(task, data, BATCHES)):
+        logs = stepper.differentiate(batch, Progress(step, 0, len(BATCHES), state.memory))
+        parameters = task.networks.named_parameters()
+        gradients = {key: p.grad.clone() for key, p in parameters if p.grad is not None}
+        results.append({"loss": logs["loss"], "gradients": gradients, "memory": dict(state.memory)})
+    return results
+
+
+def every_run(folder):
+    path = folder / f"{distributed.rank()} of {distributed.size()}"
+    data = synthetic.dataset(path.with_suffix(".h5"), 10, regions=3, dim=6, words=6, max_length=5)
+    with fixed_samples():
+        torch.save({name: steps(name, data) for name in NAMES}, path)
+
+
+if __name__ == "__main__":
+    with distributed.process_group(torch.device("cpu")):
+        every_run(Path(sys.argv[1]))
