@@ -26,6 +26,7 @@ from workload import CAPTIONS, FEATURE_SIZE, MAX_LENGTH, Size
 DECODED = 50  # photos in one search
 REWARD_PHOTOS = 5000  # whose captions give the document frequencies
 REWARD_CALLS = 20  # in one turn
+EPOCH = 1000  # steps, as far as S3's turns are concerned
 STILL = 1e-8  # a learning rate that leaves the captions' lengths as they are
 
 
@@ -45,30 +46,34 @@ def batch_at(data: Dataset, photos: int, turn: int) -> Batch:
     return data.batch((torch.arange(photos) + turn * photos) % len(data))
 
 
-def train_step(policy: Policy, run: Run, data: Dataset, epoch: int = 0, step: int = 0) -> Job:
+def train_step(policy: Policy, run: Run, data: Dataset, epoch: int = 0) -> Job:
     """Reading a batch, the loss, its gradient and Adam."""
     task = make_task(run, {"policy": policy.train()}, data, data)
     state = TrainingState(task.networks, run)
     stepper = Stepper(task.objective, state, run)
 
     def job(turn: int) -> None:
-        progress = Progress(step + turn, epoch, 1000 * run.epochs, state.memory)
+        progress = Progress(epoch * EPOCH + turn, epoch, run.epochs * EPOCH, state.memory)
         assert stepper(batch_at(data, run.batch_size, turn), progress) is not None
 
     return job
 
 
-def training(objective: Objective, size: Size, data: Dataset) -> dict[str, Job]:
+def training(
+    objective: Objective, size: Size, data: Dataset, quick: bool = False
+) -> dict[str, Job]:
     run, policy = settings(objective, size), updown(size, data.device)
     ours = train_step(policy, run, data)
     trainer = TwinTrainer(Twin(policy), PlainCider(data.references(eos=True)), run, MAX_LENGTH)
     loss = trainer.cross_entropy if objective == "cross_entropy" else trainer.self_critical
-    network = replace(policy.settings, architecture="cascaded")
-    return {
+    jobs: dict[str, Job] = {
         "twin": lambda turn: trainer.update(loss(batch_at(data, size.photos, turn))),
         "rlcap": ours,
-        "cascaded": train_step(workload.policy(network, size.words, data.device), run, data),
     }
+    if not quick:
+        network = replace(policy.settings, architecture="cascaded")
+        jobs["cascaded"] = train_step(workload.policy(network, size.words, data.device), run, data)
+    return jobs
 
 
 def beam(size: Size, data: Dataset, ends: bool = True) -> dict[str, Job]:
@@ -91,7 +96,7 @@ def lookahead(size: Size, data: Dataset) -> dict[str, Job]:
     features = data.features(torch.arange(DECODED))
     plain = Search(Decoder("beam", 10), MAX_LENGTH, policy)
     guided = Search(Decoder("lookahead", 10, shortlist=10), MAX_LENGTH, policy, critic)
-    return {"beam": lambda _: plain(features), "lookahead": lambda _: guided(features)}
+    return {"rlcap": lambda _: plain(features), "lookahead": lambda _: guided(features)}
 
 
 def reward(size: Size, device: torch.device) -> dict[str, Job]:

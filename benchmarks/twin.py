@@ -42,7 +42,7 @@ class Twin(nn.Module):
         return seen, (torch.zeros_like(seen[0]),) * 4
 
     def step(
-        self, seen: Tensors, state: Tensors, word: Tensor, banned: tuple[int, ...] = (PAD, BOS, UNK)
+        self, seen: Tensors, state: Tensors, word: Tensor, reference: bool = False
     ) -> tuple[Tensor, Tensors]:
         (mean, values, keys), (h1, c1, h2, c2) = seen, state
         h1, c1 = self.lstm1(torch.cat([mean, self.dropout(self.words(word)), h2], 1), (h1, c1))
@@ -50,14 +50,16 @@ class Twin(nn.Module):
         visual = torch.bmm(attention.transpose(1, 2), values).squeeze(1)
         h2, c2 = self.lstm2(torch.cat([visual, h1], 1), (h2, c2))
         logits = self.output(self.dropout(h2))
-        logits[:, banned] = -torch.inf
+        logits[:, PAD : BOS + 1] = -torch.inf
+        if not reference:
+            logits[:, UNK] = -torch.inf
         return logits.log_softmax(dim=1), (h1, c1, h2, c2)
 
     def cross_entropy(self, features: Features, photo: Tensor, tokens: Tensor) -> Tensor:
         seen, state = self.start(features, photo)
         word, columns = torch.full_like(photo, BOS), []
         for target in tokens.T:
-            log_probs, state = self.step(seen, state, word, banned=(PAD, BOS))
+            log_probs, state = self.step(seen, state, word, reference=True)
             columns.append(log_probs)
             word = target
         picked = torch.stack(columns, dim=1).gather(2, tokens[:, :, None]).squeeze(2)
@@ -102,14 +104,16 @@ class Twin(nn.Module):
             tokens = torch.cat([tokens[parent], word[:, None]], dim=1)
             state = tuple(part[parent] for part in state)
             rows = tokens.unflatten(0, scores.shape).tolist()
-            for photo, photo_scores in enumerate(scores.tolist()):
+            listed = scores.tolist()
+            for photo, photo_scores in enumerate(listed):
                 width = beam - len(ended[photo])  # a beam that ends takes its place with it
                 for place, (score, row) in enumerate(zip(photo_scores, rows[photo], strict=True)):
                     if place >= width or score == -torch.inf:
-                        scores[photo, place] = -torch.inf
+                        photo_scores[place] = -torch.inf
                     elif row[-1] == EOS or t == steps - 1:
                         ended[photo].append((row[-1] == EOS, score, row))
-                        scores[photo, place] = -torch.inf
+                        photo_scores[place] = -torch.inf
+            scores = scores.new_tensor(listed)
         return [max(options)[2] for options in ended]
 
 
