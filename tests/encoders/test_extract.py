@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -13,7 +14,7 @@ import rlcap
 from rlcap.data.images import PhotoFile, load_image
 from rlcap.data.store import FeatureStore
 from rlcap.encoders.base import ImageEncoder
-from rlcap.encoders.extract import extract_features
+from rlcap.encoders.extract import _decoded, extract_features
 from rlcap.encoders.load import restore_encoder
 from rlcap.errors import UserError
 from rlcap.files import file_digest
@@ -148,3 +149,13 @@ def test_unreadable_photos_are_skipped_up_to_a_share(settings, photo_files, tmp_
         assert store.ids == ["photo 0.png", "photo 2.png", "photo 3.png"]
         assert "not an image" in store.skipped["photo 1.png"]
         assert f"skipping {photos[1].path}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("count", [0, 8, 19])
+def test_each_photo_is_decoded_once_and_in_order(photo_files, device, count):
+    encoder = SimpleNamespace(device=torch.device(device), batch_size=1, prepare=lambda i: i)
+    photos = photo_files(count)
+    groups = _decoded(encoder, photos)
+    decoded = [(photo, future.result()) for group in groups for photo, future in group]
+    assert decoded == [(photo, load_image(photo.path)) for photo in photos]

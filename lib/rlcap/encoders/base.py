@@ -51,12 +51,18 @@ def round_row(row: Row, where: str) -> Row:
     return rounded
 
 
-def to_tensor(image: Image.Image) -> Tensor:
-    """(3, height, width), from 0 to 1."""
-    return torch.from_numpy(np.array(image)).permute(2, 0, 1) / 255
+def to_tensor(
+    image: Image.Image, mean: Sequence[float] = (0, 0, 0), std: Sequence[float] = (1, 1, 1)
+) -> Tensor:
+    """(3, height, width), scaled to run from 0 to 1, and then normalized."""
+    # In NumPy, since torch would start a team of threads for each thread that decodes.
+    pixels = np.asarray(image).transpose(2, 0, 1).astype(np.float32, order="C")
+    pixels /= 255
+    pixels -= np.array(mean, np.float32)[:, None, None]
+    pixels /= np.array(std, np.float32)[:, None, None]
+    return torch.from_numpy(pixels)
 
 
 def squash(image: Image.Image, size: int, mean: Sequence[float], std: Sequence[float]) -> Tensor:
     """The whole photo as a normalized square. A crop would cut off what captions mention."""
-    pixels = to_tensor(image.resize((size, size), Image.Resampling.BICUBIC))
-    return (pixels - torch.tensor(mean)[:, None, None]) / torch.tensor(std)[:, None, None]
+    return to_tensor(image.resize((size, size), Image.Resampling.BICUBIC), mean, std)

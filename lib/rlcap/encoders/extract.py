@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 from tqdm import tqdm
 
@@ -22,6 +24,7 @@ from rlcap.errors import UserError, warn
 from rlcap.files import scratch_folder, value_digest
 
 SHARD_BATCHES = 8  # a kill loses at most this many batches
+DECODERS = 8  # threads, each of which holds a whole photo in memory
 
 
 def extract_features(settings: Encoder, photos: Sequence[PhotoFile], output: Path) -> None:
@@ -77,7 +80,7 @@ def _encode_missing(
     total = len(distributed.share(photos))
     done, hidden = max(0, total - len(missing)), not distributed.is_first()
     with tqdm(desc="encoding", total=total, initial=done, unit="photo", disable=hidden) as progress:
-        for group in _decode_ahead(encoder, missing):
+        for group in _decoded(encoder, missing):
             prepared: dict[str, Tensor] = {}
             for photo, future in group:
                 try:
@@ -102,22 +105,24 @@ def _check_skipped(skipped: dict[str, str], photos: int, max_skipped: float) -> 
         )
 
 
-def _decode_ahead(
+def _decoded(
     encoder: ImageEncoder, photos: Sequence[PhotoFile]
 ) -> Iterator[list[tuple[PhotoFile, Future[Tensor]]]]:
-    """One shard's photos at a time, while threads decode the next shard's and no more."""
+    """One shard's photos at a time. For a GPU, the next shard's are decoded meanwhile.
+
+    On a CPU that would be slower: a decoder holds up one of the network's threads, and so all.
+    """
 
     def decode(photo: PhotoFile) -> Tensor:
         return encoder.prepare(load_image(photo.path))
 
-    size = SHARD_BATCHES * encoder.batch_size
-    # On a CPU the network needs the cores; a GPU would wait for a single decoder.
-    pool = ThreadPoolExecutor(1 if encoder.device.type == "cpu" else 8)
+    size, on_cpu = SHARD_BATCHES * encoder.batch_size, encoder.device.type == "cpu"
+    pool = ThreadPoolExecutor(min(DECODERS, torch.get_num_threads()) if on_cpu else DECODERS)
+    groups = (
+        [(photo, pool.submit(decode, photo)) for photo in photos[start : start + size]]
+        for start in range(0, len(photos), size)
+    )
     try:
-        ahead = [(photo, pool.submit(decode, photo)) for photo in photos[:size]]
-        for start in range(size, len(photos) + size, size):
-            current = ahead
-            ahead = [(photo, pool.submit(decode, photo)) for photo in photos[start : start + size]]
-            yield current
+        yield from groups if on_cpu else (group for group, _ in pairwise(chain(groups, [[]])))
     finally:
         pool.shutdown(cancel_futures=True)
