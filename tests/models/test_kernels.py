@@ -20,7 +20,11 @@ def assert_near(found, expected):
 
 @pytest.mark.parametrize("rows", [(1,), (3, 2), (97, 64, 33, 5, 1), (701, 130)], ids=str)
 @pytest.mark.parametrize(("inputs", "outputs"), [(3, 1), (130, 517), (1100, 2001)])
-def test_layers_used_at_many_steps_have_autograds_gradients(rows, inputs, outputs):
+@pytest.mark.parametrize("avx512", [False, True])
+def test_layers_used_at_many_steps_have_autograds_gradients(
+    rows, inputs, outputs, avx512, monkeypatch
+):
+    monkeypatch.setattr("rlcap.models.products.AVX512", avx512)  # either choice of kernels
     torch.manual_seed(0)
     network = torch.nn.Sequential(Words(11, inputs), Linear(inputs, outputs))
     table, weight, bias = parameters = list(network.parameters())

@@ -12,6 +12,9 @@ from rlcap.device import product_type
 ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 SMALL_PRODUCT = 1 << 21  # multiplications; below this, oneDNN's set-up outweighs its speed
 TYPICAL_ROWS = 64
+# Without AVX-512, oneDNN leads only where few rows meet a matrix, as they do in a time step.
+AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+FEW_ROWS = 512
 
 
 class Weights:
@@ -28,7 +31,7 @@ class Weights:
         if matrix.dtype != inputs.dtype:
             result = functional.linear(inputs.to(matrix.dtype), matrix).to(inputs.dtype)
             return result if bias is None else result.add_(bias)
-        if not _suits_onednn(matrix, len(inputs)):
+        if not (_suits_onednn(matrix, len(inputs)) and (AVX512 or len(inputs) <= FEW_ROWS)):
             return functional.linear(inputs, matrix, bias)
         # oneDNN rearranges the matrix at each call, unless it is given one in its own layout.
         if self._used and self._packed is None:
@@ -41,7 +44,7 @@ class Weights:
 def weight_gradient(gradient: Tensor, inputs: Tensor) -> Tensor:
     """`gradient.T @ inputs`. oneDNN needs one transposed copy: the smaller of two is made."""
     inputs = _operand(inputs)
-    if not _suits_onednn(inputs, gradient.size(1)):
+    if not (_suits_onednn(inputs, gradient.size(1)) and AVX512):
         return (gradient.to(inputs.dtype).T @ inputs).to(gradient.dtype)
     if len(inputs) > 2 * inputs.size(1):
         return _transpose(_onednn(_transpose(inputs), gradient.contiguous().T))
