@@ -123,10 +123,18 @@ def test_a_caption_without_words_has_no_tokens(caption):
     assert tokenize(caption) == []
 
 
-def test_what_training_imports_needs_no_heavy_library():
+@pytest.mark.parametrize(
+    ("modules", "unwanted"),
+    [
+        ("rlcap.java, rlcap.metrics.tokenizer, rlcap.metrics.endings", "torch pycocoevalcap dvc"),
+        ("rlcap.metrics.cider, rlcap.training.run", "pycocoevalcap dvc"),
+    ],
+    ids=["text", "training"],
+)
+def test_imports_bring_no_library_that_they_do_not_need(modules, unwanted):
     code = (
         "import sys; sys.path[:0] = sys.argv[1:]\n"
-        "import rlcap.java, rlcap.metrics.tokenizer, rlcap.metrics.cider, rlcap.metrics.endings\n"
-        "print(sorted({'torch', 'pycocoevalcap', 'dvc'} & set(sys.modules)))"
+        f"import {modules}\n"
+        f"print(sorted(set({unwanted.split()}) & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, *sys.path], text=True) == "[]\n"
