@@ -8,7 +8,9 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 run: .venv/installed
 	.venv/bin/dvc repro
 	@echo
-	@cat reports/tables/results.md
+	@cat reports/tables/summary.md
+	@echo
+	@echo "The claims, tables and figures: reports/index.html"
 
 # Much of the time goes into starting stages, which uses one core. So run two tests at once.
 test: .venv/installed

@@ -7,7 +7,7 @@ stages:
     deps: ["${data.root}",
            stages/download.py, lib/rlcap/data,
            stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
-           lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/schema.py]
+           lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
     outs: [data/raw]
 
   prepare:
@@ -16,7 +16,7 @@ stages:
     deps: [data/raw,
            stages/prepare.py, lib/rlcap/data, lib/rlcap/metrics,
            stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
-           lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/schema.py]
+           lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
     outs: [data/prepared]
 
   features:
@@ -27,20 +27,20 @@ stages:
       deps: [data/raw, data/prepared/photos.json, "${item.source}",
              stages/features.py, lib/rlcap/data, lib/rlcap/encoders, lib/rlcap/device.py, lib/rlcap/distributed.py,
              stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
-             lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/schema.py]
+             lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
       outs: ["data/features/${key}.h5"]
 
   train:
     foreach: ${runs}
     do:
       cmd: python stages/train.py ${key}
-      params: ["runs.${key}"]
+      params: ["runs.${key}", seeds]
       deps: [data/prepared/captions.json, "data/prepared/corpora/${item.corpus}.json",
              "data/features/${item.features}.h5", "${item.parent}", "${item.critic}", "${item.embedding}",
              stages/train.py, lib/rlcap/data, lib/rlcap/models, lib/rlcap/decoding,
              lib/rlcap/metrics, lib/rlcap/training, lib/rlcap/device.py, lib/rlcap/distributed.py,
              stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
-             lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/schema.py]
+             lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
       outs: ["models/${key}"]
       metrics:
         - reports/training/${key}.json: {cache: false}
@@ -51,33 +51,26 @@ stages:
     foreach: ${variants}
     do:
       cmd: python stages/evaluate.py ${key}
-      params: ["variants.${key}", eval]
+      params: ["variants.${key}", seeds, eval]
       deps: [data/prepared/captions.json, "data/features/${item.features}.h5",
              "${item.run}", "${item.critic}", "${item.embedding}", "${eval.spice_jars}",
+             "${item.members[0]}", "${item.members[1]}", "${item.members[2]}",
              stages/evaluate.py, lib/rlcap/data, lib/rlcap/models, lib/rlcap/decoding,
-             lib/rlcap/metrics, lib/rlcap/evaluation.py, lib/rlcap/device.py, lib/rlcap/distributed.py,
+             lib/rlcap/metrics, lib/rlcap/evaluation, lib/rlcap/device.py, lib/rlcap/distributed.py,
              stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
-             lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/schema.py]
-      outs: ["reports/captions/${key}.json"]
+             lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
+      outs: ["reports/captions/${key}.json", "reports/details/${key}.json"]
       metrics:
         - reports/metrics/${key}.json: {cache: false}
 
-  figures:
-    cmd: python stages/figures.py
-    params: [runs]
-    deps: [reports/curves, reports/training,
-           stages/figures.py, lib/rlcap/report,
+  report:
+    cmd: python stages/report.py
+    params: [runs, variants, headline, report]
+    deps: [reports/details, reports/metrics, reports/curves, reports/training,
+           data/raw, data/prepared/photos.json, data/prepared/captions.json,
+           stages/report.py, lib/rlcap/report, lib/rlcap/data, lib/rlcap/metrics,
            stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
-           lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/schema.py]
-    outs: [reports/figures/curves.png]
-
-  table:
-    cmd: python stages/table.py
-    params: [variants, headline]
-    deps: [reports/metrics, reports/training,
-           stages/table.py, lib/rlcap/report,
-           stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
-           lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/schema.py]
-    outs: [reports/tables/results.md, reports/tables/results.csv]
+           lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
+    outs: [reports/tables, reports/figures, reports/index.html]
     metrics:
       - reports/headline.json: {cache: false}

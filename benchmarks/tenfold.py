@@ -22,8 +22,7 @@ STAGES = [
     *(("features", name) for name in DEMO["features"]),
     *(("train", name) for name in DEMO["runs"]),
     *(("evaluate", name) for name in DEMO["variants"]),
-    ("figures",),
-    ("table",),
+    ("report",),
 ]
 
 

@@ -62,6 +62,51 @@ runs:
     lr: 0.00005
     clip_value: 0.1
     curriculum_step: 2
+  hid_value:
+    features: fc7
+    network: {mlp_sizes: [1024, 512]}
+    epochs: 10
+    batch_size: 25
+    lr: 0.0002
+    lr_decay: 0.8
+    decay_every: 3
+  hid_vn:
+    features: fc7
+    validation: {beam: 10, policy_weight: 0.4}
+    epochs: 10
+    batch_size: 10
+    lr: 0.00005
+    clip_value: 0.1
+    curriculum_step: 2
+  hid_im_value:
+    features: fc7
+    network: {mlp_sizes: [1024, 512]}
+    epochs: 10
+    batch_size: 25
+    lr: 0.0002
+    lr_decay: 0.8
+    decay_every: 3
+  hid_im_vn:
+    features: fc7
+    validation: {beam: 10, policy_weight: 0.4}
+    epochs: 10
+    batch_size: 10
+    lr: 0.00005
+    clip_value: 0.1
+    curriculum_step: 2
+  att2all_xe:
+    features: regions
+    network: {hidden_size: 1000, word_size: 1000, attention_size: 512, feature_scale: 0}
+    epochs: 20
+    batch_size: 10
+    lr: 0.0005
+    lr_decay: 0.8
+    decay_every: 3
+    clip_value: 0.1
+    dropout: 0.5
+    sampling_step: 0.05
+    sampling_every: 5
+  att2all: {features: regions, epochs: 20, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5}
   updown_xe:
     features: regions
     network: {hidden_size: 1000, word_size: 1000, attention_size: 512, feature_scale: 0}
@@ -75,6 +120,19 @@ runs:
     sampling_step: 0.05
     sampling_every: 5
   updown: {features: regions, epochs: 20, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5}
+  soft_ada_xe:
+    features: regions
+    network: {hidden_size: 1000, word_size: 1000, attention_size: 512, feature_scale: 0}
+    epochs: 20
+    batch_size: 10
+    lr: 0.0005
+    lr_decay: 0.8
+    decay_every: 3
+    clip_value: 0.1
+    dropout: 0.5
+    sampling_step: 0.05
+    sampling_every: 5
+  soft_ada: {features: regions, epochs: 20, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5}
   ca_s1:
     features: regions
     network: {hidden_size: 1000, word_size: 1000, attention_size: 512, feature_scale: 0}
@@ -91,17 +149,41 @@ runs:
     entropy_weight: 0.02
   ca_s2: {features: regions, epochs: 10, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5}
   ca_s3: {features: regions, epochs: 10, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5, period: 1}
+  ca_s2_long: {features: regions, epochs: 10, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5}
+  ca_s1_b:
+    features: regions
+    network: {hidden_size: 1000, word_size: 1000, attention_size: 512, feature_scale: 0}
+    epochs: 20
+    batch_size: 10
+    lr: 0.0005
+    lr_decay: 0.8
+    decay_every: 3
+    clip_value: 0.1
+    dropout: 0.5
+    sampling_step: 0.05
+    sampling_every: 5
+    gate_weight: 1.0
+    entropy_weight: 0.02
+  ca_s2_b: {features: regions, epochs: 10, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5}
+  ca_s3_b: {features: regions, epochs: 10, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5, period: 1}
 
 variants:
-  sl: {features: fc7, decoder: {beam: 10}}
-  sl_embed: {features: fc7, decoder: {beam: 10}}
-  sl_rawvn: {features: fc7, decoder: {beam: 10, policy_weight: 0.4}}
-  ren_full: {features: fc7, decoder: {beam: 10, policy_weight: 0.4}}
+  sl: {features: fc7, decoder: {beam: [10, 5, 25, 50, 100]}}
+  sl_embed: {features: fc7, decoder: {beam: [10, 5, 25, 50, 100]}}
+  sl_rawvn: {features: fc7, decoder: {beam: [10, 5, 25, 50, 100]}}
+  hid_vn: {features: fc7, decoder: {beam: [10, 5, 25, 50, 100]}}
+  hid_im_vn: {features: fc7, decoder: {beam: [10, 5, 25, 50, 100]}}
+  ren_full: {features: fc7, decoder: {beam: [10, 5, 25, 50, 100]}}
+  ren_const_value: {features: fc7, decoder: {beam: [10, 5, 25, 50, 100]}}
+  att2all: {features: regions}
   updown_xe: {features: regions}
   updown: {features: regions}
+  soft_ada: {features: regions}
   ca_s1: {features: regions}
   ca_s2: {features: regions}
   ca_s3: {features: regions}
+  ca_s2_long: {features: regions}
+  ca_ensemble: {features: regions}
 
 eval:
   metrics: [bleu, meteor, rouge_l, cider]

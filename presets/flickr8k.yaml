@@ -38,6 +38,30 @@ runs:
     lr_decay: 0.7
     average: 0.99
   ren_full: {validation: {policy_weight: 0.6}, epochs: 2, lr: 0.00001, average: 0.99}
+  hid_value:
+    network: {mlp_sizes: [256, 128]}
+    epochs: 4
+    lr: 0.002
+    lr_decay: 0.7
+    average: 0.99
+  hid_vn: {validation: {policy_weight: 0.6}, epochs: 2, lr: 0.00001, average: 0.99}
+  hid_im_value:
+    network: {mlp_sizes: [256, 128]}
+    epochs: 4
+    lr: 0.002
+    lr_decay: 0.7
+    average: 0.99
+  hid_im_vn: {validation: {policy_weight: 0.6}, epochs: 2, lr: 0.00001, average: 0.99}
+  att2all_xe:
+    network: {hidden_size: 256, word_size: 256, attention_size: 128, feature_scale: 0.1}
+    epochs: 11
+    lr: 0.004
+    lr_decay: 0.78
+    weight_decay: 0.1
+    average: 0.997
+    dropout: 0.3
+    feature_dropout: 0.3
+  att2all: {epochs: 5, lr: 0.0001, average: 0.995, temperature: 0.4}
   updown_xe:
     network: {hidden_size: 256, word_size: 256, attention_size: 128, feature_scale: 0.1}
     epochs: 11
@@ -48,6 +72,16 @@ runs:
     dropout: 0.3
     feature_dropout: 0.3
   updown: {epochs: 5, lr: 0.0001, average: 0.995, temperature: 0.4}
+  soft_ada_xe:
+    network: {hidden_size: 256, word_size: 256, attention_size: 128, feature_scale: 0.1}
+    epochs: 11
+    lr: 0.004
+    lr_decay: 0.78
+    weight_decay: 0.1
+    average: 0.997
+    dropout: 0.3
+    feature_dropout: 0.3
+  soft_ada: {epochs: 5, lr: 0.0001, average: 0.995, temperature: 0.4}
   ca_s1:
     network: {hidden_size: 256, word_size: 256, attention_size: 128, feature_scale: 0.1}
     epochs: 15
@@ -59,7 +93,15 @@ runs:
     feature_dropout: 0.3
   ca_s2: {epochs: 3, lr: 0.0001, average: 0.995, temperature: 0.4}
   ca_s3: {epochs: 2, lr: 0.0001, average: 0.995, temperature: 0.4, period: 0.5}
-
-variants:
-  sl_rawvn: {decoder: {policy_weight: 0.6}}
-  ren_full: {decoder: {policy_weight: 0.6}}
+  ca_s2_long: {epochs: 2, lr: 0.0001, average: 0.995, temperature: 0.4}
+  ca_s1_b:
+    network: {hidden_size: 256, word_size: 256, attention_size: 128, feature_scale: 0.1}
+    epochs: 15
+    lr: 0.004
+    lr_decay: 0.82
+    weight_decay: 0.1
+    average: 0.997
+    dropout: 0.3
+    feature_dropout: 0.3
+  ca_s2_b: {epochs: 3, lr: 0.0001, average: 0.995, temperature: 0.4}
+  ca_s3_b: {epochs: 2, lr: 0.0001, average: 0.995, temperature: 0.4, period: 0.5}

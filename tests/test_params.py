@@ -1,12 +1,14 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 import yaml
 
 from rlcap.cli import main
-from rlcap.config import Run
+from rlcap.config import Report, Run, Variant
 from rlcap.errors import UserError
 from rlcap.params import Params
+from rlcap.rules import live_entries
 from support.study import PROJECT
 
 
@@ -55,7 +57,8 @@ def test_the_coco_preset_holds_the_papers_settings(params):
 
 
 def test_a_users_own_variant_and_comment_outlive_a_switch(params):
-    own = "{run: models/sl, features: grid, critic: none, embedding: none, decoder: {beam: 9}}"
+    own = "{run: models/sl, features: grid, critic: none, embedding: none, "
+    own += "members: [none, none, none], decoder: {beam: 9}}"
     edit(params, "\neval:", f"  wide: {own}  # my idea\n\neval:")
     main(["preset", "flickr8k"])
     assert values(params)["variants"]["wide"]["decoder"] == {"beam": 9}
@@ -87,7 +90,7 @@ def test_a_number_in_scientific_notation_is_a_number(params):
         ("runs.sl.dropout=1", "runs.sl.dropout: must be at least 0 and below 1"),
         ("runs.sl.features=gird", "runs.sl.features: there is no gird; did you mean grid?"),
         ("runs.sl.validation.method=rerank", "cross_entropy validates with beam"),
-        ("runs.sl.network.architecture=value", "cross_entropy trains lstm or updown or cascaded"),
+        ("runs.sl.network.architecture=value", "cross_entropy trains lstm or att2all or updown"),
         ("runs.sl.parent=models/ca_s1", "runs.sl.parent: must be none"),
         ("runs.ca_s2.parent=model/ca_s1", "did you mean models/ca_s1?"),
         ("runs.ca_s2.parent=none", "runs.ca_s2.parent: scst needs a model here"),
@@ -95,7 +98,7 @@ def test_a_number_in_scientific_notation_is_a_number(params):
         ("runs.ca_s2.parent=models/sl", "models/sl is trained on features grid and corpus ren"),
         ("runs.ca_s3.parent=models/updown", "alternating needs a gate, and updown has none"),
         ("runs.ren_full.critic=models/sl", "models/sl holds no critic network"),
-        ("features.grid.kind=pooled", "updown attends to regions; pooled has none"),
+        ("features.grid.kind=pooled", "att2all attends to regions; pooled has none"),
         ("variants.sl.decoder.method=lookahead", "variants.sl.critic: lookahead needs a model"),
         ("corpora.ren.splits=[train, test]", "corpora.ren.splits[1]: unknown value 'test'"),
         ("eval.metrics=[cidr]", "did you mean cider?"),
@@ -105,6 +108,23 @@ def test_a_number_in_scientific_notation_is_a_number(params):
         ("runs.ca_s3.period=9", "runs.ca_s3.period: must be at most half of epochs"),
         ("runs.ca_s2.entropy_weight=0.5", "runs.ca_s2.entropy_weight: has no effect on scst"),
         ("variants.sl.decoder.policy_weight=0.1", "have no effect on beam"),
+        ("seeds=[]", "seeds: list at least one value"),
+        ("seeds=[1, 1]", "and each only once"),
+        ("seeds=3", "seeds: expected a list"),
+        ("variants.sl.decoder.beam=[]", "variants.sl.decoder.beam: list at least one value"),
+        ("variants.sl.decoder.beam=[3, 0]", "variants.sl.decoder.beam[1]: must be at least 1"),
+        ("variants.ren_full.decoder.policy_weight=2", "policy_weight: must be at least 0 and at"),
+        ("variants.sl.sweep=1", "variants.sl.sweep: expected true or false"),
+        ("variants.sl.members=[none]", "variants.sl.members: expected 3"),
+        ("variants.ca_s3.members=[models/sl, none, none]", "members[0]: models/sl is trained on"),
+        ("variants.ca_s3.members=[none, models/x, none]", "members[1]: there is no models/x"),
+        ("variants.hid_vn.run=models/sl", "reads the hidden state of models/hid_vn alone"),
+        ("runs.hid_vn.parent=models/ren_full", "reads the hidden state of models/sl alone"),
+        ("runs.sl.network.architecture=updown", "hidden_value reads an lstm policy, not updown"),
+        ("runs.hid_value.network.hidden_size=9", "so it takes only mlp_sizes"),
+        ("runs.ca_s3.parent=models/soft_ada", "alternating needs a gate, and soft_ada has none"),
+        ("report.lookahead.step=0", "report.lookahead.step: must be at least 1"),
+        ("report.lookahead.step=last", "report.lookahead.step: unknown value 'last'"),
         ("data.root", "expected KEY=VALUE"),
     ],
 )
@@ -114,6 +134,44 @@ def test_a_bad_setting_is_refused_and_nothing_is_written(params, override, messa
         main(["preset", "demo", override])
     assert message in str(stop.value)
     assert params.read_bytes() == before
+
+
+def test_a_step_may_replace_auto(params):
+    main(["preset", "demo", "report.lookahead.step=3", "report.gate.photo=a: b.jpg"])
+    report = Params().get("report", Report)
+    assert (report.lookahead.step, report.gate.photo) == (3, "a: b.jpg")
+
+
+@pytest.mark.parametrize("preset", ["demo", "flickr8k", "coco"])
+def test_baselines_controls_and_members_get_the_same_budget(params, preset):
+    main(["preset", preset, "eval.metrics=[cider]"])
+    runs = Params().get("runs", dict[str, Run])
+    for name in ("att2all", "updown", "soft_ada"):
+        assert runs[name].epochs == runs["ca_s2"].epochs + runs["ca_s3"].epochs
+    assert replace(runs["ca_s2_long"], parent="") == replace(
+        runs["ca_s2"], parent="", epochs=runs["ca_s3"].epochs
+    )
+    for name in ("ca_s1", "ca_s2", "ca_s3"):
+        member = runs[f"{name}_b"]
+        assert member.seed != runs[name].seed
+        assert replace(member, parent="", seed=0) == replace(runs[name], parent="")
+    for name in ("hid", "hid_im"):
+        assert replace(runs[f"{name}_vn"], critic="") == replace(runs["ren_full"], critic="")
+        assert replace(runs[f"{name}_value"], network=None) == replace(runs["value"], network=None)
+
+
+def test_a_removed_run_takes_what_builds_on_it_along(params):
+    removed = values(params)
+    del removed["runs"]["ca_s2"]
+    params.write_text(yaml.safe_dump(removed), encoding="utf-8")
+    with pytest.raises(UserError, match=r"no models/ca_s2.*remove runs\.ca_s2_long too"):
+        Params()
+    (params.parent / "models/ca_s2").mkdir(parents=True)
+    runs, variants = live_entries(
+        Params().get("runs", dict[str, Run]), Params().get("variants", dict[str, Variant])
+    )
+    assert removed["runs"].keys() - runs == {"ca_s3", "ca_s2_long"}
+    assert removed["variants"].keys() - variants == {"ca_s2", "ca_s3", "ca_s2_long", "ca_ensemble"}
 
 
 def test_a_name_that_a_shell_would_read_is_refused(params):

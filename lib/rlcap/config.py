@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Final, Literal
 
 from rlcap.schema import Range
 
 NONE = "none"  # fills an unused dependency slot; a file of that name stands beside dvc.yaml
+AUTO: Final = "auto"
 
 Count = Annotated[int, Range(1)]
 Natural = Annotated[int, Range(0)]
@@ -16,8 +17,15 @@ Rate = Annotated[float, Range(0, 1, include_high=False)]
 
 Split = Literal["train", "restval", "val", "test"]
 Metric = Literal["bleu", "meteor", "rouge_l", "cider", "spice"]
-Architecture = Literal["lstm", "updown", "cascaded", "value", "embedding"]
+PolicyName = Literal["lstm", "att2all", "updown", "soft_ada", "cascaded"]
+CriticName = Literal["value", "hidden_value", "hidden_image_value"]
+Architecture = Literal[PolicyName, CriticName, "embedding"]
+Method = Literal["beam", "rerank", "lookahead", "constant"]
 Objective = Literal["ranking", "cross_entropy", "value", "actor_critic", "scst", "alternating"]
+Seeds = tuple[Natural, ...]
+
+HIDDEN_CRITICS = ("hidden_value", "hidden_image_value")  # they read the policy's state
+FURTHER_MEMBERS = 3  # an ensemble's slots in dvc.yaml, beside its run
 
 
 @dataclass(frozen=True)
@@ -66,8 +74,8 @@ class Encoder:
 @dataclass(frozen=True)
 class Network:
     architecture: Architecture
-    hidden_size: Count
-    word_size: Count
+    hidden_size: Count = 512
+    word_size: Count = 512
     attention_size: Count = 512
     mlp_sizes: tuple[Count, ...] = (1024, 512)
     feature_scale: Weight = 0.0  # 0 leaves the features as the encoder made them
@@ -75,7 +83,7 @@ class Network:
 
 @dataclass(frozen=True)
 class Decoder:
-    method: Literal["beam", "rerank", "lookahead"] = "beam"
+    method: Method = "beam"
     beam: Count = 1
     policy_weight: Share = 0.4  # λ of Ren et al., Eq. 10
     shortlist: Count = 10
@@ -112,6 +120,29 @@ class Run:
     curriculum_step: Count = 2
     period: Weight = 0.0
 
+    @property
+    def models(self) -> list[str]:
+        return [path for path in (self.parent, self.critic, self.embedding) if path != NONE]
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A variant's decoder. Where a list stands for a number, the validation split chooses."""
+
+    method: Method = Decoder.method
+    beam: Count | tuple[Count, ...] = Decoder.beam
+    policy_weight: Share | tuple[Share, ...] = Decoder.policy_weight
+    shortlist: Count = Decoder.shortlist
+
+    def options(self, setting: str) -> tuple[Any, ...]:
+        value = getattr(self, setting)
+        return value if isinstance(value, tuple) else (value,)
+
+    @property
+    def first(self) -> Decoder:
+        beam, weight = self.options("beam")[0], self.options("policy_weight")[0]
+        return Decoder(self.method, beam, weight, self.shortlist)
+
 
 @dataclass(frozen=True)
 class Variant:
@@ -119,7 +150,17 @@ class Variant:
     features: str
     critic: str
     embedding: str
-    decoder: Decoder
+    members: tuple[str, ...]
+    decoder: Choices
+    sweep: bool = False
+
+    @property
+    def policies(self) -> list[str]:
+        return [path for path in (self.run, *self.members) if path != NONE]
+
+    @property
+    def models(self) -> list[str]:
+        return [path for path in (*self.policies, self.critic, self.embedding) if path != NONE]
 
 
 @dataclass(frozen=True)
@@ -134,13 +175,36 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
+class LookaheadFigure:
+    variant: str = "ren_full"
+    photo: int | str = AUTO
+    step: Count | Literal["auto"] = AUTO
+
+
+@dataclass(frozen=True)
+class GateFigure:
+    variant: str = "ca_s3"
+    photo: int | str = AUTO
+
+
+@dataclass(frozen=True)
+class Report:
+    resamples: Annotated[int, Range(100, 20_000)] = 2000
+    photos: Natural = 1000
+    lookahead: LookaheadFigure = LookaheadFigure()
+    gate: GateFigure = GateFigure()
+
+
+@dataclass(frozen=True)
 class Study:
     """The whole of `params.yaml`."""
 
     data: Data
     corpora: dict[str, Corpus]
     features: dict[str, Encoder]
+    seeds: Seeds
     runs: dict[str, Run]
     variants: dict[str, Variant]
     eval: Evaluation
     headline: str
+    report: Report

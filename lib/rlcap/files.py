@@ -3,7 +3,8 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -70,6 +71,13 @@ def file_digest(path: Path) -> str:
 def value_digest(value: Any) -> str:
     """A digest of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def work_digest(settings: Any, files: Iterable[Path]) -> str:
+    """Unfinished work is resumed only with the settings, the files and the code that made it."""
+    modules = sorted(name for name in sys.modules if name.startswith("rlcap."))
+    code = [Path(str(sys.modules[name].__file__)) for name in modules]
+    return value_digest([settings, [file_digest(path) for path in [*files, *code]]])
 
 
 def scratch_folder(*parts: str) -> Path:

@@ -7,10 +7,10 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from rlcap.config import NONE
+from rlcap.config import AUTO, NONE
 from rlcap.errors import UserError
 from rlcap.files import read_text, write_text
-from rlcap.params import check_study
+from rlcap.rules import check_study
 from rlcap.schema import suggest
 
 BASE = "demo"  # holds every key; another preset holds what differs
@@ -99,4 +99,5 @@ def _override(values: Any, override: str) -> None:
             raise UserError(f"{key}: there is no group {part}; {suggest(part, groups)}")
         values = values[part]
     # Text stays text, so that a path may hold a colon or a hash sign.
-    values[last] = text if isinstance(values.get(last), str) else _parse(text, key)
+    is_text = isinstance(values.get(last), str) and not (values[last] == AUTO and text.isdecimal())
+    values[last] = text if is_text else _parse(text, key)

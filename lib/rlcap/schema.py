@@ -6,7 +6,7 @@ import difflib
 import math
 import types
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from rlcap.errors import UserError
 
@@ -52,8 +52,9 @@ def _convert(kind: Any, value: Any, where: str) -> Any:
         if number not in arguments[1]:
             raise UserError(f"{where}: must be {arguments[1]}, not {value}")
         return number
-    if origin is types.UnionType:  # only `X | None`
-        return None if value is None else _convert(arguments[0], value, where)
+    if origin in (types.UnionType, Union):
+        arm = next((arm for arm in arguments[1:] if _is_meant(arm, value)), arguments[0])
+        return None if arm is types.NoneType else _convert(arm, value, where)
     if origin is Literal:
         if value not in arguments:
             raise UserError(f"{where}: unknown value {value!r}; {suggest(value, arguments)}")
@@ -67,6 +68,12 @@ def _convert(kind: Any, value: Any, where: str) -> Any:
     if dataclasses.is_dataclass(kind):
         return _record(kind, value, where)
     return _scalar(kind, value, where)
+
+
+def _is_meant(arm: Any, value: Any) -> bool:
+    """A union's later arms are None, a list or text. Any other value is meant for the first."""
+    shapes = {tuple: list | tuple, Literal: str}
+    return isinstance(value, shapes.get(get_origin(arm), arm))
 
 
 def _record(kind: Any, value: Any, where: str) -> Any:
@@ -89,6 +96,9 @@ def _scalar(kind: Any, value: Any, where: str) -> Any:
         number = isinstance(value, int | float) and not isinstance(value, bool)
         _expect(number and math.isfinite(value), "a number", value, where)
         return float(value)
+    if kind is bool:
+        _expect(isinstance(value, bool), "true or false", value, where)
+        return value
     name = {int: "a whole number", str: "text"}[kind]
     _expect(isinstance(value, kind) and not isinstance(value, bool), name, value, where)
     return kind(value)

@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import torch
 
@@ -5,6 +7,7 @@ from rlcap.config import Decoder
 from rlcap.data.vocabulary import BOS, EOS
 from rlcap.decoding.beam import beam_search
 from rlcap.decoding.decode import Search
+from rlcap.decoding.ensemble import Ensemble
 from rlcap.decoding.lookahead import Lookahead
 from rlcap.decoding.rollout import rollout
 from rlcap.models.actions import Choice
@@ -120,3 +123,45 @@ def test_without_a_finished_beam_the_best_unfinished_one_wins(policy, method):
     expected = plain_beam_search(plain.PlainPolicy(policy, photo), 3)
     assert all(EOS not in words for words in expected)
     assert search(policy, photo, method, 3) == [max(expected, key=expected.get)]
+
+
+@pytest.mark.parametrize("architecture", tiny.CRITICS[1:])
+@torch.no_grad()
+def test_lookahead_on_the_hidden_state_is_brute_force(architecture):
+    policy, critic = tiny.network("lstm", WORDS), tiny.network(architecture, WORDS, seed=1)
+    photo, scores = tiny.features(), {}
+    for words, _, prob in plain.PlainPolicy(policy, photo).paths(STEPS):
+        values = sum(plain.value(critic, photo, words[: t + 1], policy) for t in range(len(words)))
+        scores[words] = (0.4 * prob.log() + 0.6 * values).item()
+    guide = Search(Decoder("lookahead", WIDE, 0.4, WIDE), STEPS, policy, critic).lookahead(photo)
+    assert found(beam_search(policy, photo, WIDE, STEPS, guide), 0) == pytest.approx(scores)
+
+
+def test_the_control_is_lookahead_with_a_critic_that_always_says_the_same(policy):
+    photos, critic = tiny.features(COUNTS), tiny.network("value", WORDS)
+    critic.mlp[-1].weight.zero_()
+    critic.mlp[-1].bias.fill_(40.0)
+    flat = Search(Decoder("lookahead", 5, 0.3, 3), STEPS, policy, critic)(photos)
+    control = Search(Decoder("constant", 5, 0.3, 3), STEPS, policy, constant=40.0)(photos)
+    assert torch.equal(control, flat)
+
+
+def test_an_ensemble_of_clones_is_one_model(policy):
+    photos = tiny.features(COUNTS)
+    alone = beam_search(policy, photos, 3, STEPS)
+    together = beam_search(Ensemble([policy, copy.deepcopy(policy), policy]), photos, 3, STEPS)
+    assert torch.equal(together.tokens, alone.tokens)
+    tiny.assert_equal(together.scores, alone.scores)
+
+
+def test_an_ensemble_averages_the_probabilities_of_members_with_their_own_gates(policy):
+    members = [policy, tiny.network("cascaded", WORDS, 5), tiny.network("att2all", WORDS, 6)]
+    photo = tiny.features()
+    each = []
+    for member in members:
+        reference = plain.PlainPolicy(member, photo)
+        paths = reference.paths(STEPS, greedy_gates=True)
+        each.append({p.words: reference.follow(p.words, p.gates)[0].exp() for p in paths})
+    expected = {w: (sum(probs[w] for probs in each) / 3).log().sum().item() for w in each[0]}
+    beams = beam_search(Ensemble(members), photo, WIDE, STEPS)
+    assert found(beams, 0) == pytest.approx(expected, abs=1e-8)

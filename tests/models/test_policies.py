@@ -116,22 +116,36 @@ def test_rescaled_features_are_standardised_and_centred_on_the_training_photos()
     assert_equal(read.regions, 0.1 * (standard(regions) - mean))
 
 
-def test_value_network_equals_the_equations_whole_and_word_by_word(monkeypatch):
-    monkeypatch.setattr("rlcap.models.value.CANDIDATES_AT_ONCE", 4)
-    critic, photos = tiny.network("value", words=4, seed=1), tiny.features((3, 1, 2))
+@pytest.mark.parametrize("architecture", tiny.CRITICS)
+def test_value_network_equals_the_equations_whole_and_word_by_word(monkeypatch, architecture):
+    monkeypatch.setattr("rlcap.models.critic.CANDIDATES_AT_ONCE", 4)
+    network, photos = tiny.network(architecture, words=4, seed=1), tiny.features((3, 1, 2))
+    policy = tiny.network("lstm", words=4)
+    critic = network.of(policy)
     states = torch.arange(6) <= torch.tensor([len(words) for words in CAPTIONS])[:, None]
     expected = [
-        plain.value(critic, tiny.one_photo(photos, index), words[:t]).item()
+        plain.value(network, tiny.one_photo(photos, index), words[:t], policy)
         for index, words in zip(PHOTO, CAPTIONS, strict=True)
         for t in range(len(words) + 1)
     ]
-    assert len(set(expected)) > 10
-    assert_equal(critic(photos, PHOTO, tiny.padded(CAPTIONS), states)[states], expected)
+    assert len({value.item() for value in expected}) > 10
+    values, expected = (
+        critic.values(photos, PHOTO, tiny.padded(CAPTIONS), states),
+        torch.stack(expected),
+    )
+    assert_equal(values[states], expected)
+    parameters = [*network.parameters(), *policy.parameters()]  # the policy's must get none
+    assert_equal(*(tiny.gradient(x.sum(), parameters) for x in (values, expected)))
+    some = states & (torch.arange(6) % 2 == 1)
+    assert_equal(critic.values(photos, PHOTO, tiny.padded(CAPTIONS), some), values * some)
 
     rows, first, candidates = [2, 0, 0], [5, 4, 7], [[EOS, 6], [6, 4], [7, 6]]
     prefixes = critic.extend(critic.start(photos), torch.tensor(rows), torch.tensor(first))
     expected = [
-        [plain.value(critic, tiny.one_photo(photos, row), (word, c)).item() for c in options]
+        [
+            plain.value(network, tiny.one_photo(photos, row), (word, c), policy).item()
+            for c in options
+        ]
         for row, word, options in zip(rows, first, candidates, strict=True)
     ]
     assert_equal(critic.peek(prefixes, torch.tensor(candidates)), expected)

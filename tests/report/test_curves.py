@@ -1,7 +1,5 @@
-from PIL import Image
-
 from rlcap.files import write_json, write_text
-from rlcap.report.curves import draw_curves, write_curves
+from rlcap.report.figures.curves import draw_curves
 
 
 def test_each_listed_run_has_a_panel_that_marks_its_kept_epoch(tmp_path):
@@ -22,6 +20,3 @@ def test_each_listed_run_has_a_panel_that_marks_its_kept_epoch(tmp_path):
         ("policy", "CIDEr", [[0, 0.1], [1, 0.5], [2, 0.4]], [[1, 0.5]]),
         ("critic", "R²", [[0, 0.3], [1, -0.2]], [[0, 0.3]]),
     ]
-    write_curves(["policy"], tmp_path)
-    with Image.open(tmp_path / "figures/curves.png") as picture:
-        assert picture.format == "PNG"

@@ -52,16 +52,16 @@ def expected_loss(paths):
     return -sum(path.prob * reward_of(path.words) for path in paths)
 
 
-def check_actor_critic(seed=0):
+def check_actor_critic(architecture="value", seed=0):
     policy, reference, batch = setting("lstm", seed)
-    critic = tiny.network("value", seed=seed)
-    objective = actor_critic.ActorCritic(policy, critic, reward, 2, STEPS)
+    critic = tiny.network(architecture, seed=seed)
+    objective = actor_critic.ActorCritic(policy, critic.of(policy), reward, 2, STEPS)
 
     def estimate(path):
         return objective(batch, tiny.progress(step=9, total_steps=10), forced(path.words)).value
 
     def expected(path):
-        before = [plain.value(critic, batch.features, path.words[:t]) for t in range(STEPS)]
+        before = [plain.value(critic, batch.features, path.words[:t], policy) for t in range(STEPS)]
         advantage = reward_of(path.words) - torch.stack(before).detach()[: len(path.words)]
         return -(advantage * reference.follow(path.words)[0]).sum()
 

@@ -36,33 +36,41 @@ class PlainPolicy:
         weight = torch.cat([self.p.input.weight, self.p.recurrent.weight], 1)
         return lstm(x, h, c, weight, self.p.input.bias)
 
+    def attention(self, h):
+        p, v = self.p, affine(self.p.project_regions, self.regions).relu()
+        scores = [p.relevance.weight[0] @ (affine(p.key, r) + affine(p.query, h)).tanh() for r in v]
+        return torch.stack(scores).softmax(0)
+
+    def _attend(self, h):
+        return self.attention(h) @ affine(self.p.project_regions, self.regions).relu()
+
     def branches(self, state, word):
         """For each action of the gate: its probability, the hidden output and the next state."""
         p, x, one = self.p, self.p.words.weight[word], torch.ones((), dtype=torch.float64)
         if self.kind == "lstm":
             h, c = self._ren(x, *state)
             return [(one, h, (h, c))]
+        if self.kind == "att2all":
+            z = self._attend(state[0])
+            weight = torch.cat([p.lstm_word.weight, p.lstm_state.weight], 1)
+            h, c = lstm(torch.cat([x, z]), *state[:2], weight, p.lstm_word.bias)
+            return [(one, torch.cat([h, z]), (h, c))]
         h1, c1, h2, c2, sentinel = state
-        v, mean = (
-            affine(p.project_regions, self.regions).relu(),
-            affine(p.project_mean, self.pooled).relu(),
-        )
+        mean = affine(p.project_mean, self.pooled).relu()
         weight = torch.cat([p.lstm1_photo.weight, p.lstm1_word.weight, p.lstm1_state.weight], 1)
         h1, c1 = lstm(torch.cat([mean, x, h2]), h1, c1, weight, p.lstm1_photo.bias)
-        scores = [
-            p.relevance.weight[0] @ (affine(p.key, region) + affine(p.query, h1)).tanh()
-            for region in v
-        ]
-        options = [(one, torch.stack(scores).softmax(0) @ v)]
-        if self.kind == "cascaded":
+        options = [(one, self._attend(h1))]
+        if self.kind != "updown":
             beta = affine(p.gate_output, affine(p.gate_hidden, h1).tanh()).softmax(0)
             options = [(beta[0], options[0][1]), (beta[1], sentinel)]
+        if self.kind == "soft_ada":
+            options = [(one, sum(share * z for share, z in options))]
         branches = []
         for chance, z in options:
             x2 = torch.cat([z, h1])
             h, c = lstm(x2, h2, c2, p.lstm2.weight, p.lstm2.bias)
             s = sentinel
-            if self.kind == "cascaded":
+            if self.kind != "updown":
                 s = affine(p.sentinel_gate, torch.cat([x2, h2])).sigmoid() * c.tanh()
             branches.append((chance, h, (h1, c1, h, c, s)))
         return branches
@@ -115,7 +123,9 @@ class Path(NamedTuple):
     prob: torch.Tensor
 
 
-def value(critic, photo, prefix):
+def value(critic, photo, prefix, policy=None):
+    if critic.settings.architecture != "value":
+        return hidden_value(critic, photo, prefix, policy)
     w_input, w_hidden, b_input, b_hidden = critic.lstm.parameters()
     h = c = torch.zeros(critic.settings.hidden_size, dtype=torch.float64)
     for word in (BOS, *prefix):
@@ -123,6 +133,22 @@ def value(critic, photo, prefix):
         h, c = lstm(critic.words.weight[word], h, c, weight, b_input + b_hidden)
     first = torch.cat([critic.from_photo.weight, critic.from_text.weight], 1)
     x = first @ torch.cat([affine(critic.project, photo.pooled[0]), h]) + critic.from_photo.bias
+    return mlp(critic, x)
+
+
+def hidden_value(critic, photo, prefix, policy):
+    reference = PlainPolicy(policy, photo)
+    state = reference.start()
+    for word in (BOS, *prefix):
+        ((_, hidden, state),) = reference.branches(state, word)
+    weight = critic.from_state.weight
+    if critic.settings.architecture == "hidden_image_value":
+        hidden = torch.cat([hidden, affine(policy.project, photo.pooled[0])])
+        weight = torch.cat([weight, critic.from_photo.weight], 1)
+    return mlp(critic, weight @ hidden.detach() + critic.from_state.bias)
+
+
+def mlp(critic, x):
     for layer in critic.mlp[1::2]:
         x = affine(layer, x.relu())
     return x[0]

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
@@ -23,7 +24,8 @@ def tiny_runs():
     overrides = [f"runs.{name}.epochs=1" for name in PARAMS["runs"]]
     sizes = {"hidden_size": 16, "word_size": 8, "attention_size": 8, "mlp_sizes": [16, 8]}
     for name in [name for name, run in PARAMS["runs"].items() if "network" in run]:
-        overrides += [f"runs.{name}.network.{key}={size}" for key, size in sizes.items()]
+        keys = sizes.keys() & PARAMS["runs"][name]["network"]
+        overrides += [f"runs.{name}.network.{key}={sizes[key]}" for key in keys]
     return overrides
 
 
@@ -71,6 +73,20 @@ class Study:
     def repro(self, *targets):
         """The stages that ran."""
         return stages_run(self.run("dvc", "repro", *targets))
+
+    @contextmanager
+    def params(self):
+        """The parameters, to edit."""
+        path = self.folder / "params.yaml"
+        values = yaml.safe_load(path.read_text(encoding="utf-8"))
+        yield values
+        path.write_text(yaml.safe_dump(values, sort_keys=False), encoding="utf-8")
+
+    def keep(self, runs, variants):
+        """Remove all other entries."""
+        with self.params() as values:
+            for section, names in (("runs", runs), ("variants", variants)):
+                values[section] = {name: values[section][name] for name in names}
 
     def commit(self):
         self.run("git", "add", "--all")

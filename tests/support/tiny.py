@@ -10,7 +10,8 @@ from rlcap.data.features import Features
 from rlcap.models.model import new_network
 from rlcap.training.objective import Progress
 
-POLICIES = ("lstm", "updown", "cascaded")
+POLICIES = ("lstm", "att2all", "updown", "soft_ada", "cascaded")
+CRITICS = ("value", "hidden_value", "hidden_image_value")
 DIM = 5
 
 

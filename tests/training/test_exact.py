@@ -14,12 +14,16 @@ SEEDS = (3, 6, 11)  # models in which each greedy agent answers differently to w
 
 CHECKS = {
     "actor_critic": exact.check_actor_critic,
+    "hid_vn": partial(exact.check_actor_critic, "hidden_value"),
+    "hid_im_vn": partial(exact.check_actor_critic, "hidden_image_value"),
     "s1": exact.check_s1,
     "s2": partial(exact.check_self_critical, "s2"),
     "s2_tempered": partial(exact.check_self_critical, "s2", temperature=0.4),
     "s3_gate": partial(exact.check_self_critical, "s3_gate"),
     "s3_words": partial(exact.check_self_critical, "s3_words"),
     "scst": partial(exact.check_self_critical, "s2", "updown"),
+    "scst_att2all": partial(exact.check_self_critical, "s2", "att2all"),
+    "scst_soft_ada": partial(exact.check_self_critical, "s2", "soft_ada"),
 }
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from rlcap.data.features import Features
 from rlcap.data.vocabulary import BOS, EOS, PAD
+from rlcap.decoding.ensemble import Ensemble
 from rlcap.models.actions import Choice
 from rlcap.models.policy import Policy
 
@@ -41,7 +42,11 @@ class Beams:
 
 @torch.no_grad()
 def beam_search(
-    policy: Policy, features: Features, beam: int, max_length: int, guide: Guide | None = None
+    policy: Policy | Ensemble,
+    features: Features,
+    beam: int,
+    max_length: int,
+    guide: Guide | None = None,
 ) -> Beams:
     """Keep the best extensions by their summed score. A beam retires at EOS, and takes its place
     with it, so the search ends when `beam` captions have ended or at the length limit.

@@ -10,10 +10,12 @@ from rlcap import distributed
 from rlcap.config import Decoder
 from rlcap.data.batches import Dataset
 from rlcap.data.features import Features
-from rlcap.decoding.beam import Beams, beam_search
-from rlcap.decoding.lookahead import Lookahead
+from rlcap.decoding.beam import Beams, Guide, beam_search
+from rlcap.decoding.ensemble import Ensemble
+from rlcap.decoding.lookahead import ConstantValue, Lookahead
 from rlcap.device import is_host
 from rlcap.models.embedding import Embedding
+from rlcap.models.hidden_value import HiddenValue
 from rlcap.models.linear import stepping
 from rlcap.models.policy import Policy
 from rlcap.models.value import ValueNetwork
@@ -27,23 +29,31 @@ class Search:
 
     settings: Decoder
     max_length: int
-    policy: Policy
-    critic: ValueNetwork | None = None
+    policy: Policy | Ensemble
+    critic: ValueNetwork | HiddenValue | None = None
     embedding: Embedding | None = None
+    constant: float = 0.0  # stands for every value in the method of that name
 
     @torch.no_grad()
     def __call__(self, features: Features) -> Tensor:
         """The tokens of each photo's caption, (photos, max_length)."""
-        settings, guide = self.settings, None
+        settings = self.settings
+        guide: Guide | None = None
         if settings.method == "lookahead":
-            assert self.critic is not None
-            guide = Lookahead(self.critic, features, settings.policy_weight, settings.shortlist)
+            guide = self.lookahead(features)
+        if settings.method == "constant":
+            guide = ConstantValue(self.constant, settings.policy_weight, settings.shortlist)
         with stepping(self.policy, self.critic):
             beams = beam_search(self.policy, features, settings.beam, self.max_length, guide)
         if settings.method == "rerank":
             assert self.embedding is not None
             return beams.best(embedding_scores(self.embedding, features, beams))
         return beams.best()
+
+    def lookahead(self, features: Features) -> Lookahead:
+        assert self.critic is not None
+        critic, settings = self.critic.of(self.policy), self.settings
+        return Lookahead(critic, features, settings.policy_weight, settings.shortlist)
 
     def over(self, dataset: Dataset) -> Tensor:
         """The same for every photo of `dataset`, on the CPU. Processes share the work."""

@@ -4,14 +4,21 @@ import torch
 from torch import Tensor
 
 from rlcap.data.features import Features
-from rlcap.models.value import ValueNetwork
+from rlcap.models.critic import Critic
+
+
+def combined(log_prob: Tensor, value: Tensor | float, policy_weight: float) -> Tensor:
+    """Eq. 10: λ log p(word) + (1 - λ) v(the state after that word)."""
+    gain = policy_weight * log_prob + (1 - policy_weight) * value
+    # A token that the policy cannot emit stays out, even at λ = 0.
+    return gain.masked_fill(log_prob == -torch.inf, -torch.inf)
 
 
 class Lookahead:
     """A guide for the beam search. It values only each beam's `shortlist` likeliest words."""
 
     def __init__(
-        self, critic: ValueNetwork, features: Features, policy_weight: float, shortlist: int
+        self, critic: Critic, features: Features, policy_weight: float, shortlist: int
     ) -> None:
         self.critic = critic
         self.policy_weight = policy_weight  # λ
@@ -19,12 +26,25 @@ class Lookahead:
         self.prefixes = critic.start(features)
 
     def propose(self, log_probs: Tensor) -> tuple[Tensor, Tensor]:
-        """Eq. 10: λ log p(word) + (1 - λ) v(the state after that word)."""
         log_prob, candidates = log_probs.topk(min(self.shortlist, log_probs.size(1)))
         value = self.critic.peek(self.prefixes, candidates)
-        gain = self.policy_weight * log_prob + (1 - self.policy_weight) * value
-        # A token that the policy cannot emit stays out, even at λ = 0.
-        return gain.masked_fill(log_prob == -torch.inf, -torch.inf), candidates
+        return combined(log_prob, value, self.policy_weight), candidates
 
     def follow(self, rows: Tensor, words: Tensor) -> None:
         self.prefixes = self.critic.extend(self.prefixes, rows, words)
+
+
+class ConstantValue:
+    """Lookahead's control. With one value for all states, Eq. 10 is a mere bonus for length."""
+
+    def __init__(self, value: float, policy_weight: float, shortlist: int) -> None:
+        self.value = value
+        self.policy_weight = policy_weight
+        self.shortlist = shortlist
+
+    def propose(self, log_probs: Tensor) -> tuple[Tensor, Tensor]:
+        log_prob, candidates = log_probs.topk(min(self.shortlist, log_probs.size(1)))
+        return combined(log_prob, self.value, self.policy_weight), candidates
+
+    def follow(self, rows: Tensor, words: Tensor) -> None:
+        pass

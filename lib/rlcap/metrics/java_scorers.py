@@ -12,7 +12,6 @@ import tempfile
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
-from statistics import fmean
 
 from rlcap.errors import UserError, warn
 from rlcap.java import CORENLP_JARS
@@ -26,8 +25,8 @@ START_SECONDS = 600.0
 SECONDS_PER_CAPTION = 1.0
 
 
-def meteor(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> float:
-    """METEOR 1.5 over the corpus, for tokenized captions with tokens joined by spaces."""
+def meteor(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> list[list[float]]:
+    """METEOR 1.5's statistics of each image. Captions are tokens joined by spaces."""
     jar = files("pycocoevalcap.meteor") / "meteor-1.5.jar"
     # The jar's file mode wants as many references for every image. It keeps the best match, so
     # repeating a reference changes nothing.
@@ -38,16 +37,22 @@ def meteor(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> fl
         for file, lines in (("candidates", candidates), ("references", padded)):
             (folder / file).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
         arguments = ["-Xmx2G", "-jar", str(jar), "candidates", "references"]
-        arguments += ["-r", str(most), "-l", "en", "-norm"]
+        arguments += ["-r", str(most), "-l", "en", "-norm", "-ssOut"]
         output = _run_java("METEOR", arguments, folder, len(padded))
-    found = re.search(r"^Final score:\s+(\d\.\d+(?:E-\d+)?)$", output, re.MULTILINE)
-    if found is None:
-        raise UserError(f"METEOR: Java ended without a score: {_tail(output)}")
-    return float(found[1])
+    lines = re.findall(r"^(?:\d+\.0 ){22}\d+\.0$", output, re.MULTILINE)
+    if len(lines) != len(candidates):
+        raise UserError(f"METEOR: Java ended without a score for every image: {_tail(output)}")
+    rows = [list(map(float, line.split())) for line in lines]
+    for row in rows:
+        if row[20:] == [1, *row[:2]]:  # one chunk that matches everything counts as none
+            row[20] = 0
+    return rows
 
 
-def spice(candidates: Sequence[str], references: Sequence[Sequence[str]], jars: Path) -> float:
-    """The mean F-score of SPICE 1.0. `jars` is the folder that holds CoreNLP 3.6.0."""
+def spice(
+    candidates: Sequence[str], references: Sequence[Sequence[str]], jars: Path
+) -> list[float]:
+    """Each image's F-score by SPICE 1.0. `jars` is the folder that holds CoreNLP 3.6.0."""
     # The jar's manifest brings its other libraries. CoreNLP goes first, as it does there.
     class_path = [str((jars / name).resolve()) for name in CORENLP_JARS]
     class_path.append(str(files("pycocoevalcap.spice") / "spice-1.0.jar"))
@@ -77,7 +82,7 @@ def spice(candidates: Sequence[str], references: Sequence[Sequence[str]], jars: 
         try:
             results = json.loads((folder / "output.json").read_bytes())
             scores = {item["image_id"]: float(item["scores"]["All"]["f"]) for item in results}
-            return fmean(scores[number] for number in range(len(items)))
+            return [scores[number] for number in range(len(items))]
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             raise UserError(
                 f"SPICE: Java ended without a score for every image: {_tail(output)}"

@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import get_args
 
-from pycocoevalcap.bleu.bleu import Bleu
+import numpy as np
+from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from rlcap.config import Metric
 from rlcap.errors import UserError, warn
 from rlcap.java import require_java
+from rlcap.metrics.corpus import Counts, corpus_scores
 from rlcap.metrics.java_scorers import meteor, spice
 from rlcap.metrics.tokenizer import tokenize
 
@@ -30,6 +32,16 @@ def score(
     spice_jars: Path | None = None,
 ) -> dict[str, float]:
     """Score raw captions by image id. References of images without a candidate play no part."""
+    return corpus_scores(count(candidates, references, metrics, spice_jars))
+
+
+def count(
+    candidates: Mapping[str, str],
+    references: Mapping[str, Sequence[str]],
+    metrics: Sequence[str],
+    spice_jars: Path | None = None,
+) -> Counts:
+    """What each image adds to each metric, in the order of `candidates`."""
     check_metrics(metrics, spice_jars)
     if not candidates:
         raise UserError("there are no captions to score")
@@ -38,21 +50,29 @@ def score(
     truth = dict(enumerate(theirs))
     results = {number: [caption] for number, caption in enumerate(ours)}
 
-    scores: dict[str, float] = {}
+    counts = {}
     if "bleu" in metrics:
-        by_order, _ = Bleu(4).compute_score(truth, results, verbose=0)
-        scores |= {f"bleu_{order}": value for order, value in enumerate(by_order, start=1)}
+        counts["bleu"] = np.array(list(map(_bleu_counts, ours, theirs)))
     if "meteor" in metrics:
-        scores["meteor"] = meteor(ours, theirs)
+        counts["meteor"] = np.array(meteor(ours, theirs))
     if "rouge_l" in metrics:
-        scores["rouge_l"], _ = Rouge().compute_score(truth, results)
+        counts["rouge_l"] = _for_a_mean(Rouge().compute_score(truth, results)[1])
     if "cider" in metrics:
         if len(ours) == 1:
             warn("CIDEr needs a corpus to weigh its n-grams; for a single image it is always 0")
-        scores["cider"], _ = Cider().compute_score(truth, results)
+        counts["cider"] = _for_a_mean(Cider().compute_score(truth, results)[1])
     if "spice" in metrics and spice_jars is not None:
-        scores["spice"] = spice(ours, theirs, spice_jars)
-    return {name: float(value) for name, value in scores.items()}
+        counts["spice"] = _for_a_mean(spice(ours, theirs, spice_jars))
+    return counts
+
+
+def _bleu_counts(candidate: str, references: Sequence[str]) -> list[int]:
+    found = cook_test(candidate, cook_refs(references), eff="closest")
+    return [found["testlen"], found["reflen"], *found["guess"], *found["correct"]]
+
+
+def _for_a_mean(scores: Sequence[float]) -> np.ndarray:
+    return np.column_stack([scores, np.ones(len(scores))])
 
 
 def _tokenize_references(image: str, captions: Sequence[str]) -> list[str]:

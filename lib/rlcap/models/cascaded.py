@@ -13,7 +13,7 @@ from rlcap.models.updown import UpDownPolicy
 
 
 class CascadedPolicy(UpDownPolicy):
-    memory_parts = 5  # h1, c1, h2, c2 and the sentinel, all zero at first
+    memory_parts = 5  # h1, c1, h2, c2 and the sentinel
 
     def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
@@ -25,8 +25,8 @@ class CascadedPolicy(UpDownPolicy):
         _, _, h2, c2, sentinel = state.memory
         h1, c1 = self.guide(state, word_term)
         visual, attention = self.attend(state, h1)
-        decision = self.decide(h1, gate)
-        adaptive = torch.where(decision.action[:, None] == VISUAL, visual, sentinel)  # z
+        log_beta = self.gate_output(tanh(self.gate_hidden(h1))).log_softmax(dim=1)  # Eq. 2
+        adaptive, decision = self.adapt(log_beta, visual, sentinel, gate)
 
         inputs = torch.cat([adaptive, h1, h2], dim=1)  # Eq. 7, and LSTM2's previous output
         h2, c2 = lstm_update(self.lstm2(inputs), c2)
@@ -34,11 +34,13 @@ class CascadedPolicy(UpDownPolicy):
         memory = (h1, c1, h2, c2, sentinel)
         return Step(h2, decision, attention), State(state.context, state.photo, memory)
 
-    def decide(self, h1: Tensor, mode: Mode) -> Gate:
-        """Eq. 2: the hard gate β, between the attended regions and the sentinel."""
-        log_probs = self.gate_output(tanh(self.gate_hidden(h1))).log_softmax(dim=1)
-        action = choose(log_probs, mode)
-        return Gate(action, pick(log_probs, action), -(log_probs.exp() * log_probs).sum(dim=1))
+    def adapt(
+        self, log_beta: Tensor, visual: Tensor, sentinel: Tensor, mode: Mode
+    ) -> tuple[Tensor, Gate | None]:
+        """z, by the hard gate: either the attended regions or the sentinel."""
+        action = choose(log_beta, mode)
+        gate = Gate(action, pick(log_beta, action), -(log_beta.exp() * log_beta).sum(dim=1))
+        return torch.where(action[:, None] == VISUAL, visual, sentinel), gate
 
     def agent_parameters(self) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
         second = [p for m in (self.lstm2, self.sentinel_gate, self.output) for p in m.parameters()]

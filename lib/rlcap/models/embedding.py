@@ -8,12 +8,13 @@ from rlcap.config import Network
 from rlcap.data.features import Features
 from rlcap.data.vocabulary import PAD
 from rlcap.models.layers import PhotoNetwork
-from rlcap.models.linear import Linear
+from rlcap.models.linear import Linear, Words
 
 
 class Embedding(PhotoNetwork):
     def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
+        self.words = Words(vocabulary_size, settings.word_size)
         self.project = Linear(feature_size, settings.hidden_size)
         self.gru = nn.GRU(settings.word_size, settings.hidden_size)
         # Small inputs keep the GRU's gates open, so that the first words reach its last state.

@@ -8,7 +8,6 @@ from torch.nn import functional
 
 from rlcap.config import Network
 from rlcap.data.features import Features
-from rlcap.models.linear import Words
 from rlcap.models.pointwise import Dropout, tanh
 
 
@@ -22,7 +21,6 @@ class PhotoNetwork(nn.Module):
         self.settings = settings
         self.feature_size = feature_size
         self.vocabulary_size = vocabulary_size
-        self.words = Words(vocabulary_size, settings.word_size)
         self.feature_mean: Tensor
         self.register_buffer("feature_mean", torch.zeros(feature_size))
         # Rates belong to a run, not to the network: RL often wants none.

@@ -19,10 +19,13 @@ class LstmPolicy(Policy):
         # The cell is the photo's only way to later words, so the forget gate starts wide open.
         self.input.bias.data.chunk(4)[1].add_(3.0)
 
+    def first_input(self, features: Features) -> Tensor:
+        """Eq. 1, x_0. No dropout here: what this one vector loses, no later step can look up."""
+        return self.project(self.read(features).pooled)
+
     def encode(self, features: Features) -> tuple[Tensor, Tensor]:
-        """Eq. 1-2: the state after the projected photo, x_0, from a state of zeros."""
-        # No dropout here: what this one vector loses, no later step can look up.
-        first_input = self.project(self.read(features).pooled)
+        """Eq. 2: the state after x_0, from a state of zeros."""
+        first_input = self.first_input(features)
         return lstm_update(self.input(first_input), first_input.new_zeros(()))
 
     def start(self, context: tuple[Tensor, Tensor], photo: Tensor) -> State:

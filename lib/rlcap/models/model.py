@@ -1,5 +1,6 @@
 """A trained model and its folder: safetensors weights, and JSON for all else."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,13 @@ from rlcap.config import Count, Decoder, Network
 from rlcap.data.vocabulary import Vocabulary
 from rlcap.errors import UserError
 from rlcap.files import atomic, read_versioned, write_json
+from rlcap.models.att2all import Att2allPolicy
 from rlcap.models.cascaded import CascadedPolicy
 from rlcap.models.embedding import Embedding
+from rlcap.models.hidden_value import HiddenValue
 from rlcap.models.layers import PhotoNetwork
 from rlcap.models.lstm import LstmPolicy
+from rlcap.models.soft_ada import SoftAdaPolicy
 from rlcap.models.updown import UpDownPolicy
 from rlcap.models.value import ValueNetwork
 from rlcap.schema import build
@@ -26,15 +30,24 @@ DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
 
 ARCHITECTURES: dict[str, type[PhotoNetwork]] = {
     "lstm": LstmPolicy,
+    "att2all": Att2allPolicy,
     "updown": UpDownPolicy,
+    "soft_ada": SoftAdaPolicy,
     "cascaded": CascadedPolicy,
     "value": ValueNetwork,
+    "hidden_value": HiddenValue,
+    "hidden_image_value": HiddenValue,
     "embedding": Embedding,
 }
 
 
 def new_network(settings: Network, feature_size: int, vocabulary_size: int) -> PhotoNetwork:
     return ARCHITECTURES[settings.architecture](settings, feature_size, vocabulary_size)
+
+
+def seed_folder(folder: Path, seeds: Sequence[int], seed: int) -> Path:
+    """A run's folder holds the first seed's model, and a folder for each further one."""
+    return folder if seed == seeds[0] else folder / f"seed_{seed}"
 
 
 @dataclass(frozen=True)
@@ -46,6 +59,7 @@ class Description:
     max_length: Count
     decoder: Decoder
     words: tuple[str, ...]
+    splits: tuple[str, ...] = ("train",)
 
 
 @dataclass(frozen=True)
@@ -56,6 +70,7 @@ class Model:
     encoder: dict[str, Any]  # the identity of the features that it was trained on
     max_length: int
     decoder: Decoder  # the one that chose this checkpoint
+    splits: tuple[str, ...] = ("train",)  # those that it was trained on
 
     def get(self, role: str) -> Any:
         if role not in self.networks:
@@ -83,6 +98,7 @@ class Model:
             self.max_length,
             self.decoder,
             self.vocabulary.words,
+            self.splits,
         )
         with atomic(self.folder / WEIGHTS) as partial:
             weights = self.networks.state_dict()
@@ -112,4 +128,5 @@ def load_model(folder: Path, device: torch.device) -> Model:
         cause = str(error).strip().splitlines()[-1].strip()
         raise UserError(f"{folder / WEIGHTS}: damaged, or not this model's: {cause}") from None
     networks.to(device).eval()
-    return Model(folder, networks, vocabulary, encoder, description.max_length, description.decoder)
+    length, decoder, splits = description.max_length, description.decoder, description.splits
+    return Model(folder, networks, vocabulary, encoder, length, decoder, splits)

@@ -13,7 +13,7 @@ from rlcap.data.vocabulary import BOS, PAD, UNK
 from rlcap.device import is_host
 from rlcap.models.actions import Choice, Mode, choose, mode_at
 from rlcap.models.layers import PhotoNetwork
-from rlcap.models.linear import Linear, stepping
+from rlcap.models.linear import Linear, Words, stepping
 
 VISUAL, SENTINEL = 0, 1  # the gate's actions
 
@@ -26,7 +26,7 @@ class Gate(NamedTuple):
 
 @dataclass(frozen=True)
 class Step:
-    hidden: Tensor  # (rows, hidden)
+    hidden: Tensor  # (rows, what the output layer reads)
     gate: Gate | None = None
     attention: Tensor | None = None  # (rows, regions)
 
@@ -41,9 +41,12 @@ class State:
 
 
 class Policy(PhotoNetwork, ABC):
+    output_parts = 1  # vectors of the hidden size in a step's output
+
     def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
-        self.output = Linear(settings.hidden_size, vocabulary_size)
+        self.words = Words(vocabulary_size, settings.word_size)
+        self.output = Linear(self.output_parts * settings.hidden_size, vocabulary_size)
         banned = torch.zeros(2, vocabulary_size)  # row 0 for acting, row 1 for reference words
         banned[:, [PAD, BOS]] = -torch.inf
         banned[0, UNK] = -torch.inf

@@ -1,74 +1,72 @@
-"""The results table: a row for each variant."""
+"""A table, apart from any file format."""
 
-import csv
-import io
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from rlcap.config import NONE, Decoder, Variant
-from rlcap.files import read_json, write_json, write_text
+from rlcap.report.bootstrap import Estimate
 
-COLUMNS = {  # a metric's key: its heading, and its format
-    "bleu_1": ("BLEU-1", ".3f"),
-    "bleu_2": ("BLEU-2", ".3f"),
-    "bleu_3": ("BLEU-3", ".3f"),
-    "bleu_4": ("BLEU-4", ".3f"),
-    "meteor": ("METEOR", ".3f"),
-    "rouge_l": ("ROUGE-L", ".3f"),
-    "cider": ("CIDEr", ".3f"),
-    "spice": ("SPICE", ".3f"),
-    "words": ("Words", ".1f"),
-    "bad_endings": ("Bad endings", ".1%"),
-}
+Cell = str | float | Estimate | None
+Row = dict[str, Cell]  # by a column's key
+Signature = dict[str, str]
 
 
-def write_results(variants: Mapping[str, Variant], headline: str, reports: Path) -> str:
-    """Write the table as Markdown and CSV, and the headline's metrics. Returns the Markdown."""
-    metrics = {name: read_json(reports / "metrics" / f"{name}.json") for name in variants}
-    first = metrics[headline]
-    keys = [key for key in COLUMNS if key in first]
-    write_json(reports / "headline.json", {"variant": headline, **first})
-
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["variant", "decoder", "split", *keys])
-    rows = [["Variant", "Decoder", *(COLUMNS[key][0] for key in keys)]]
-    for name, values in metrics.items():
-        decoder = _describe(variants[name].decoder)
-        writer.writerow([name, decoder, values["split"], *(values[key] for key in keys)])
-        rows.append([name, decoder, *(format(values[key], COLUMNS[key][1]) for key in keys)])
-    write_text(reports / "tables" / "results.csv", text.getvalue())
-
-    title = f"Results on {first['dataset']}, {first['split']} split, {first['images']:,} images"
-    markdown = "\n\n".join([title, _markdown(rows), *_notes(variants, reports)]) + "\n"
-    write_text(reports / "tables" / "results.md", markdown)
-    return markdown
+@dataclass(frozen=True)
+class Column:
+    key: str
+    title: str  # empty for a column that only the CSV has
+    format: str = ""  # of a number; empty for text
 
 
-def _describe(decoder: Decoder) -> str:
-    text = f"{decoder.method} {decoder.beam}"
-    if decoder.method == "lookahead":
-        text += f", lambda {decoder.policy_weight:g}, K {decoder.shortlist}"
-    return text
+class Shown(NamedTuple):
+    text: str
+    interval: str = ""
 
 
-def _markdown(rows: list[list[Any]]) -> str:
-    """Padded, so that it also reads in a terminal: two columns of text, then numbers."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rule = ["-" * width if i < 2 else "-" * (width - 1) + ":" for i, width in enumerate(widths)]
-    lines = []
-    for row in [rows[0], rule, *rows[1:]]:
-        cells = (c.ljust(widths[i]) if i < 2 else c.rjust(widths[i]) for i, c in enumerate(row))
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[tuple[Row, Signature]]
+    theirs: Sequence[Row] = ()  # the paper's rows, which follow ours
+    notes: Sequence[str] = field(default_factory=list)
+
+    @property
+    def visible(self) -> list[Column]:
+        return [column for column in self.columns if column.title]
+
+    @property
+    def signature(self) -> str:
+        return sign(signature for _, signature in self.rows)
+
+    def shown(self) -> list[list[list[Shown]]]:
+        """The cells as people read them: our block of rows, then the paper's if there is one."""
+        blocks = [[row for row, _ in self.rows], self.theirs]
+        return [
+            [[show(row.get(column.key), column.format) for column in self.visible] for row in block]
+            for block in blocks
+            if block
+        ]
 
 
-def _notes(variants: Mapping[str, Variant], reports: Path) -> list[str]:
-    slots = [path for v in variants.values() for path in (v.run, v.critic, v.embedding)]
-    runs = dict.fromkeys(Path(path).name for path in slots if path != NONE)
-    return [
-        f"The run {run} did not help: no epoch validated better than the weights it began with."
-        for run in runs
-        if not read_json(reports / "training" / f"{run}.json")["helped"]
-    ]
+def show(cell: Cell, spec: str) -> Shown:
+    if cell is None:
+        return Shown("–" if spec else "")
+    if not isinstance(cell, Estimate):
+        return Shown(format(cell, spec))
+    spread = "" if cell.spread is None else f" ± {cell.spread:{spec.removeprefix('+')}}"
+    return Shown(f"{cell.value:{spec}}{spread}", f"[{cell.low:{spec}}, {cell.high:{spec}}]")
+
+
+def merge(signatures: Iterable[Signature]) -> Signature:
+    """Each field with all the values that it takes."""
+    values: dict[str, dict[str, None]] = {}
+    for signature in signatures:
+        for key, value in signature.items():
+            values.setdefault(key, {}).update(dict.fromkeys(value.split(" / ")))
+    return {key: " / ".join(found) for key, found in values.items()}
+
+
+def sign(signatures: Iterable[Signature]) -> str:
+    return "; ".join(f"{key}: {value}" for key, value in merge(signatures).items())

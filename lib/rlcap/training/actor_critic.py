@@ -10,8 +10,8 @@ from rlcap.data.batches import Batch
 from rlcap.data.vocabulary import PAD
 from rlcap.decoding.rollout import Rollout, rollout
 from rlcap.models.actions import Choice, Mode
+from rlcap.models.critic import Critic
 from rlcap.models.policy import Policy
-from rlcap.models.value import ValueNetwork
 from rlcap.training.objective import Loss, Progress, Reward, mean_length
 from rlcap.training.value import visited_states
 
@@ -55,7 +55,7 @@ def actor_critic_loss(sample: Rollout, own: Tensor, values: Tensor, reward: Tens
 
 class ActorCritic:
     def __init__(
-        self, policy: Policy, critic: ValueNetwork, reward: Reward, delta: int, max_length: int
+        self, policy: Policy, critic: Critic, reward: Reward, delta: int, max_length: int
     ) -> None:
         self.policy = policy
         self.critic = critic
@@ -74,7 +74,7 @@ class ActorCritic:
         visited = visited_states(sample.tokens)
         given = functional.pad(prefix != PAD, (0, visited.size(1) - prefix.size(1)))
         own = visited & ~given
-        values = self.critic(batch.features, batch.photo, sample.tokens, own)
+        values = self.critic.values(batch.features, batch.photo, sample.tokens, own)
         reward = self.reward(batch, sample.tokens, batch.photo)
         loss = actor_critic_loss(sample, own, values, reward)
         return Loss(loss.value, loss.logs | {"level": torch.tensor(float(level))})

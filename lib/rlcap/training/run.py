@@ -2,23 +2,22 @@
 
 import csv
 import io
-import sys
-from dataclasses import asdict
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from rlcap import distributed
-from rlcap.config import NONE, Run
+from rlcap.config import HIDDEN_CRITICS, NONE, Network, Run
 from rlcap.data.batches import Dataset
 from rlcap.data.prepared import CAPTIONS, Prepared, corpus_file
 from rlcap.data.store import FeatureStore
 from rlcap.device import choose_device
 from rlcap.errors import UserError, warn
-from rlcap.files import file_digest, scratch_folder, value_digest, write_json, write_text
-from rlcap.models.model import DESCRIPTION, WEIGHTS, Model, load_model, new_network
+from rlcap.files import scratch_folder, work_digest, write_json, write_text
+from rlcap.models.model import DESCRIPTION, WEIGHTS, Model, load_model, new_network, seed_folder
 from rlcap.training.checkpoint import History
 from rlcap.training.loop import train
 from rlcap.training.tasks import initialise, make_task
@@ -27,10 +26,33 @@ NEW_ROLE = {"ranking": "embedding", "value": "critic"}  # any other new network 
 
 
 def train_run(
-    run: Run, prepared: Path, features: Path, folder: Path, curve: Path, summary: Path
+    run: Run,
+    seeds: Sequence[int],
+    prepared: Path,
+    features: Path,
+    folder: Path,
+    curve: Path,
+    summary: Path,
 ) -> None:
+    """Train once for each seed. The curve and the summary are the first seed's."""
     device = choose_device()
-    job = partial(_train, run, device, prepared, features, folder, curve, summary)
+
+    def job() -> None:
+        done = {
+            seed: _train(run, seeds, seed, device, prepared, features, folder) for seed in seeds
+        }
+        if not distributed.is_first():
+            return
+        summaries = {}
+        for seed, (history, _) in done.items():
+            beside = seed_folder(folder, seeds, seed) / "curve.csv"
+            _write_curve(curve if seed == seeds[0] else beside, history)
+            summaries[seed] = _summary(history)
+        write_json(summary, summaries[seeds[0]] | ({"seeds": summaries} if len(seeds) > 1 else {}))
+        # Only now: until the stage has ended, a finished seed lives on in its checkpoint.
+        for _, checkpoint in done.values():
+            checkpoint.unlink(missing_ok=True)
+
     if run.objective == "ranking":  # its negatives are the rest of the batch, which must stay whole
         distributed.in_first(job)
     else:
@@ -40,19 +62,21 @@ def train_run(
 
 def _train(
     run: Run,
+    seeds: Sequence[int],
+    seed: int,
     device: torch.device,
     prepared: Path,
     features: Path,
     folder: Path,
-    curve: Path,
-    summary: Path,
-) -> None:
+) -> tuple[History, Path]:
+    """Save one seed's model. Returns its history and its checkpoint."""
+    run = replace(run, seed=run.seed + seed)
     data, store = Prepared(prepared), FeatureStore(features)
     corpus = data.corpus(run.corpus)
     vocabulary, length = corpus.vocabulary, corpus.max_length
 
     slots = {"policy": run.parent, "critic": run.critic, "embedding": run.embedding}
-    sources = {role: Path(source) for role, source in slots.items() if source != NONE}
+    sources = {r: seed_folder(Path(path), seeds, seed) for r, path in slots.items() if path != NONE}
     networks: dict[str, Any] = {}
     for role, source in sources.items():
         model = load_model(source, device)
@@ -61,7 +85,7 @@ def _train(
     torch.manual_seed(run.seed)
     new = None
     if run.network is not None:
-        new = new_network(run.network, store.dim, len(vocabulary)).to(device)
+        new = new_network(_fitted(run.network, networks), store.dim, len(vocabulary)).to(device)
         networks[NEW_ROLE.get(run.objective, "policy")] = new
 
     regions = any(network.needs_regions for network in networks.values())
@@ -76,28 +100,26 @@ def _train(
 
     inputs = [prepared / CAPTIONS, corpus_file(prepared, run.corpus)]
     inputs += [source / part for source in sources.values() for part in (DESCRIPTION, WEIGHTS)]
-    key = _inputs_digest(run, store, inputs)
+    key = work_digest([asdict(run), store.fingerprint], inputs)
     checkpoint = scratch_folder("training") / f"{folder.name}-{key}.safetensors"
+    name = folder.name if len(seeds) == 1 else f"{folder.name}, seed {seed}"
     task = make_task(run, networks, train_set, val_set)
-    history = train(task, train_set, run, checkpoint, folder.name)
-    if not distributed.is_first():
-        return
+    history = train(task, train_set, run, checkpoint, name)
 
-    Model(folder, task.networks, vocabulary, store.encoder, length, run.validation).save()
-    _write_curve(curve, history)
-    _write_summary(summary, history)
-    if history.best == 0:
-        warn(
-            f"{folder.name} did not help: no epoch validated better than the weights it began with"
-        )
-    checkpoint.unlink(missing_ok=True)
+    if distributed.is_first():
+        own, encoder = seed_folder(folder, seeds, seed), store.encoder
+        Model(own, task.networks, vocabulary, encoder, length, run.validation, corpus.splits).save()
+        if history.best == 0:
+            warn(f"{name} did not help: no epoch validated better than the weights it began with")
+    return history, checkpoint
 
 
-def _inputs_digest(run: Run, store: FeatureStore, inputs: list[Path]) -> str:
-    """A checkpoint is resumed only with the settings, data, parents and code that made it."""
-    modules = sorted(name for name in sys.modules if name.startswith("rlcap."))
-    files = inputs + [Path(str(sys.modules[name].__file__)) for name in modules]
-    return value_digest([asdict(run), store.fingerprint, [file_digest(path) for path in files]])
+def _fitted(settings: Network, networks: dict[str, Any]) -> Network:
+    """A critic that reads the policy's state takes its sizes from the policy."""
+    if settings.architecture not in HIDDEN_CRITICS:
+        return settings
+    policy = networks["policy"].settings
+    return replace(settings, hidden_size=policy.hidden_size, word_size=policy.word_size)
 
 
 def _write_curve(path: Path, history: History) -> None:
@@ -110,8 +132,8 @@ def _write_curve(path: Path, history: History) -> None:
     write_text(path, text.getvalue())
 
 
-def _write_summary(path: Path, history: History) -> None:
+def _summary(history: History) -> dict[str, Any]:
     best = history.curve[history.best]
     scores = {key: value for key, value in best.items() if key.startswith("val_")}
     kept = {"best_epoch": best["epoch"], "best_step": best["step"], "helped": history.best > 0}
-    write_json(path, kept | scores)
+    return kept | scores

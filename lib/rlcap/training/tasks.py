@@ -37,7 +37,8 @@ def make_task(run: Run, networks: dict[str, Any], train: Dataset, val: Dataset) 
     policy, length = networks["policy"], train.max_length
     if run.objective == "value":
         reward = embedding_reward(networks["embedding"])
-        pretraining = ValuePretraining(networks["critic"], policy, reward, run.samples, length)
+        critic = networks["critic"].of(policy)
+        pretraining = ValuePretraining(critic, policy, reward, run.samples, length)
         return Task(
             trained("critic"), pretraining, value_fit(val, pretraining), per_reference=False
         )
@@ -46,7 +47,8 @@ def make_task(run: Run, networks: dict[str, Any], train: Dataset, val: Dataset) 
     validation = caption_quality(val, run.validation)
     if run.objective == "actor_critic":
         reward = embedding_reward(networks["embedding"])
-        objective = ActorCritic(policy, networks["critic"], reward, run.curriculum_step, length)
+        critic = networks["critic"].of(policy)
+        objective = ActorCritic(policy, critic, reward, run.curriculum_step, length)
         return Task(trained("policy", "critic"), objective, validation)
 
     if run.objective == "cross_entropy":

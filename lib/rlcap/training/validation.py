@@ -78,12 +78,10 @@ def value_fit(dataset: Dataset, pretraining: ValuePretraining) -> Validation:
     samples = [pretraining.sample(dataset.batch(index), samples=1) for index in parts]
 
     def validate(networks: dict[str, Any]) -> dict[str, float]:
-        values, rewards = [], []
+        critic, values, rewards = networks["critic"].of(pretraining.policy), [], []
         for index, (photo, tokens, reward) in zip(parts, samples, strict=True):
             states = visited_states(tokens)
-            values.append(
-                networks["critic"](dataset.features(index), photo, tokens, states)[states]
-            )
+            values.append(critic.values(dataset.features(index), photo, tokens, states)[states])
             rewards.append(reward[:, None].expand_as(states)[states])
         value, target = torch.cat(values), torch.cat(rewards)
         error, variance = target - value, target.var(correction=0).clamp(min=1e-12)

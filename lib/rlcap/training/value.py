@@ -7,8 +7,8 @@ from rlcap.data.batches import Batch
 from rlcap.data.vocabulary import PAD
 from rlcap.decoding.rollout import rollout
 from rlcap.models.actions import Choice
+from rlcap.models.critic import Critic
 from rlcap.models.policy import Policy
-from rlcap.models.value import ValueNetwork
 from rlcap.training.objective import Loss, Progress, Reward
 
 
@@ -26,7 +26,7 @@ def random_state(tokens: Tensor) -> Tensor:
 
 class ValuePretraining:
     def __init__(
-        self, critic: ValueNetwork, policy: Policy, reward: Reward, samples: int, max_length: int
+        self, critic: Critic, policy: Policy, reward: Reward, samples: int, max_length: int
     ) -> None:
         self.critic = critic
         self.policy = policy
@@ -47,6 +47,6 @@ class ValuePretraining:
         """The squared error between one state's value and its caption's reward."""
         photo, tokens, reward = self.sample(batch, self.samples)
         state = random_state(tokens)
-        value = self.critic(batch.features, photo, tokens, state)[state]
+        value = self.critic.values(batch.features, photo, tokens, state)[state]
         logs = {"reward": reward.mean(), "value": value.mean()}
         return Loss((value - reward).square().mean(), logs)

@@ -9,21 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from rlcap.files import atomic, read_json, read_text
+from rlcap.files import read_json, read_text
 
-PANELS_ACROSS = 3
+PANELS_ACROSS = 4
 LABELS = {"val_cider": "CIDEr", "val_mean_recall": "mean recall", "val_r_squared": "R²"}
-
-
-def write_curves(runs: Sequence[str], reports: Path) -> None:
-    with atomic(reports / "figures" / "curves.png") as partial:
-        draw_curves(runs, reports).savefig(partial, format="png", dpi=100)
 
 
 def draw_curves(runs: Sequence[str], reports: Path) -> Figure:
     across = min(PANELS_ACROSS, len(runs))
     down = math.ceil(len(runs) / across)
-    figure = Figure(figsize=(3.2 * across, 2.3 * down + 0.3), layout="constrained")
+    figure = Figure(figsize=(3.0 * across, 2.0 * down + 0.3), layout="constrained")
     figure.suptitle("Validation after each epoch; the ring marks the weights kept", size="medium")
     for place, run in enumerate(runs, start=1):
         _draw_run(figure.add_subplot(down, across, place), run, reports)

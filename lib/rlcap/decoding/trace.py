@@ -1,0 +1,52 @@
+"""Replay finished captions, to see what the networks made of each step."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rlcap.data.features import Features
+from rlcap.data.vocabulary import BOS
+from rlcap.decoding.decode import Search
+from rlcap.models.actions import Choice, pick
+from rlcap.models.linear import stepping
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Each tensor starts with (photos, steps). Steps after a caption's end mean nothing."""
+
+    log_prob: Tensor  # of the caption's token
+    gate_action: Tensor | None = None
+    gate_log_prob: Tensor | None = None
+    attention: Tensor | None = None  # (photos, steps, regions)
+    candidates: Tensor | None = None  # (photos, steps, shortlist), the likeliest first
+    candidate_log_prob: Tensor | None = None
+    candidate_value: Tensor | None = None
+
+
+@torch.no_grad()
+def trace(search: Search, features: Features, tokens: Tensor) -> Trace:
+    """The gates are greedy, as in the search, so these are the states that the winning beam had."""
+    policy, rows = search.policy, torch.arange(len(tokens), device=tokens.device)
+    inputs = functional.pad(tokens, (1, 0), value=BOS)
+    steps = []
+    with stepping(policy, search.critic):
+        state = policy.start(policy.encode(features), rows)
+        guide = search.lookahead(features) if search.settings.method == "lookahead" else None
+        for t in range(tokens.size(1)):
+            step, state = policy.advance(state, policy.embed(inputs[:, t]), Choice.GREEDY)
+            log_probs = policy.log_probs(step.hidden)
+            seen = {"log_prob": pick(log_probs, tokens[:, t])}
+            if step.gate is not None:
+                seen |= {"gate_action": step.gate.action, "gate_log_prob": step.gate.log_prob}
+            if step.attention is not None:
+                seen["attention"] = step.attention
+            if guide is not None:
+                log_prob, candidates = log_probs.topk(min(guide.shortlist, log_probs.size(1)))
+                seen |= {"candidates": candidates, "candidate_log_prob": log_prob}
+                seen["candidate_value"] = guide.critic.peek(guide.prefixes, candidates)
+                guide.follow(rows, tokens[:, t])
+            steps.append(seen)
+    return Trace(**{key: torch.stack([s[key] for s in steps], dim=1).cpu() for key in steps[0]})

@@ -1,0 +1,100 @@
+"""One seed of a variant, under any decoder. A sweep that is interrupted keeps what it decoded."""
+
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rlcap.config import NONE, Decoder, Seeds, Variant
+from rlcap.data.batches import Dataset
+from rlcap.data.prepared import Prepared
+from rlcap.data.store import FeatureStore
+from rlcap.data.vocabulary import EOS, PAD
+from rlcap.decoding.decode import Search
+from rlcap.decoding.ensemble import Ensemble
+from rlcap.device import choose_device
+from rlcap.errors import UserError
+from rlcap.files import read_json, value_digest, work_digest, write_json
+from rlcap.metrics.cider import CiderD
+from rlcap.models.model import DESCRIPTION, WEIGHTS, load_model, seed_folder
+
+PHOTOS_AT_ONCE = 250
+
+
+class Decoded:
+    def __init__(
+        self,
+        variant: Variant,
+        seeds: Seeds,
+        seed: int,
+        data: Prepared,
+        store: FeatureStore,
+        scratch: Path,
+    ) -> None:
+        self.data, self.store, self.scratch = data, store, scratch
+        self.device = choose_device()
+        folders = {path: seed_folder(Path(path), seeds, seed) for path in variant.models}
+        models = {path: load_model(folder, self.device) for path, folder in folders.items()}
+        self.model = models[variant.run]
+        for model in models.values():
+            model.check_fits(self.model.vocabulary, store.encoder, store.path)
+        slots = {"critic": variant.critic, "embedding": variant.embedding}
+        self.networks = {
+            role: models[path].get(role) for role, path in slots.items() if path != NONE
+        }
+        members = [models[path].get("policy") for path in variant.policies]
+        self.policy: Any = Ensemble(members) if len(members) > 1 else members[0]
+        files = [folder / part for folder in folders.values() for part in (DESCRIPTION, WEIGHTS)]
+        self.key = work_digest([variant.policies, slots, store.fingerprint], files)
+        self._datasets: dict[str, Dataset] = {}
+
+    def dataset(self, split: str) -> Dataset:
+        if split not in self._datasets:
+            examples, model = self.data.examples([split]), self.model
+            regions = self.policy.needs_regions
+            made = Dataset(
+                examples, self.store, model.vocabulary, model.max_length, regions, self.device
+            )
+            if len(made) == 0:
+                raise UserError(f"{self.store.path}: holds no photo of the {split} split")
+            self._datasets[split] = made
+        return self._datasets[split]
+
+    def search(self, decoder: Decoder) -> Search:
+        constant = self.mean_value if decoder.method == "constant" else 0.0
+        length = self.model.max_length
+        return Search(decoder, length, self.policy, constant=constant, **self.networks)
+
+    def tokens(self, decoder: Decoder, split: str) -> Tensor:
+        dataset = self.dataset(split)
+        path = self.scratch / f"{value_digest([self.key, asdict(decoder), dataset.rows])}.json"
+        if not path.is_file():
+            write_json(path, self.search(decoder).over(dataset).tolist(), indent=None)
+        return torch.tensor(read_json(path))
+
+    def validate(self, decoder: Decoder) -> float:
+        """CIDEr on the validation split."""
+        tokens = self.tokens(decoder, "val")
+        words = tokens.masked_fill(tokens == EOS, PAD)
+        return float(self._cider(words, torch.arange(len(words))).mean())
+
+    @cached_property
+    def _cider(self) -> CiderD:
+        return CiderD(self.dataset("val").references(eos=False), torch.device("cpu"))
+
+    @cached_property
+    @torch.no_grad()
+    def mean_value(self) -> float:
+        """Over the states that follow each token of the validation photos' greedy captions."""
+        dataset, greedy = self.dataset("val"), self.tokens(Decoder(), "val")
+        critic, values = self.networks["critic"].of(self.policy), []
+        for index in dataset.in_order(PHOTOS_AT_ONCE):
+            tokens = greedy[index].to(self.device)
+            photo = torch.arange(len(index), device=self.device)
+            states = functional.pad(tokens != PAD, (1, 0))
+            values.append(critic.values(dataset.features(index), photo, tokens, states)[states])
+        return torch.cat(values).mean().item()

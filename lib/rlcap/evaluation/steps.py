@@ -1,0 +1,56 @@
+"""What happened at each step of each caption, as JSON, for the gate's and lookahead's figures."""
+
+import math
+from typing import Any
+
+from torch import Tensor
+
+from rlcap.data.batches import Dataset
+from rlcap.data.vocabulary import PAD, SPECIALS
+from rlcap.decoding.decode import Search
+from rlcap.decoding.trace import trace
+from rlcap.models.policy import VISUAL
+
+PHOTOS_AT_ONCE = 250
+
+
+def describe_steps(
+    search: Search, dataset: Dataset, tokens: Tensor, in_full: bool
+) -> list[dict[str, Any]]:
+    """An entry for each photo, or none if there is neither a gate nor lookahead to describe.
+
+    Attention and candidates take much room, and are kept only `in_full`.
+    """
+    names, photos = (*SPECIALS, *dataset.vocabulary.words), []
+    for index in dataset.in_order(PHOTOS_AT_ONCE):
+        seen = trace(search, dataset.features(index), tokens[index].to(dataset.device))
+        if seen.gate_action is None and (seen.candidates is None or not in_full):
+            return []
+        for row, place in enumerate(index.tolist()):
+            own = row, tokens[place] != PAD
+            photo = {
+                "words": [names[token] for token in tokens[place][own[1]].tolist()],
+                "confidence": _rounded(seen.log_prob[own].exp()),
+            }
+            if seen.gate_action is not None and seen.gate_log_prob is not None:
+                photo["visual"] = (seen.gate_action[own] == VISUAL).tolist()
+                photo["gate_confidence"] = _rounded(seen.gate_log_prob[own].exp())
+            if in_full and seen.gate_action is not None and seen.attention is not None:
+                boxes = dataset.store.read([dataset.rows[place]], regions=True).boxes
+                assert boxes is not None
+                photo["boxes"] = _rounded(boxes[0])
+                photo["attention"] = _rounded(seen.attention[own][:, : boxes.size(1)])
+            if in_full and seen.candidates is not None:
+                assert seen.candidate_log_prob is not None and seen.candidate_value is not None
+                columns = seen.candidate_log_prob[own], seen.candidate_value[own]
+                steps = zip(seen.candidates[own].tolist(), *map(_rounded, columns), strict=True)
+                photo["candidates"] = [
+                    [(names[w], p, v) for w, p, v in zip(*step, strict=True) if math.isfinite(p)]
+                    for step in steps
+                ]
+            photos.append(photo)
+    return photos
+
+
+def _rounded(values: Tensor) -> list[Any]:
+    return values.double().round(decimals=4).tolist()

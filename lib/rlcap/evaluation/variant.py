@@ -1,0 +1,106 @@
+"""Caption one split with one variant, once for each seed, and score the captions."""
+
+import shutil
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+from rlcap.config import Decoder, Evaluation, Seeds, Variant
+from rlcap.data.prepared import Prepared
+from rlcap.data.store import FeatureStore
+from rlcap.evaluation.decoded import Decoded
+from rlcap.evaluation.habits import habits
+from rlcap.evaluation.steps import describe_steps
+from rlcap.evaluation.tuning import choose_decoder
+from rlcap.files import scratch_folder, value_digest, write_json
+from rlcap.metrics.corpus import corpus_scores
+from rlcap.metrics.scorers import count
+
+FORMAT = 1  # of the details
+
+
+def evaluate_variant(
+    name: str,
+    variant: Variant,
+    seeds: Seeds,
+    settings: Evaluation,
+    prepared: Path,
+    features: Path,
+    reports: Path,
+) -> None:
+    data, store = Prepared(prepared), FeatureStore(features)
+    # Experiments that share a scratch folder each clear up only after themselves.
+    scratch = scratch_folder(
+        "decoding", f"{name}-{value_digest([asdict(variant), asdict(settings)])}"
+    )
+    results: list[dict[str, Any]] = []
+    for seed in seeds:
+        decoded = Decoded(variant, seeds, seed, data, store, scratch)
+        results.append({"seed": seed} | _one_seed(decoded, variant, settings, seed == seeds[0]))
+
+    ids = [example.id for example in decoded.dataset(settings.split).examples]
+    pairs = zip(ids, results[0]["captions"], strict=True)
+    write_json(reports / f"captions/{name}.json", [{"image_id": i, "caption": c} for i, c in pairs])
+    where = {"dataset": data.name, "split": settings.split}
+    write_json(reports / f"metrics/{name}.json", where | {"images": len(ids)} | _metrics(results))
+    details = {"format": FORMAT, **where, "encoder": store.encoder, "ids": ids, "seeds": results}
+    write_json(reports / f"details/{name}.json", details, indent=None)
+    shutil.rmtree(scratch)
+
+
+def _one_seed(
+    decoded: Decoded, variant: Variant, settings: Evaluation, is_first: bool
+) -> dict[str, Any]:
+    dataset, model = decoded.dataset(settings.split), decoded.model
+    references = {str(example.id): example.captions for example in dataset.examples}
+    training = {" ".join(words) for e in decoded.data.examples(model.splits) for words in e.tokens}
+
+    def captions(decoder: Decoder) -> list[str]:
+        rows = decoded.tokens(decoder, settings.split).tolist()
+        return [model.vocabulary.decode(row) for row in rows]
+
+    @cache
+    def scored(decoder: Decoder) -> dict[str, Any]:
+        texts = captions(decoder)
+        candidates = dict(zip(references, texts, strict=True))
+        metrics = [*settings.metrics, "cider"]  # the claims rest on it
+        counts = count(candidates, references, metrics, settings.jars)
+        return {
+            "scores": corpus_scores(counts),
+            "counts": {metric: rows.tolist() for metric, rows in counts.items()},
+            "habits": habits(texts, training),
+        }
+
+    best, trials = choose_decoder(variant.decoder, decoded.validate)
+    search, tokens = decoded.search(best), decoded.tokens(best, settings.split)
+    return {
+        "decoder": asdict(best),
+        "constant": search.constant,
+        **scored(best),
+        "captions": captions(best),
+        "steps": describe_steps(search, dataset, tokens, in_full=is_first),
+        "trials": {
+            setting: [
+                {"decoder": asdict(each), "val_cider": score}
+                | (scored(each) if variant.sweep else {})
+                for each, score in scores.items()
+            ]
+            for setting, scores in trials.items()
+        },
+    }
+
+
+def _metrics(results: list[dict[str, Any]]) -> dict[str, Any]:
+    """One seed's figures and what validation chose for it; or the means of several, and theirs."""
+    figures = [result["scores"] | result["habits"] for result in results]
+    by_seed = {
+        result["seed"]: own | {setting: result["decoder"][setting] for setting in result["trials"]}
+        for result, own in zip(results, figures, strict=True)
+    }
+    if len(results) == 1:
+        return by_seed[results[0]["seed"]]
+    means = {key: fmean(own[key] for own in figures) for key in figures[0]}
+    spreads = {f"{key}_sd": stdev(own[key] for own in figures) for key in results[0]["scores"]}
+    return means | spreads | {"seeds": by_seed}

@@ -1,0 +1,38 @@
+"""Att2all (Rennie et al.): one LSTM, whose gates and output layer all see the attended vector."""
+
+import torch
+from torch import Tensor
+
+from rlcap.config import Network
+from rlcap.data.features import Features
+from rlcap.models.actions import Mode
+from rlcap.models.attending import AttendingPolicy, Regions
+from rlcap.models.layers import lstm_update
+from rlcap.models.linear import Linear
+from rlcap.models.policy import State, Step
+
+
+class Att2allPolicy(AttendingPolicy):
+    memory_parts = 2  # h, c
+    output_parts = 2  # h, and the attended vector
+
+    def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
+        super().__init__(settings, feature_size, vocabulary_size)
+        hidden = settings.hidden_size
+        self.lstm_word = Linear(settings.word_size, 4 * hidden)
+        self.lstm_state = Linear(2 * hidden, 4 * hidden, bias=False)  # reads [attended, h]
+
+    def encode(self, features: Features) -> Regions:
+        return Regions(*self.project(self.read(features).regions), features.mask)
+
+    def embed(self, words: Tensor) -> Tensor:
+        return self.lstm_word(self.dropout(self.words(words)))
+
+    def advance(self, state: State, word_term: Tensor, gate: Mode) -> tuple[Step, State]:
+        """The previous hidden state says where to look."""
+        hidden, cell = state.memory
+        visual, attention = self.attend(state, hidden)
+        gates = self.lstm_state(torch.cat([visual, hidden], dim=1)).add_(word_term)
+        hidden, cell = lstm_update(gates, cell)
+        step = Step(torch.cat([hidden, visual], dim=1), attention=attention)
+        return step, State(state.context, state.photo, (hidden, cell))

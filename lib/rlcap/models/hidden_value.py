@@ -1,0 +1,73 @@
+"""hid-VN and hid-Im-VN of Ren et al., Section 4.4: an MLP on the policy's own hidden state."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rlcap.config import Network
+from rlcap.data.features import Features
+from rlcap.data.vocabulary import EOS, PAD
+from rlcap.models.actions import Choice
+from rlcap.models.critic import Critic, Prefixes, mlp_tail
+from rlcap.models.layers import PhotoNetwork
+from rlcap.models.linear import Linear
+from rlcap.models.lstm import LstmPolicy
+
+
+class HiddenValue(PhotoNetwork):
+    """The MLP alone. Its `hidden_size` and `word_size` are those of the policy that it reads."""
+
+    def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
+        super().__init__(settings, feature_size, vocabulary_size)
+        sizes = (*settings.mlp_sizes, 1)
+        self.from_state = Linear(settings.hidden_size, sizes[0])
+        self.from_photo = None
+        if settings.architecture == "hidden_image_value":
+            self.from_photo = Linear(settings.word_size, sizes[0], bias=False)
+        self.mlp = mlp_tail(sizes)
+
+    def of(self, policy: Any) -> Critic:
+        return _OnPolicy(self, policy)
+
+
+@dataclass(frozen=True)
+class _OnPolicy(Critic):
+    """The policy is only read: the value's error sends it no gradient."""
+
+    network: HiddenValue
+    policy: LstmPolicy
+
+    def values(self, features: Features, photo: Tensor, tokens: Tensor, states: Tensor) -> Tensor:
+        # Teacher forcing gives the state before each token, so one more token brings the last.
+        visited = functional.pad(tokens != PAD, (1, 0), value=True)
+        longer = functional.pad(tokens, (0, 1))
+        longer = longer.masked_fill(visited & (longer == PAD), EOS)
+        with torch.no_grad():
+            steps = self.policy.teach(self.policy.encode(features), photo, longer, Choice.GREEDY)
+        rows, time = states.nonzero(as_tuple=True)
+        photo_term = self._photo_term(features).index_select(0, photo[rows])
+        values = self._head(photo_term, self.network.dropout(steps.hidden[states[visited]]))
+        return values.new_zeros(states.shape).index_put((rows, time), values)
+
+    def _photo_term(self, features: Features) -> Tensor:
+        if self.network.from_photo is None:
+            return features.pooled.new_zeros(len(features), 1)
+        with torch.no_grad():
+            first_input = self.policy.first_input(features)
+        return self.network.from_photo(first_input)
+
+    def _before_bos(self, features: Features) -> Prefixes:
+        hidden, cell = self.policy.encode(features)
+        return Prefixes(self._photo_term(features), self._recurrent_term(hidden), cell)
+
+    def _head(self, photo_term: Tensor, hidden: Tensor) -> Tensor:
+        return self.network.mlp(self.network.from_state(hidden).add_(photo_term)).squeeze(-1)
+
+    def _word_term(self, words: Tensor) -> Tensor:
+        return self.policy.embed(words)
+
+    def _recurrent_term(self, hidden: Tensor) -> Tensor:
+        return self.policy.recurrent(hidden)

@@ -1,0 +1,65 @@
+"""The whole report. It follows the parameters, never the files that happen to lie around."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from rlcap.config import Report, Run, Variant
+from rlcap.errors import UserError, warn
+from rlcap.files import atomic, read_json, write_json, write_text
+from rlcap.report.claim_tables import claims_table, comparisons_table, gate_tables
+from rlcap.report.claims import find_claims
+from rlcap.report.formats import write_tables
+from rlcap.report.gallery import draw_all
+from rlcap.report.page import render_page
+from rlcap.report.photos import Photos
+from rlcap.report.results import load_results
+from rlcap.report.score_tables import paper_tables, results_table, summary_table
+from rlcap.rules import live_entries
+
+
+def build_report(
+    all_runs: Mapping[str, Run],
+    all_variants: Mapping[str, Variant],
+    headline: str,
+    settings: Report,
+    data: Path,
+    reports: Path,
+) -> None:
+    runs, variants = live_entries(all_runs, all_variants)
+    orphans = [f"runs.{name}" for name in all_runs if name not in runs]
+    orphans += [f"variants.{name}" for name in all_variants if name not in variants]
+    if orphans:
+        warn(f"left out, as they build on a removed run (remove them too): {', '.join(orphans)}")
+    if not variants:
+        raise UserError("params.yaml: variants: none is left to report on")
+    _write_headline(headline, variants, reports)
+
+    results, bootstrap = load_results(runs, variants, settings.resamples, reports)
+    claims, overview = (
+        claims_table(find_claims(results, bootstrap), results),
+        results_table(results),
+    )
+    tables = [
+        *paper_tables(results),
+        *gate_tables(results, bootstrap, settings.gate.variant),
+        overview,
+        *comparisons_table(results, headline),
+    ]
+    write_tables([claims, *tables, summary_table(overview)], reports / "tables")
+
+    photos = Photos(data, next(iter(results.values())).facts["split"])
+    pictures = list(draw_all(list(runs), results, photos, settings, reports))
+    for picture in pictures:
+        with atomic(reports / "figures" / f"{picture.name}.png") as partial:
+            partial.write_bytes(picture.png)
+    page = render_page(claims, tables, pictures, results, photos, settings.photos)
+    write_text(reports / "index.html", page)
+
+
+def _write_headline(headline: str, variants: Mapping[str, Variant], reports: Path) -> None:
+    metrics = {}
+    if headline in variants:
+        metrics = read_json(reports / "metrics" / f"{headline}.json")
+    else:
+        warn(f"headline: {headline} has been removed, so headline.json has no scores")
+    write_json(reports / "headline.json", {"variant": headline, **metrics})

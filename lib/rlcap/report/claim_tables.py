@@ -1,0 +1,111 @@
+"""The tables that judge: the claims, the paired differences, and the gate's statistics."""
+
+from collections.abc import Mapping, Sequence
+
+from rlcap.report.bootstrap import Bootstrap, Estimate
+from rlcap.report.claims import COMPARISONS, Claim
+from rlcap.report.gate import CONFIDENT, gate_figures, has_gate, words_by_action
+from rlcap.report.results import Result
+from rlcap.report.score_tables import VARIANT, metric_columns, notes, signature
+from rlcap.report.table import Column, Row, Table, merge
+
+WORDS_LISTED = 10
+VERDICTS = (
+    "A claim holds if its paired interval lies above zero, and is reversed if it lies below. "
+    "Each interval stands alone, with no correction for the number of claims. "
+    "The paper's differences are on COCO; a dash means that it gives no figure."
+)
+
+
+def claims_table(claims: Sequence[Claim], results: Mapping[str, Result]) -> Table:
+    columns = [
+        Column("id", ""),
+        Column("paper", "Paper"),
+        Column("claim", "Claim"),
+        Column("measure", "Measure"),
+        Column("paper_difference", "Paper's (COCO)", "+.3f"),
+        Column("difference", "Ours", "+.3f"),
+        Column("verdict", "Verdict"),
+    ]
+    rows = []
+    for claim in claims:
+        theirs = None if claim.theirs is None else round(claim.theirs, 3)
+        row: Row = {
+            "id": claim.id,
+            "paper": claim.paper,
+            "claim": claim.text,
+            "measure": claim.measure,
+        }
+        row |= {"paper_difference": theirs, "difference": claim.ours, "verdict": claim.ours.verdict}
+        rows.append((row, merge(signature(results[name]) for name in claim.variants)))
+    judged = [results[name] for claim in claims for name in claim.variants]
+    below = (
+        [*notes(judged), VERDICTS] if claims else ["No claim has all the variants that it needs."]
+    )
+    return Table("claims", "The papers' claims", columns, rows, notes=below)
+
+
+def comparisons_table(results: Mapping[str, Result], headline: str) -> list[Table]:
+    """Each claim's pair on every metric, and any variant that is in none against the headline."""
+    pairs = [(a, b) for _, _, a, b in COMPARISONS.values() if a in results and b in results]
+    if headline in results:
+        paired = {headline, *(name for pair in pairs for name in pair)}
+        pairs += [(name, headline) for name in results if name not in paired]
+    rows = []
+    for first, second in pairs:
+        a, b = results[first].own.scores, results[second].own.scores
+        row: Row = {"variant": first, "against": second}
+        row |= {metric: Estimate.of(a[metric] - b[metric]) for metric in a}
+        rows.append((row, merge(signature(results[name]) for name in (first, second))))
+    if not rows:
+        return []
+    columns = [VARIANT, Column("against", "Minus"), *metric_columns([rows[0][0]], "+.3f")]
+    below = notes(results[name] for pair in pairs for name in pair)
+    return [Table("comparisons", "Paired differences", columns, rows, notes=below)]
+
+
+def gate_tables(results: Mapping[str, Result], bootstrap: Bootstrap, shown: str) -> list[Table]:
+    """Statistics for every variant that has a gate, and the words of the one that is `shown`."""
+    gated = {name: result for name, result in results.items() if has_gate(result)}
+    if not gated:
+        return []
+    columns = [
+        VARIANT,
+        Column("steps", "Steps a caption", ".2f"),
+        Column("visual_steps", "Visual steps a caption", ".2f"),
+        Column("visual_share", "Visual share", ".1%"),
+        Column("gate_confidence", "A1 confidence", ".3f"),
+        Column("word_confidence", "A2 confidence", ".3f"),
+        Column("gate_confident", "A1 confident", ".1%"),
+        Column("word_confident", "A2 confident", ".1%"),
+    ]
+    rows = []
+    for name, result in gated.items():
+        figures = {key: Estimate.of(d) for key, d in gate_figures(result, bootstrap).items()}
+        row: Row = {"variant": name, **figures}
+        rows.append((row, signature(result)))
+    meaning = (
+        "EOS is a step. Confidence is the mean probability of the action taken; "
+        f"an agent is confident in a step where that is {CONFIDENT} or more."
+    )
+    below = [*notes(gated.values()), meaning]
+    table = Table("gate", "Huang et al.: the gate over the whole split", columns, rows, notes=below)
+    return [table, _words_table(gated[shown])] if shown in gated else [table]
+
+
+def _words_table(result: Result) -> Table:
+    columns = [
+        Column("action", "Gate"),
+        Column("word", "Word"),
+        Column("count", "Times", "d"),
+        Column("share", "Of its uses", ".0%"),
+    ]
+    visual, sentinel = words_by_action(result)
+    rows = []
+    for action, counts in (("visual", visual), ("sentinel", sentinel)):
+        for word, count in counts.most_common(WORDS_LISTED):
+            share = count / (visual[word] + sentinel[word])
+            row: Row = {"action": action, "word": word, "count": count, "share": share}
+            rows.append((row, signature(result)))
+    title = f"Huang et al.: the words that {result.name} most often draws each way"
+    return Table("gate_words", title, columns, rows)

@@ -1,0 +1,45 @@
+"""Figure 2 of Huang et al.: what the two agents did for each word."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from PIL.Image import Image
+
+from rlcap.report.figures import BLUE, ORANGE
+
+MOST_ACROSS = 7
+
+
+def attention_map(boxes: np.ndarray, weights: np.ndarray, width: int, height: int) -> np.ndarray:
+    """For each pixel, the weights of the boxes over it, as a share of the greatest such sum."""
+    x, y = (np.arange(width) + 0.5) / width, (np.arange(height) + 0.5) / height
+    across = (boxes[:, 0, None] <= x) & (x < boxes[:, 2, None])
+    down = (boxes[:, 1, None] <= y) & (y < boxes[:, 3, None])
+    heat = (down.T * weights) @ across
+    return heat / max(heat.max(), 1e-9)
+
+
+def draw_gate(picture: Image, steps: dict[str, Any]) -> Figure:
+    count, (width, height) = len(steps["words"]), picture.size
+    down = math.ceil(count / MOST_ACROSS)
+    across = math.ceil(count / down)
+    tall = 1.5 * min(height / width, 1.5) + 0.55
+    figure = Figure(figsize=(1.6 * across, tall * down), layout="constrained")
+    pixels, boxes = np.asarray(picture) / 255, np.array(steps["boxes"])
+    for t, (word, visual) in enumerate(zip(steps["words"], steps["visual"], strict=True)):
+        axes, weights = figure.add_subplot(down, across, t + 1), np.array(steps["attention"][t])
+        if visual:
+            light = 0.3 + 0.7 * attention_map(boxes, weights, width, height)
+            axes.imshow(pixels * light[:, :, None], extent=(0, width, height, 0))
+            left, top, right, bottom = boxes[weights.argmax()] * [width, height, width, height]
+            box = Rectangle((left, top), right - left, bottom - top, fill=False, ec=ORANGE, lw=2)
+            axes.add_patch(box)
+        else:  # the attended vector went unused
+            axes.imshow(pixels, alpha=0.25, extent=(0, width, height, 0))
+        axes.set(xticks=[], yticks=[], title=f"{word}  {steps['confidence'][t]:.2f}")
+        action = f"{'V' if visual else 'S'}  {steps['gate_confidence'][t]:.2f}"
+        axes.set_xlabel(action, color=ORANGE if visual else BLUE, weight="bold")
+    return figure

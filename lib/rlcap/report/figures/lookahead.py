@@ -1,0 +1,65 @@
+"""Figure 1 of Ren et al.: one step of lookahead."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.figure import Figure
+from PIL.Image import Image
+
+from rlcap.report.figures import GRAY, ORANGE
+
+
+def gains(candidates: Sequence[Sequence[Any]], weight: float) -> list[float]:
+    """Eq. 10, for candidates of (word, log-probability, value)."""
+    return [weight * log_prob + (1 - weight) * value for _, log_prob, value in candidates]
+
+
+def overruled_steps(steps: dict[str, Any], weight: float) -> list[int]:
+    """The steps, from 1, whose word is the best by Eq. 10 and not the policy's favourite."""
+    found = []
+    for t, (word, candidates) in enumerate(zip(steps["words"], steps["candidates"], strict=True)):
+        scores = gains(candidates, weight)
+        if word == candidates[scores.index(max(scores))][0] != candidates[0][0]:
+            found.append(t + 1)
+    return found
+
+
+def draw_lookahead(picture: Image, steps: dict[str, Any], step: int, weight: float) -> Figure:
+    chosen, candidates = steps["words"][step - 1], steps["candidates"][step - 1]
+    words, log_probs, values = zip(*candidates, strict=True)
+    panels = {
+        "policy: log p": log_probs,
+        "value: v": values,
+        f"{weight:g} log p + {1 - weight:g} v": gains(candidates, weight),
+    }
+    figure = Figure(figsize=(10, max(3.2, 1.2 + 0.26 * len(words))), layout="constrained")
+    photo, *charts = figure.subplots(1, 4, width_ratios=[1.25, 1, 1, 1])
+    photo.imshow(picture)
+    photo.axis("off")
+    places = range(len(words))
+    for axes, (title, numbers) in zip(charts, panels.items(), strict=True):
+        axes.scatter(
+            numbers, places, c=[ORANGE if word == chosen else GRAY for word in words], zorder=2
+        )
+        for place, number in enumerate(numbers):
+            axes.annotate(
+                f"{number:.2f}",
+                (number, place),
+                (6, 0),
+                textcoords="offset points",
+                va="center",
+                size="small",
+            )
+        low, high = min(numbers), max(numbers)
+        span = (high - low) or 1
+        axes.set(
+            title=title, xlim=(low - 0.1 * span, high + 0.4 * span), ylim=(len(words) - 0.5, -0.5)
+        )
+        axes.set_yticks(places, words if axes is charts[0] else [""] * len(words))
+        axes.axhspan(
+            words.index(chosen) - 0.5, words.index(chosen) + 0.5, color=ORANGE, alpha=0.15, lw=0
+        )
+    caption = [f"[{word}]" if t == step else word for t, word in enumerate(steps["words"], start=1)]
+    figure.suptitle(textwrap.fill(f"Step {step}: {' '.join(caption)}", 100))
+    return figure

@@ -1,0 +1,106 @@
+"""Tables as Markdown, CSV and LaTeX. Words from users' captions stay text in each."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import astuple
+from pathlib import Path
+
+from rlcap.files import write_text
+from rlcap.report.bootstrap import Estimate
+from rlcap.report.table import Cell, Shown, Table, sign
+
+LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {character: f"{{{character}}}" for character in "[]*"}  # after \\, these would be options
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "-": "-{}", "–": "--"}
+    | {"λ": r"$\lambda$", "±": r"$\pm$", "−": "$-$"}
+)
+PREAMBLE = r"""\documentclass{article}
+\usepackage[margin=15mm]{geometry}
+\usepackage{booktabs,graphicx,iftex}
+\ifPDFTeX \usepackage[T1]{fontenc} \IfFileExists{lmodern.sty}{\usepackage{lmodern}}{} \fi
+"""
+
+
+def write_tables(tables: Sequence[Table], folder: Path) -> None:
+    for table in tables:
+        for suffix, render in (("md", to_markdown), ("csv", to_csv), ("tex", to_latex)):
+            write_text(folder / f"{table.name}.{suffix}", render(table))
+    body = "".join(f"\\input{{{table.name}.tex}}\\clearpage\n" for table in tables)
+    write_text(folder / "all.tex", f"{PREAMBLE}\\begin{{document}}\n{body}\\end{{document}}\n")
+
+
+def to_markdown(table: Table) -> str:
+    """Padded, so that it also reads in a terminal."""
+    rows = [[column.title for column in table.visible]]
+    for row in (row for block in table.shown() for row in block):
+        rows.append([f"{_markdown(cell.text)} {cell.interval}".strip() for cell in row])
+    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+    right = [bool(column.format) for column in table.visible]
+    rows.insert(
+        1, ["-" * (w - 1) + (":" if r else "-") for w, r in zip(widths, right, strict=True)]
+    )
+    lines = []
+    for texts in rows:
+        cells = (
+            t.rjust(w) if r else t.ljust(w) for t, w, r in zip(texts, widths, right, strict=True)
+        )
+        lines.append(f"| {' | '.join(cells)} |")
+    below = map(_markdown, [*table.notes, f"Signature: {table.signature}"])
+    return "\n\n".join([f"## {_markdown(table.title)}", "\n".join(lines), *below]) + "\n"
+
+
+def _markdown(text: str) -> str:
+    """An underscore inside a word means nothing, and is left alone."""
+    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+
+
+def to_csv(table: Table) -> str:
+    """An estimate takes the columns KEY, KEY_low, KEY_high and, with several seeds, KEY_sd."""
+    rows = [row | {"signature": sign([signature])} for row, signature in table.rows]
+    flat: list[dict[str, Cell]] = [{} for _ in (*rows, *table.theirs)]
+    header = []
+    for key in (*(column.key for column in table.columns), "signature"):
+        for row, cells in zip((*rows, *table.theirs), flat, strict=True):
+            cell = row.get(key)
+            values = astuple(cell) if isinstance(cell, Estimate) else (cell,)
+            for suffix, value in zip(("", "_low", "_high", "_sd"), values, strict=False):
+                if value is not None or not suffix:
+                    cells[key + suffix] = _inert(value)
+                    header.append(key + suffix)
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(header)), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(flat)
+    return text.getvalue()
+
+
+def _inert(cell: Cell) -> Cell:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+
+def to_latex(table: Table) -> str:
+    """Needs booktabs and graphicx. A table that is wider than the line shrinks to fit."""
+    align = "".join("r" if column.format else "l" for column in table.visible)
+    blocks = [[[Shown(column.title) for column in table.visible]], *table.shown()]
+    body = "\\midrule\n".join("".join(map(_latex_row, block)) for block in blocks)
+    below = " ".join([*table.notes, f"Signature: {table.signature}"]).translate(LATEX)
+    return (
+        f"\\begin{{table*}}[!t]\n\\caption{{{table.title.translate(LATEX)}}}\n"
+        f"\\label{{tab:{table.name}}}\n\\smallskip\\centering\n"
+        "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
+        f"\\begin{{tabular}}{{{align}}}\n\\toprule\n{body}\\bottomrule\n\\end{{tabular}}}}\n\n"
+        f"\\smallskip\\raggedright\\footnotesize {below}\n\\end{{table*}}\n"
+    )
+
+
+def _latex_row(row: Sequence[Shown]) -> str:
+    """Intervals take a line of their own, below the figures."""
+    lines = [[cell.text.translate(LATEX) for cell in row]]
+    if any(cell.interval for cell in row):
+        lines.append([f"{{\\scriptsize {cell.interval.translate(LATEX)}}}" for cell in row])
+    return "".join(" & ".join(line) + " \\\\\n" for line in lines)

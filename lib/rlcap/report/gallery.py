@@ -1,0 +1,126 @@
+"""Which figures these results allow, and what each shows."""
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from rlcap.config import AUTO, GateFigure, LookaheadFigure, Report
+from rlcap.errors import UserError, warn
+from rlcap.report.bootstrap import PhotoId
+from rlcap.report.figures import plain_text
+from rlcap.report.figures.curves import draw_curves
+from rlcap.report.figures.examples import draw_examples
+from rlcap.report.figures.gate import draw_gate
+from rlcap.report.figures.lookahead import draw_lookahead, overruled_steps
+from rlcap.report.figures.sweeps import draw_sweeps
+from rlcap.report.photos import Photos
+from rlcap.report.results import Result
+
+PICTURE_SIZE = 400
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    title: str
+    caption: str
+    png: bytes
+
+
+def draw_all(
+    runs: Sequence[str],
+    results: Mapping[str, Result],
+    photos: Photos,
+    settings: Report,
+    reports: Path,
+) -> Iterator[Picture]:
+    """All but the sweeps show the first seed."""
+    with plain_text():
+        yield _picture(
+            "curves",
+            "Training",
+            "The validation score that chooses each run's checkpoint.",
+            draw_curves(runs, reports),
+        )
+        if any(result.sweeps for result in results.values()):
+            caption = "The bands are 95% intervals over photos, for each point alone."
+            yield _picture("sweeps", "Ren et al.: λ and the beam", caption, draw_sweeps(results))
+        if result := _showing(results, settings.lookahead.variant, "candidates", "lookahead"):
+            yield _lookahead(result, photos, settings.lookahead)
+        if "sl" in results and "ren_full" in results:
+            yield _picture(
+                "ren_figure_4",
+                "Ren et al., Figure 4: SL and the full model",
+                "The photos whose CIDEr differs most, each with its first reference. "
+                "These are the extremes, not typical cases.",
+                draw_examples(results["sl"], results["ren_full"], photos),
+            )
+        if result := _showing(results, settings.gate.variant, "attention", "gate"):
+            yield _gate(result, photos, settings.gate)
+
+
+def _picture(name: str, title: str, caption: str, figure: Figure) -> Picture:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=100)
+    return Picture(name, title, caption, png.getvalue())
+
+
+def _showing(results: Mapping[str, Result], name: str, needs: str, key: str) -> Result | None:
+    able = [n for n, r in results.items() if any(needs in s for s in r.seeds[0]["steps"][:1])]
+    if name not in able and able:
+        warn(f"report.{key}.variant: no figure, as {name} is none of: {', '.join(able)}")
+    return results[name] if name in able else None
+
+
+def _place(result: Result, photo: PhotoId, key: str) -> int:
+    ids = list(map(str, result.ids))
+    if str(photo) not in ids:
+        raise UserError(
+            f"params.yaml: report.{key}.photo: the {result.facts['split']} split has no photo "
+            f"{photo}; give {AUTO}, or an id such as {ids[0]}"
+        )
+    return ids.index(str(photo))
+
+
+def _lookahead(result: Result, photos: Photos, settings: LookaheadFigure) -> Picture:
+    steps, weight = result.seeds[0]["steps"], result.own.decoders[0].policy_weight
+    places: Sequence[int] = range(len(steps))
+    if settings.photo != AUTO:
+        places = [_place(result, settings.photo, "lookahead")]
+    if settings.step == AUTO:
+        overruled = ((i, t) for i in places for t in overruled_steps(steps[i], weight))
+        place, step = next(overruled, (places[0], 1))
+    else:
+        step = int(settings.step)
+        lengths = {i: len(steps[i]["words"]) for i in places}
+        if step > max(lengths.values()):
+            raise UserError(
+                f"params.yaml: report.lookahead.step: must be at most {max(lengths.values())}, "
+                f"the caption's length with EOS, not {step}"
+            )
+        place = next(i for i, length in lengths.items() if length >= step)
+    photo = result.ids[place]
+    caption = (
+        f"{result.name} on photo {photo}: the policy's likeliest words, and each one's value. "
+        "The word chosen is marked. It is that of the beam that won in the end, "
+        "so it need not have this step's best score."
+    )
+    if settings.step == AUTO and overruled_steps(steps[place], weight):
+        caption += " This is the first step at which the value overruled the policy."
+    figure = draw_lookahead(photos.picture(photo, PICTURE_SIZE), steps[place], step, weight)
+    return _picture("ren_figure_1", "Ren et al., Figure 1: a step of lookahead", caption, figure)
+
+
+def _gate(result: Result, photos: Photos, settings: GateFigure) -> Picture:
+    place = 0 if settings.photo == AUTO else _place(result, settings.photo, "gate")
+    photo = result.ids[place]
+    caption = (
+        f"{result.name} on photo {photo}. Above: A2's word and its confidence. Below: A1's action "
+        "and its confidence. At V it consults the regions that are lit, most of all the framed one. "
+        "At S it consults the sentinel, and no region."
+    )
+    figure = draw_gate(photos.picture(photo, PICTURE_SIZE), result.seeds[0]["steps"][place])
+    return _picture("huang_figure_2", "Huang et al., Figure 2: the two agents", caption, figure)

@@ -1,0 +1,28 @@
+"""The scored photos and their references, for the figures and the page."""
+
+from pathlib import Path
+
+from PIL import Image
+
+from rlcap.data.images import UnreadablePhoto, load_image
+from rlcap.data.prepared import Prepared, read_photo_files
+from rlcap.errors import warn
+from rlcap.report.bootstrap import PhotoId
+
+
+class Photos:
+    def __init__(self, data: Path, split: str) -> None:
+        files = read_photo_files(data / "prepared", data / "raw")
+        self._paths = {photo: path for photo, path, _ in files}
+        examples = Prepared(data / "prepared").examples([split])
+        self.references = {example.id: example.captions for example in examples}
+
+    def picture(self, photo: PhotoId, size: int) -> Image.Image:
+        """At most `size` pixels a side. Gray if unreadable, which imported features allow."""
+        try:
+            image = load_image(self._paths[str(photo)])
+        except UnreadablePhoto as error:
+            warn(str(error))
+            return Image.new("RGB", (size, size), "lightgray")
+        image.thumbnail((size, size))
+        return image

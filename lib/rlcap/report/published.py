@@ -1,0 +1,43 @@
+"""The figures that the two papers print. They are on COCO, and none is ours."""
+
+import csv
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from rlcap.files import read_text
+
+
+@dataclass(frozen=True)
+class Published:
+    table: str
+    label: str
+    variant: str  # ours that matches it, if any
+    setting: float | None  # λ or the beam, in a sweep
+    quoted: bool  # the paper takes this row from another
+    scores: dict[str, float]  # on pycocoevalcap's scale
+
+
+@cache
+def published() -> tuple[Published, ...]:
+    rows = []
+    for row in csv.DictReader(read_text(Path(__file__).with_suffix(".csv")).splitlines()):
+        names = [row.pop(key) for key in ("table", "label", "variant")]
+        setting, quoted = row.pop("setting"), bool(row.pop("quoted"))
+        scores = {metric: float(text) for metric, text in row.items() if text}
+        rows.append(
+            Published(
+                names[0], names[1], names[2], float(setting) if setting else None, quoted, scores
+            )
+        )
+    return tuple(rows)
+
+
+def published_cider(variant: str) -> float | None:
+    found = (row for row in published() if row.variant == variant and row.setting is None)
+    return next((row.scores["cider"] for row in found), None)
+
+
+def published_sweep(table: str, variant: str) -> dict[float | None, float]:
+    rows = (row for row in published() if (row.table, row.variant) == (table, variant))
+    return {row.setting: row.scores["cider"] for row in rows}

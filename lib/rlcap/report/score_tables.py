@@ -1,0 +1,141 @@
+"""The tables of scores: every variant's, and those of the two papers."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from rlcap.report.bootstrap import Estimate
+from rlcap.report.published import published
+from rlcap.report.results import Result, Scored
+from rlcap.report.table import Column, Row, Signature, Table
+
+METRICS = {
+    **{f"bleu_{order}": f"BLEU-{order}" for order in (1, 2, 3, 4)},
+    **{"meteor": "METEOR", "rouge_l": "ROUGE-L", "cider": "CIDEr", "spice": "SPICE"},
+}
+HABITS = (
+    Column("words", "Words", ".1f"),
+    Column("distinct", "Distinct", ".1%"),
+    Column("copied", "Copied", ".1%"),
+    Column("bad_endings", "Bad endings", ".1%"),
+)
+VARIANT, DECODER = Column("variant", "Variant"), Column("decoder", "Decoder")
+MODEL, SOURCE = Column("model", "Model"), Column("source", "Source")
+
+TITLES = {
+    "ren_1": "Ren et al., Table 1: the full model and earlier methods",
+    "ren_2": "Ren et al., Table 2: what each part adds",
+    "ren_3": "Ren et al., Table 3: the policy's weight λ",
+    "ren_4": "Ren et al., Table 4: the beam's width",
+    "huang_1": "Huang et al., Table 1: the cascaded agents and their baselines",
+    "huang_2": "Huang et al., Table 2: the three stages",
+}
+CONTROLS = {
+    "ren_2": {"ren_const_value": "Control: constant value"},
+    "huang_2": {"ca_s2_long": "Control: S1 + S2 + more S2"},
+}
+SWEEPS = {"ren_3": Column("policy_weight", "λ", "g"), "ren_4": Column("beam", "Beam", "g")}
+
+THEIRS = "Rows from COCO are the paper's, not ours: other data and networks, and no intervals."
+NOTES = {
+    "ren_2": "The control looks ahead with the value's mean on validation: a pure length bonus.",
+    "ren_3": "At λ 0, the shortlist of K words is all that is left of the policy. The paper gives "
+    "its best run a METEOR of 0.247 here, and of 0.251 in its other tables.",
+    "huang_1": "The paper prints its scores times 100.",
+    "huang_2": "The paper prints its scores times 100.",
+}
+
+
+def signature(result: Result, scored: Scored | None = None) -> Signature:
+    return result.facts | {"decoder": (scored or result.own).decoder}
+
+
+def notes(results: Iterable[Result]) -> list[str]:
+    """What a reader must know about any table of these results."""
+    results = list(results)
+    text = "In brackets: the 95% bootstrap interval over photos. "
+    text += "It leaves out the variation between seeds."
+    if len(results[0].seeds) > 1:
+        text += (
+            f" A figure is the mean of {len(results[0].seeds)} seeds, ± their standard deviation."
+        )
+    runs = dict.fromkeys(run for result in results for run in result.unhelpful)
+    kept = "No epoch validated better than the start, so these runs did not help: "
+    return [text, *([f"{kept}{', '.join(runs)}."] if runs else [])]
+
+
+def metric_columns(rows: Sequence[Row], spec: str = ".3f") -> list[Column]:
+    return [Column(k, title, spec) for k, title in METRICS.items() if any(k in row for row in rows)]
+
+
+def results_table(results: Mapping[str, Result]) -> Table:
+    rows = [_row(result, result.own) for result in results.values()]
+    columns = [VARIANT, DECODER, *metric_columns([row for row, _ in rows]), *HABITS]
+    facts = next(iter(results.values())).facts
+    title = f"Every variant on {facts['dataset']}, {facts['split']} split, {facts['photos']} photos"
+    return Table("results", title, columns, rows, notes=notes(results.values()))
+
+
+def summary_table(results: Table) -> Table:
+    """Narrow enough for a terminal."""
+    kept = ("variant", "decoder", "bleu_4", "cider", "words")
+    return replace(results, name="summary", columns=[c for c in results.columns if c.key in kept])
+
+
+def paper_tables(results: Mapping[str, Result]) -> list[Table]:
+    """A table in which we have no row is left out."""
+    tables = (_paper_table(name, results) for name in TITLES)
+    return [table for table in tables if table is not None]
+
+
+def _paper_table(name: str, results: Mapping[str, Result]) -> Table | None:
+    paper, setting = [row for row in published() if row.table == name], SWEEPS.get(name)
+    labels = {row.variant: row.label for row in paper if row.variant} | CONTROLS.get(name, {})
+    if setting:
+        swept = [variant for variant, result in results.items() if setting.key in result.sweeps]
+        labels = {variant: labels.get(variant, variant) for variant in swept}
+    listed = [results[variant] for variant in labels if variant in results]
+    if not listed:
+        return None
+
+    rows = []
+    for result in listed:
+        own = {"model": labels[result.name], "source": f"ours, {result.facts['dataset']}"}
+        if not setting:
+            rows.append(_row(result, result.own, **own))
+            continue
+        for value, point in result.sweeps[setting.key].items():
+            row, signed = _row(result, point, **own)
+            assert point.val_cider is not None
+            rows.append(
+                (row | {setting.key: value, "val_cider": float(point.val_cider.mean())}, signed)
+            )
+    theirs: list[Row] = [
+        {
+            "model": row.label,
+            "source": "quoted by the paper, COCO" if row.quoted else "the paper, COCO",
+            **({setting.key: row.setting} if setting else {}),
+            **row.scores,
+        }
+        for row in paper
+        if not row.variant or row.variant in (result.name for result in listed)
+    ]
+
+    scores = metric_columns([*(row for row, _ in rows), *theirs])
+    if setting:
+        scores = [setting, *scores, Column("val_cider", "Val. CIDEr", ".3f")]
+    columns = [MODEL, replace(VARIANT, title=""), SOURCE, *scores, *HABITS, DECODER]
+    has_note = name in NOTES and (name != "ren_2" or "ren_const_value" in results)
+    below = [*notes(listed), *([THEIRS] if theirs else []), *([NOTES[name]] if has_note else [])]
+    return Table(name, TITLES[name], columns, rows, theirs, below)
+
+
+def _row(result: Result, scored: Scored, **labels: str) -> tuple[Row, Signature]:
+    scores = {metric: Estimate.of(draws) for metric, draws in scored.scores.items()}
+    row: Row = {
+        "variant": result.name,
+        "decoder": scored.decoder,
+        **labels,
+        **scores,
+        **scored.habits,
+    }
+    return row, signature(result, scored)
