@@ -164,7 +164,7 @@ def test_a_removed_run_takes_what_builds_on_it_along(params):
     removed = values(params)
     del removed["runs"]["ca_s2"]
     params.write_text(yaml.safe_dump(removed), encoding="utf-8")
-    with pytest.raises(UserError, match=r"no models/ca_s2.*remove runs\.ca_s2_long too"):
+    with pytest.raises(UserError, match=r"no models/ca_s2.*\n.*runs.ca_s3, .*variants.ca_s2"):
         Params()
     (params.parent / "models/ca_s2").mkdir(parents=True)
     runs, variants = live_entries(

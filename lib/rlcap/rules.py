@@ -90,6 +90,13 @@ def live_entries(
     return kept, {name: each for name, each in variants.items() if paths.issuperset(each.models)}
 
 
+def orphans(runs: Mapping[str, Run], variants: Mapping[str, Variant]) -> str:
+    """The keys of all other entries, for a message."""
+    live_runs, live_variants = live_entries(runs, variants)
+    keys = [f"runs.{name}" for name in runs if name not in live_runs]
+    return ", ".join(keys + [f"variants.{name}" for name in variants if name not in live_variants])
+
+
 def check_known(name: str, known: Collection[str], where: str) -> None:
     if name not in known:
         raise UserError(f"{where}: there is no {name}; {suggest(name, known)}")
@@ -119,8 +126,8 @@ def _check_sources(study: Study, path: Path) -> None:
                 if model in (NONE, *known) or (removed and Path(model).name not in study.runs):
                     continue
                 raise UserError(
-                    f"{path}: {section}.{name}.{slot}: there is no {model}; "
-                    f"{suggest(model, known)} If you removed that run, remove {section}.{name} too"
+                    f"{path}: {section}.{name}.{slot}: there is no {model}; {suggest(model, known)}"
+                    f"\nIf you removed that run, also remove: {orphans(study.runs, study.variants)}"
                 )
 
 

@@ -46,7 +46,8 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
             f"features.regions.source={detector}",
             f"features.regions.model={DETECTOR}",
             "features.regions.image_size=64",
-            "runs.ca_s3.period=0.5",
+            *(f"runs.{name}.period=0.5" for name in ("ca_s3", "ca_s3_b")),
+            *(f"variants.{name}.decoder.beam=3" for name in PARAMS["variants"]),
             *tiny_runs(),
             *(f"runs.{name}.batch_size=40" for name in PARAMS["runs"]),
         )
@@ -60,7 +61,7 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
 
     images = json.loads((sample / "dataset_coco.json").read_text(encoding="utf-8"))["images"]
     test_ids = {image["cocoid"] for image in images if image["split"] == "test"}
-    table = (study.folder / "reports/tables/results.md").read_text()
+    table = (study.folder / "reports/tables/results.md").read_text(encoding="utf-8")
     for name in PARAMS["variants"]:
         assert {e["image_id"] for e in study.json(f"reports/captions/{name}.json")} == test_ids
         assert f"| {name} " in table

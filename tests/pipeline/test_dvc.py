@@ -2,13 +2,12 @@
 
 import json
 import re
-import shlex
 from pathlib import Path
 
 import pytest
 import yaml
 
-from support.study import PARAMS, PROJECT, TINY_DEMO, Study, stages_run
+from support.study import PARAMS, PROJECT, TINY_DEMO, Study
 
 pytestmark = pytest.mark.xdist_group("dvc")  # one worker, so that the study is built once
 
@@ -70,7 +69,7 @@ def test_the_audit_sees_each_dependency_that_is_left_out(study):
     for left_out in [dep for dep in stage["deps"] if dep["path"] != "none"]:
         deps = [dep for dep in stage["deps"] if dep is not left_out]
         assert undeclared(audit, stage | {"deps": deps}), left_out["path"]
-    assert undeclared(audit, stage | {"params": {"params.yaml": {}}}) == {"runs.ren_full"}
+    assert undeclared(audit, stage | {"params": {"params.yaml": {}}}) == {"runs.ren_full", "seeds"}
 
 
 def test_training_imports_neither_dvc_nor_pycocoevalcap(study):
@@ -79,12 +78,16 @@ def test_training_imports_neither_dvc_nor_pycocoevalcap(study):
 
 
 def test_every_variant_is_scored_and_tabled(study):
-    table = (study.folder / "reports/tables/results.md").read_text()
+    table = (study.folder / "reports/tables/results.md").read_text(encoding="utf-8")
     for name in PARAMS["variants"]:
         metrics = study.json(f"reports/metrics/{name}.json")
         assert (metrics["split"], metrics["images"]) == ("test", 10) and "meteor" not in metrics
-        assert re.search(rf"^\| {name} .* {metrics['cider']:.3f} \|", table, re.MULTILINE)
-    assert study.json("reports/headline.json")["cider"] == metrics["cider"]
+        assert re.search(rf"^\| {name} .* {metrics['cider']:.3f} \[", table, re.MULTILINE)
+    assert (
+        study.json("reports/headline.json").items()
+        > study.json("reports/metrics/ca_s3.json").items()
+    )
+    assert len((study.folder / "reports/tables/claims.csv").read_bytes().splitlines()) == 1 + 22
 
 
 def test_a_second_repro_does_nothing(study):
@@ -93,29 +96,33 @@ def test_a_second_repro_does_nothing(study):
 
 
 def test_a_new_rate_for_s3_reruns_s3_and_what_follows(study):
-    params = study.folder / "params.yaml"
-    values = yaml.safe_load(params.read_text(encoding="utf-8"))
-    values["runs"]["ca_s3"] |= {"lr": 0.02, "epochs": 1}
-    params.write_text(yaml.safe_dump(values, sort_keys=False), encoding="utf-8")
+    with study.params() as values:
+        values["runs"]["ca_s3"] |= {"lr": 0.02, "epochs": 1}
     ran = study.repro()
     # DVC goes by content: if S3 keeps its starting weights both times, little follows it.
-    assert ran[0] == "train@ca_s3" and set(ran[1:]) <= {"evaluate@ca_s3", "figures", "table"}
-    assert study.repro() == []
+    assert ran[0] == "train@ca_s3"
+    assert set(ran[1:]) <= {"evaluate@ca_s3", "evaluate@ca_ensemble", "report"}
 
 
-def test_the_readmes_experiments(study):
-    readme = (PROJECT / "README.md").read_text(encoding="utf-8")
-    commands = re.findall(r"^dvc (?:exp|metrics|plots) .*", readme, re.MULTILINE)
-    before = len(audits(study))
-    outputs = {line: study.run(*shlex.split(line, comments=True)) for line in commands}
+def test_a_change_to_the_reports_code_reruns_the_report_alone(study):
+    with (study.folder / "lib/rlcap/report/page/style.css").open("a", encoding="utf-8") as file:
+        file.write("h1 { color: teal; }")
+    assert study.repro() == ["report"]
+    assert "color: teal" in (study.folder / "reports/index.html").read_text(encoding="utf-8")
 
-    diffs = [done.stdout for line, done in outputs.items() if "metrics diff" in line]
-    assert re.search(r"variant +ca_s2 +ca_s3", diffs[0])
-    trained = {s for done in outputs.values() for s in stages_run(done) if s.startswith("train")}
-    assert trained == {"train@ca_s3"}
-    elsewhere = [a for a in audits(study)[before:] if Path(a["folder"]) != study.folder]
-    assert elsewhere and all(m.startswith(a["folder"]) for a in elsewhere for m in a["modules"])
-    assert "ca_s1.csv" in (study.folder / "dvc_plots/index.html").read_text(encoding="utf-8")
+
+def test_removed_entries_leave_no_row_claim_or_figure(study):
+    def made():
+        files = [*study.folder.glob("reports/figures/*"), *study.folder.glob("reports/tables/*")]
+        page = (study.folder / "reports/index.html").read_text(encoding="utf-8")
+        return {path.stem for path in files} | set(re.findall(r"\w+", page))
+
+    gone = {"ren_figure_1", "ren_figure_4", "ren_3", "ren_full", "huang_figure_2", "ca_ensemble"}
+    assert gone <= made()
+    with study.params() as values:
+        del values["variants"]["ren_full"], values["runs"]["ca_s3"]
+    assert study.repro() == ["report"]
+    assert made() & {*gone, "ca_s2_long", "ren_const_value"} == {"ca_s2_long", "ren_const_value"}
 
 
 @pytest.mark.parametrize("name", ["ren_full", "ca_s3"])

@@ -14,7 +14,7 @@ from rlcap.report.page import render_page
 from rlcap.report.photos import Photos
 from rlcap.report.results import load_results
 from rlcap.report.score_tables import paper_tables, results_table, summary_table
-from rlcap.rules import live_entries
+from rlcap.rules import live_entries, orphans
 
 
 def build_report(
@@ -26,10 +26,8 @@ def build_report(
     reports: Path,
 ) -> None:
     runs, variants = live_entries(all_runs, all_variants)
-    orphans = [f"runs.{name}" for name in all_runs if name not in runs]
-    orphans += [f"variants.{name}" for name in all_variants if name not in variants]
-    if orphans:
-        warn(f"left out, as they build on a removed run (remove them too): {', '.join(orphans)}")
+    if keys := orphans(all_runs, all_variants):
+        warn(f"left out, as they build on a removed run (remove them too): {keys}")
     if not variants:
         raise UserError("params.yaml: variants: none is left to report on")
     _write_headline(headline, variants, reports)

@@ -104,7 +104,7 @@ def _lookahead(result: Result, photos: Photos, settings: LookaheadFigure) -> Pic
         place = next(i for i, length in lengths.items() if length >= step)
     photo = result.ids[place]
     caption = (
-        f"{result.name} on photo {photo}: the policy's likeliest words, and each one's value. "
+        f"{result.name} on photo {photo}: the policy's likeliest words, and their values. "
         "The word chosen is marked. It is that of the beam that won in the end, "
         "so it need not have this step's best score."
     )

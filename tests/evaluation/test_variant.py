@@ -1,0 +1,127 @@
+"""The evaluate stage on random networks, against searches and scores made by hand."""
+
+import dataclasses
+from statistics import fmean, stdev
+
+import pytest
+import torch
+from torch import nn
+
+from rlcap.config import NONE, Choices, Decoder, Evaluation, Variant
+from rlcap.data.vocabulary import EOS
+from rlcap.decoding.decode import Search
+from rlcap.evaluation.habits import habits
+from rlcap.evaluation.tuning import choose_decoder
+from rlcap.evaluation.variant import evaluate_variant
+from rlcap.files import read_json, write_json
+from rlcap.metrics.scorers import score
+from rlcap.models.model import Model, seed_folder
+from support import plain, synthetic, tiny
+
+WORDS, LENGTH, SEEDS = 5, 6, (4, 2)
+SPLITS = {"train": range(10), "val": range(10, 30), "test": range(30, 50)}
+WEIGHTS, BEAMS = (0.0, 0.1, 0.3, 1.0), (4, 1, 9)
+
+
+class Setting:
+    def __init__(self, folder):
+        self.folder, self.networks = folder, {}
+        self.data = synthetic.dataset(folder / "grid.h5", 50, 3, tiny.DIM, WORDS, LENGTH)
+        photos = [
+            dataclasses.asdict(self.data.examples[i]) | {"split": split}
+            for split, places in SPLITS.items()
+            for i in places
+        ]
+        write_json(folder / "prepared/captions.json", {"format": 1, "name": "x", "photos": photos})
+        for seed in SEEDS:
+            policy = tiny.network("lstm", WORDS, seed).float().eval()
+            policy.output.bias.data[EOS] += 1
+            self.networks[seed] = policy, tiny.network("value", WORDS, seed).float().eval()
+            held = nn.ModuleDict(zip(("policy", "critic"), self.networks[seed], strict=True))
+            where = seed_folder(folder / "model", SEEDS, seed)
+            Model(where, held, self.data.vocabulary, {}, LENGTH, Decoder()).save()
+
+    def evaluate(self, method="lookahead", seeds=SEEDS[:1]):
+        model, choices = str(self.folder / "model"), Choices(method, BEAMS, WEIGHTS)
+        variant = Variant(model, "grid", model, NONE, (), choices, sweep=True)
+        paths = (self.folder / name for name in ("prepared", "grid.h5", "reports"))
+        evaluate_variant("v", variant, seeds, Evaluation("test", ("bleu",)), *paths)
+        return [
+            read_json(self.folder / f"reports/{part}/v.json") for part in ("metrics", "details")
+        ]
+
+    def cider(self, split, beam, weight, seed=SEEDS[0]):
+        search = Search(Decoder("lookahead", beam, weight), LENGTH, *self.networks[seed])
+        rows = search(self.data.features(torch.tensor(SPLITS[split]))).tolist()
+        candidates = dict(zip(SPLITS[split], map(self.data.vocabulary.decode, rows), strict=True))
+        return score(candidates, {e.id: e.captions for e in self.data.examples}, ["cider"])["cider"]
+
+    def best(self, split, seed=SEEDS[0]):
+        weight = max(WEIGHTS, key=lambda w: round(self.cider(split, BEAMS[0], w, seed), 6))
+        return max(BEAMS, key=lambda b: round(self.cider(split, b, weight, seed), 6)), weight
+
+
+@pytest.fixture
+def setting(tmp_path, monkeypatch):
+    monkeypatch.setenv("RLCAP_SCRATCH", str(tmp_path / "scratch"))
+    monkeypatch.setenv("RLCAP_DEVICE", "cpu")
+    return Setting(tmp_path)
+
+
+def test_validation_chooses_and_the_test_split_is_only_scored(setting):
+    metrics, details = setting.evaluate()
+    assert (
+        (metrics["beam"], metrics["policy_weight"]) == setting.best("val") != setting.best("test")
+    )
+    assert metrics["cider"] == pytest.approx(setting.cider("test", *setting.best("val")))
+    for trial in (trial for trials in details["seeds"][0]["trials"].values() for trial in trials):
+        point = trial["decoder"]["beam"], trial["decoder"]["policy_weight"]
+        assert trial["val_cider"] == pytest.approx(setting.cider("val", *point), abs=1e-5)
+        assert trial["scores"]["cider"] == pytest.approx(setting.cider("test", *point))
+
+
+def test_each_seed_has_its_own_model_and_choice(setting):
+    metrics, _ = setting.evaluate(seeds=SEEDS)
+    each = [setting.cider("test", *setting.best("val", seed), seed) for seed in SEEDS]
+    assert [metrics["seeds"][str(seed)]["cider"] for seed in SEEDS] == pytest.approx(each)
+    assert (metrics["cider"], metrics["cider_sd"]) == pytest.approx((fmean(each), stdev(each)))
+
+
+@torch.no_grad()
+def test_the_controls_constant_is_the_mean_value_on_validation(setting):
+    _, details = setting.evaluate("constant")
+    policy, critic = (network.double() for network in setting.networks[SEEDS[0]])
+    values = []
+    for place in SPLITS["val"]:
+        read = setting.data.features(torch.tensor([place]))
+        photo = dataclasses.replace(read, pooled=read.pooled.double())
+        words = plain.PlainPolicy(policy, photo).greedy(LENGTH).words
+        values += [plain.value(critic, photo, words[: t + 1]).item() for t in range(len(words))]
+    assert details["seeds"][0]["constant"] == pytest.approx(fmean(values), abs=1e-4)
+
+
+def test_an_interrupted_sweep_decodes_nothing_twice(setting, monkeypatch):
+    unbroken, calls, over = setting.evaluate(), [], Search.over
+
+    def counted(search, dataset):
+        calls.append((search.settings, tuple(dataset.rows)))
+        if len(calls) == 8:
+            raise KeyboardInterrupt
+        return over(search, dataset)
+
+    monkeypatch.setattr(Search, "over", counted)
+    with pytest.raises(KeyboardInterrupt):
+        setting.evaluate()
+    assert setting.evaluate() == unbroken
+    assert len(calls) - 1 == len(set(calls)) == 2 * (len(WEIGHTS) + len(BEAMS) - 1)
+    assert not list(setting.folder.glob("scratch/decoding/*"))
+
+
+def test_a_fixed_decoder_asks_validation_nothing_and_a_tie_goes_to_the_first():
+    assert choose_decoder(Choices("lookahead", 3, 0.7), None) == (Decoder("lookahead", 3, 0.7), {})
+    assert choose_decoder(Choices("beam", (5, 2)), lambda _: 1.0)[0].beam == 5
+
+
+def test_habits():
+    found = habits(["a dog", "a dog", "a cat with a", ""], training={"a dog", "a cat"})
+    assert found == {"words": 2, "distinct": 0.75, "copied": 0.5, "bad_endings": 0.25}

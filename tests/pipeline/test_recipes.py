@@ -1,0 +1,58 @@
+"""The commands of docs/experiments.md as they stand there, on the entries that they name."""
+
+import json
+import re
+from pathlib import Path
+
+from support.study import PROJECT, TINY_DEMO, Study, stages_run
+
+RUNS = ("embedding", "sl", "value", "ren_full", "ca_s1", "ca_s2", "ca_s3")
+
+
+def recipes(page):
+    return re.findall(r"```sh\n(.*?)```", (PROJECT / page).read_text(encoding="utf-8"), re.S)
+
+
+def test_the_readme_repeats_only_commands_that_are_run_here():
+    lines = [line for block in recipes("README.md") for line in block.splitlines()]
+    quoted = {line for line in lines if re.match("dvc (exp|metrics|plots)", line)}
+    assert quoted and quoted <= set("".join(recipes("docs/experiments.md")).splitlines())
+
+
+def test_every_recipe(tmp_path):
+    study = Study(tmp_path / "study", "demo", *TINY_DEMO)
+    study.keep(RUNS, ("ren_full", "ca_s2", "ca_s3"))
+    study.repro()
+    study.commit()
+    study.environment["PYTHONPATH"] = str(PROJECT / "tests/support/audit")
+    study.environment["AUDIT_LOG"] = str(tmp_path / "audit.jsonl")
+    done = {block: study.run("bash", "-ec", block) for block in recipes("docs/experiments.md")}
+
+    def of(words):
+        (found,) = (result for block, result in done.items() if words in block)
+        return found
+
+    def stored(experiment, path):
+        refs = study.run("git", "for-each-ref", "--format=%(refname)", "refs/exps").stdout.split()
+        (ref,) = (ref for ref in refs if ref.endswith(f"/{experiment}"))
+        return json.loads(study.run("git", "show", f"{ref}:reports/{path}.json").stdout)
+
+    assert study.json("reports/headline.json")["split"] == "val"
+    assert [s for s in stages_run(of("--name slow")) if "train" in s] == ["train@ca_s3"]
+    assert "ca_s3.csv" in (study.folder / "dvc_plots/index.html").read_text(encoding="utf-8")
+    assert stages_run(of("--name fixed")) == ["evaluate@ren_full", "report"]
+    assert re.search(r"variant +ca_s2 +ca_s3", of("--name s2").stdout)
+    assert len(re.findall(r"\[grid-\d\] +\d\.\d+", of("--name grid").stdout)) == 4
+    assert stages_run(of("--name greedy")) == ["evaluate@greedy", "report"]
+    assert stages_run(of("--name no_s2")) == ["train@no_s2", "evaluate@no_s2", "report"]
+    assert stages_run(of("--name fewer")) == ["report"]
+
+    first, second = stored("seeds", "metrics/ca_s3")["seeds"].values()
+    assert first.items() <= study.json("reports/metrics/ca_s3.json").items() and first != second
+    assert "up to date" in of("dvc pull").stdout
+    for path in ("reports/index.html", "models/ca_s3/weights.safetensors"):
+        assert (tmp_path / "rlcap-copy" / path).read_bytes() == (study.folder / path).read_bytes()
+
+    lines = (tmp_path / "audit.jsonl").read_text(encoding="utf-8").splitlines()
+    elsewhere = [a for a in map(json.loads, lines) if Path(a["folder"]) != study.folder]
+    assert elsewhere and all(m.startswith(a["folder"]) for a in elsewhere for m in a["modules"])

@@ -1,0 +1,177 @@
+import json
+import re
+
+import numpy as np
+import pytest
+
+from rlcap.errors import UserError
+from rlcap.report.figures.examples import extremes
+from rlcap.report.figures.gate import attention_map
+from rlcap.report.results import load_results
+from support.results import LEVELS, NOISE, Results
+
+# Ours, from the levels that the results were given; the paper's, from its tables; the verdict.
+CLAIMS = {
+    "reranking": (0.01, "0.016", "holds"),
+    "lookahead": (0.04, "0.044", "holds"),
+    "beyond_length": (0, "", "not distinguishable"),
+    "actor_critic": (0.06, "0.021", "holds"),
+    "full_over_sl": (0.10, "0.065", "holds"),
+    "full_over_embed": (0.09, "0.049", "holds"),
+    "over_hid_vn": (0.18, "0.247", "holds"),
+    "over_hid_im_vn": (-0.09, "0.236", "reversed"),
+    "interior_lambda": (0.04, "0.058", "holds"),  # λ 0.6, by validation, though 0.3 scores more
+    "policy_over_value": (0.11, "0.079", "holds"),
+    "wide_beams_hurt": (0.07, "0.027", "holds"),
+    "less_hurt_by_beams": (0.05, "0.013", "holds"),
+    "over_soft_ada": (0.06, "0.042", "holds"),
+    "over_updown": (-0.06, "0.056", "reversed"),
+    "over_att2all": (0.09, "0.117", "holds"),
+    "s2": (0.15, "0.098", "holds"),
+    "s3": (0.02, "0.05", "holds"),
+    "s3_over_more_s2": (-0.05, "", "reversed"),
+    "ensemble": (0.07, "0.007", "holds"),
+    "looks_rarely": (0.25, "", "holds"),
+    "a1_confident": (0.25, "", "holds"),
+    "a2_confident": (-0.25, "", "reversed"),
+}
+
+pytestmark = pytest.mark.xdist_group("report")
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return Results(tmp_path_factory.mktemp("whole")).build()
+
+
+@pytest.fixture
+def few(tmp_path):
+    """Quicker to draw."""
+    results = Results(tmp_path)
+    results.variants = {name: results.variants[name] for name in ("ren_full", "ca_s3")}
+    results.runs = {n: r for n, r in results.runs.items() if not re.search("hid|att|up|soft|_b", n)}
+    return results
+
+
+def ours(rows):
+    return [row for row in rows if row["source"].startswith("ours")]
+
+
+def test_each_claim_has_its_difference_the_papers_and_its_verdict(whole):
+    found = {
+        row["id"]: (round(float(row["difference"]), 6), row["paper_difference"], row["verdict"])
+        for row in whole.rows("claims")
+    }
+    assert found == CLAIMS
+
+
+def test_the_papers_tables_hold_our_rows_and_theirs_marked_as_such(whole):
+    rows = whole.rows("ren_2")
+    names = ["sl", "sl_embed", "sl_rawvn", "hid_vn", "hid_im_vn", "ren_full", "ren_const_value"]
+    assert [row["variant"] for row in ours(rows)] == names
+    for row in ours(rows):
+        assert float(row["cider"]) == pytest.approx(NOISE.mean() + LEVELS[row["variant"]])
+        assert float(row["cider_low"]) < float(row["cider"]) < float(row["cider_high"])
+        assert (row["copied"], row["meteor"]) == ("0.25", "")
+    assert [(row["source"], row["cider"], row["cider_low"]) for row in rows[-2:]] == [
+        ("the paper, COCO", "0.701", ""),
+        ("the paper, COCO", "0.937", ""),
+    ]
+    quoted = [row["model"] for row in whole.rows("huang_1") if row["source"].startswith("quoted")]
+    assert quoted == ["Att2all", "Up-Down", "Att2all ensemble"]
+    assert [(row["variant"], row["beam"]) for row in ours(whole.rows("ren_4"))] == [
+        (name, beam) for name in ("sl", "ren_full") for beam in ("5", "10", "100")
+    ]
+
+
+def test_every_table_is_signed_in_every_format(whole):
+    signatures = {row["variant"]: row["signature"] for row in whole.rows("results")}
+    assert signatures["ca_s3"] == (
+        "dataset: demo; split: val; photos: 40; features: timm/x grid at 64 px; tokenizer: PTB; "
+        "reward saw EOS: yes (CIDEr-D); seeds: 0; decoder: beam 1"
+    )
+    assert "EOS: no reward" in signatures["sl"] and "yes (embedding)" in signatures["sl_rawvn"]
+    files = [path for path in (whole.reports / "tables").iterdir() if path.stem != "all"]
+    assert len(files) == 3 * 12
+    assert all("tokenizer: PTB" in path.read_text(encoding="utf-8") for path in files)
+
+
+def test_a_table_names_a_run_behind_its_rows_that_did_not_help(whole):
+    assert "did not help: ca_s3_b." in whole.text("tables/huang_1.md")
+    assert "did not help" not in whole.text("tables/huang_2.md")
+
+
+def test_gate_statistics(whole):
+    (row,) = whole.rows("gate")
+    keys = ("steps", "visual_steps", "visual_share", "gate_confidence", "word_confidence")
+    assert [float(row[key]) for key in keys] == pytest.approx([4, 1, 0.25, 0.9, 0.6])
+    words = [(row["action"], row["word"], row["count"]) for row in whole.rows("gate_words")]
+    assert words == [("visual", "dog", "40"), ("sentinel", "a", "80"), ("sentinel", "<eos>", "40")]
+
+
+def test_figure_4_takes_the_largest_gains_and_no_loss_that_is_none(whole):
+    results, _ = load_results(whole.runs, whole.variants, 100, whole.reports)
+    gains, losses = extremes(results["sl"], results["ren_full"])
+    assert (len(gains), gains[0], losses) == (4, (7, pytest.approx(0.101)), [])
+    gains, losses = extremes(results["hid_im_vn"], results["ren_full"])
+    assert (gains, losses[0]) == ([], (3, pytest.approx(-0.091)))
+
+
+def test_attention_lights_each_pixel_by_the_boxes_over_it():
+    boxes = np.array([[0, 0, 1, 0.5], [0.5, 0, 0.75, 1]])
+    heat = attention_map(boxes, np.array([0.2, 0.8]), width=4, height=2)
+    assert heat == pytest.approx(np.array([[0.2, 0.2, 1, 0.2], [0, 0, 0.8, 0]]))
+
+
+def test_several_seeds_give_the_mean_and_the_spread(tmp_path):
+    results = Results(tmp_path, seeds=3)
+    results.variants = {name: results.variants[name] for name in ("ca_s1", "ca_s2")}
+    (claim,), row = results.build().rows("claims"), results.rows("results")[1]
+    assert (float(row["cider"]), float(row["cider_sd"])) == pytest.approx((NOISE.mean() + 0.8, 0.4))
+    assert (float(claim["difference"]), float(claim["difference_sd"])) == pytest.approx((0.3, 0.15))
+    assert "+0.300 ± 0.150 [+0.300, +0.300]" in results.text("tables/claims.md")
+
+
+def test_a_removed_run_or_variant_leaves_no_row_claim_or_figure(tmp_path, capsys):
+    results = Results(tmp_path)
+    del results.runs["value"], results.variants["ca_s3"]
+    results.build()
+    gone = {"sl_rawvn", "ren_full", "ren_const_value", "ca_s3"}
+    assert {row["variant"] for row in results.rows("results")} == LEVELS.keys() - gone
+    assert [row["id"] for row in results.rows("claims")] == ["reranking", "wide_beams_hurt", "s2"]
+    assert {path.stem for path in (results.reports / "figures").iterdir()} == {"curves", "sweeps"}
+    tables = {path.stem for path in (results.reports / "tables").iterdir()}
+    assert not tables & {"ren_1", "ren_3", "gate", "gate_words"}
+    assert "Full model" not in results.text("index.html")
+    assert json.loads(results.text("headline.json")) == {"variant": "ca_s3"}
+    assert "runs.ren_full, variants.sl_rawvn" in capsys.readouterr().err
+
+
+def test_a_variant_of_ones_own_gets_a_report_without_claims(few):
+    few.variants = {"mine": few.variants["ca_s3"]}
+    (few.reports / "details/ca_s3.json").rename(few.reports / "details/mine.json")
+    few.build(photos=0, gate={"variant": "mine"})
+    assert few.rows("claims") == [] and few.rows("results")[0]["variant"] == "mine"
+    assert "mine on photo dog0" in few.text("index.html")
+
+
+def test_figure_1_shows_the_step_asked_for_or_one_where_the_value_overrules(few, whole):
+    assert "first step at which the value overruled" in whole.text("index.html")
+    pictures = [(whole.reports / "figures/ren_figure_1.png").read_bytes()]
+    for step in (2, 4):
+        few.build(lookahead={"photo": "dog5", "step": step})
+        pictures.append((few.reports / "figures/ren_figure_1.png").read_bytes())
+    assert pictures[0] == pictures[1] != pictures[2]
+    assert "ren_full on photo dog5" in few.text("index.html")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"gate": {"photo": 12}}, "report.gate.photo: the val split has no photo 12.*dog0"),
+        ({"lookahead": {"step": 5}}, "report.lookahead.step: must be at most 4"),
+    ],
+)
+def test_a_photo_or_step_that_is_not_there_is_refused(few, settings, message):
+    with pytest.raises(UserError, match=message):
+        few.build(**settings)
