@@ -54,9 +54,9 @@ runs:
   hid_im_vn: {validation: {policy_weight: 0.6}, epochs: 2, lr: 0.00001, average: 0.99}
   att2all_xe:
     network: {hidden_size: 256, word_size: 256, attention_size: 128, feature_scale: 0.1}
-    epochs: 11
+    epochs: 15
     lr: 0.004
-    lr_decay: 0.78
+    lr_decay: 0.82
     weight_decay: 0.1
     average: 0.997
     dropout: 0.3
@@ -64,9 +64,9 @@ runs:
   att2all: {epochs: 5, lr: 0.0001, average: 0.995, temperature: 0.4}
   updown_xe:
     network: {hidden_size: 256, word_size: 256, attention_size: 128, feature_scale: 0.1}
-    epochs: 11
+    epochs: 15
     lr: 0.004
-    lr_decay: 0.78
+    lr_decay: 0.82
     weight_decay: 0.1
     average: 0.997
     dropout: 0.3
@@ -74,9 +74,9 @@ runs:
   updown: {epochs: 5, lr: 0.0001, average: 0.995, temperature: 0.4}
   soft_ada_xe:
     network: {hidden_size: 256, word_size: 256, attention_size: 128, feature_scale: 0.1}
-    epochs: 11
+    epochs: 15
     lr: 0.004
-    lr_decay: 0.78
+    lr_decay: 0.82
     weight_decay: 0.1
     average: 0.997
     dropout: 0.3

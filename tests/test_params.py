@@ -148,6 +148,8 @@ def test_baselines_controls_and_members_get_the_same_budget(params, preset):
     runs = Params().get("runs", dict[str, Run])
     for name in ("att2all", "updown", "soft_ada"):
         assert runs[name].epochs == runs["ca_s2"].epochs + runs["ca_s3"].epochs
+        first = replace(runs["ca_s1"], network=None, gate_weight=1)
+        assert replace(runs[f"{name}_xe"], network=None) == first
     assert replace(runs["ca_s2_long"], parent="") == replace(
         runs["ca_s2"], parent="", epochs=runs["ca_s3"].epochs
     )

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from rlcap.config import Metric
+from rlcap.config import Count, Metric, Share
 from rlcap.errors import UserError, clean_exit
 from rlcap.schema import build
 
@@ -31,7 +31,10 @@ def score(arguments: argparse.Namespace) -> None:
 def caption(arguments: argparse.Namespace) -> None:
     from rlcap.captioner import caption_files
 
-    captions, problems = caption_files(arguments.paths, arguments.model)
+    beam, weight = arguments.beam, arguments.policy_weight
+    beam = None if beam is None else build(Count, beam, "--beam")
+    weight = None if weight is None else build(Share, weight, "--policy-weight")
+    captions, problems = caption_files(arguments.paths, arguments.model, beam, weight)
     if arguments.json:
         entries = [{"image": str(path), "caption": text} for path, text in captions.items()]
         print(json.dumps(entries, indent=2))
@@ -71,6 +74,10 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="photos or folders")
     command.add_argument(
         "--model", type=Path, required=True, metavar="DIR", help="such as models/ca_s3"
+    )
+    command.add_argument("--beam", type=int, metavar="N", help="in place of the model's own width")
+    command.add_argument(
+        "--policy-weight", type=float, metavar="X", help="lookahead's lambda, likewise"
     )
     command.add_argument("--json", action="store_true", help="print a JSON list")
     command.set_defaults(run=caption)

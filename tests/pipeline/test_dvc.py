@@ -133,6 +133,9 @@ def test_caption_and_score_agree_with_the_pipeline(study, tmp_path, name):
     photos = [path for path in (study.folder / "data/raw").rglob("*.png") if path.name in expected]
     (tmp_path / "empty.jpg").touch()
     command = ("rlcap", "caption", *photos, tmp_path, "--model", f"models/{name}", "--json")
+    if name == "ren_full":
+        chosen = study.json(f"reports/metrics/{name}.json")
+        command += ("--beam", chosen["beam"], "--policy-weight", chosen["policy_weight"])
     done = study.run(*command, succeeds=False)
     assert {Path(e["image"]).name: e["caption"] for e in json.loads(done.stdout)} == expected
     assert "empty.jpg" in done.stderr

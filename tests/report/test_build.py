@@ -99,6 +99,7 @@ def test_every_table_is_signed_in_every_format(whole):
 def test_a_table_names_a_run_behind_its_rows_that_did_not_help(whole):
     assert "did not help: ca_s3_b." in whole.text("tables/huang_1.md")
     assert "did not help" not in whole.text("tables/huang_2.md")
+    assert "also chose the checkpoints and decoders" in whole.text("tables/claims.md")
 
 
 def test_gate_statistics(whole):

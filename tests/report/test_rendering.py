@@ -11,9 +11,9 @@ from markdown_it import MarkdownIt
 
 from support.results import Results
 
-WORD = r"""=1+$\x^{$|*é*_[a](b)--&%#~`</script><img src=x>"{{7*7}}"""
+WORD = r"""=1+$\x^{$|*éłñ犬ж*_[a](b)--&%#~`</script><img src=x>"{{7*7}}"""
 
-pytestmark = pytest.mark.xdist_group("report")
+pytestmark = [pytest.mark.xdist_group("report"), pytest.mark.filterwarnings("ignore:Glyph")]
 
 
 def needs(*programs):
@@ -48,7 +48,7 @@ def test_latex_compiles(results):
     assert "Overfull" not in log and "too large" not in log
     text = run("pdftotext", "-layout", "all.pdf", "-", folder=folder)
     assert len(re.findall(r"Table \d+: (?:Ren|Huang|The|Every|Paired)", text)) == 12
-    assert "</script><img src=x>" in text and r"=1+$\x" in text
+    assert "</script><img src=x>" in text and "(U+72AC)" in text and r"=1+$\x" in text
 
 
 def test_the_page_loads_nothing_and_starts_with_the_claims(results):

@@ -18,7 +18,7 @@ from rlcap.decoding.decode import Search
 from rlcap.decoding.ensemble import Ensemble
 from rlcap.device import choose_device
 from rlcap.errors import UserError
-from rlcap.files import read_json, value_digest, work_digest, write_json
+from rlcap.files import read_json, scratch_folder, value_digest, work_digest, write_json
 from rlcap.metrics.cider import CiderD
 from rlcap.models.model import DESCRIPTION, WEIGHTS, load_model, seed_folder
 
@@ -33,9 +33,8 @@ class Decoded:
         seed: int,
         data: Prepared,
         store: FeatureStore,
-        scratch: Path,
     ) -> None:
-        self.data, self.store, self.scratch = data, store, scratch
+        self.data, self.store = data, store
         self.device = choose_device()
         folders = {path: seed_folder(Path(path), seeds, seed) for path in variant.models}
         models = {path: load_model(folder, self.device) for path, folder in folders.items()}
@@ -51,6 +50,7 @@ class Decoded:
         files = [folder / part for folder in folders.values() for part in (DESCRIPTION, WEIGHTS)]
         self.key = work_digest([variant.policies, slots, store.fingerprint], files)
         self._datasets: dict[str, Dataset] = {}
+        self._tokens: dict[Path, Tensor] = {}  # by the file that keeps them
 
     def dataset(self, split: str) -> Dataset:
         if split not in self._datasets:
@@ -71,10 +71,19 @@ class Decoded:
 
     def tokens(self, decoder: Decoder, split: str) -> Tensor:
         dataset = self.dataset(split)
-        path = self.scratch / f"{value_digest([self.key, asdict(decoder), dataset.rows])}.json"
-        if not path.is_file():
-            write_json(path, self.search(decoder).over(dataset).tolist(), indent=None)
-        return torch.tensor(read_json(path))
+        name = value_digest([self.key, asdict(decoder), dataset.rows])
+        path = scratch_folder("decoding") / f"{name}.json"
+        if path not in self._tokens:
+            try:
+                self._tokens[path] = torch.tensor(read_json(path))
+            except FileNotFoundError:
+                self._tokens[path] = self.search(decoder).over(dataset)
+                write_json(path, self._tokens[path].tolist(), indent=None)
+        return self._tokens[path]
+
+    @property
+    def kept_files(self) -> list[Path]:
+        return list(self._tokens)
 
     def validate(self, decoder: Decoder) -> float:
         """CIDEr on the validation split."""

@@ -8,7 +8,7 @@ from torch import Tensor
 from rlcap.data.batches import Dataset
 from rlcap.data.vocabulary import PAD, SPECIALS
 from rlcap.decoding.decode import Search
-from rlcap.decoding.trace import trace
+from rlcap.evaluation.trace import trace
 from rlcap.models.policy import VISUAL
 
 PHOTOS_AT_ONCE = 250

@@ -1,6 +1,5 @@
 """Caption one split with one variant, once for each seed, and score the captions."""
 
-import shutil
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -14,7 +13,7 @@ from rlcap.evaluation.decoded import Decoded
 from rlcap.evaluation.habits import habits
 from rlcap.evaluation.steps import describe_steps
 from rlcap.evaluation.tuning import choose_decoder
-from rlcap.files import scratch_folder, value_digest, write_json
+from rlcap.files import write_json
 from rlcap.metrics.corpus import corpus_scores
 from rlcap.metrics.scorers import count
 
@@ -31,14 +30,12 @@ def evaluate_variant(
     reports: Path,
 ) -> None:
     data, store = Prepared(prepared), FeatureStore(features)
-    # Experiments that share a scratch folder each clear up only after themselves.
-    scratch = scratch_folder(
-        "decoding", f"{name}-{value_digest([asdict(variant), asdict(settings)])}"
-    )
+    kept: list[Path] = []
     results: list[dict[str, Any]] = []
     for seed in seeds:
-        decoded = Decoded(variant, seeds, seed, data, store, scratch)
+        decoded = Decoded(variant, seeds, seed, data, store)
         results.append({"seed": seed} | _one_seed(decoded, variant, settings, seed == seeds[0]))
+        kept += decoded.kept_files
 
     ids = [example.id for example in decoded.dataset(settings.split).examples]
     pairs = zip(ids, results[0]["captions"], strict=True)
@@ -47,7 +44,8 @@ def evaluate_variant(
     write_json(reports / f"metrics/{name}.json", where | {"images": len(ids)} | _metrics(results))
     details = {"format": FORMAT, **where, "encoder": store.encoder, "ids": ids, "seeds": results}
     write_json(reports / f"details/{name}.json", details, indent=None)
-    shutil.rmtree(scratch)
+    for path in kept:
+        path.unlink(missing_ok=True)
 
 
 def _one_seed(

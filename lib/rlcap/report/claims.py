@@ -8,7 +8,7 @@ import numpy as np
 from rlcap.report.bootstrap import Bootstrap, Draws, Estimate
 from rlcap.report.gate import CONFIDENT, gate_figures, has_gate
 from rlcap.report.published import published_cider, published_sweep
-from rlcap.report.results import Result
+from rlcap.report.results import Result, Scored
 
 REN, HUANG = "Ren et al.", "Huang et al."
 
@@ -69,22 +69,17 @@ def _on_lambda(full: Result) -> Iterator[Claim]:
     sweep, paper = full.sweeps.get("policy_weight", {}), published_sweep("ren_3", full.name)
     if not {0, 1} <= sweep.keys():
         return
-    ends = sweep[0].cider, sweep[1].cider
     inner = [point for weight, point in sweep.items() if 0 < weight < 1]
     if inner:
-        # Validation picks it, seed by seed. The best on the scored split would be flattered.
-        picks = np.array([point.val_cider for point in inner]).argmax(axis=0)
-        best = np.stack([inner[pick].cider[seed] for seed, pick in enumerate(picks)])
-        better_end = np.where(ends[0].mean(axis=0) > ends[1].mean(axis=0), *ends)
-        weights = "/".join(f"{inner[pick].decoders[0].policy_weight:g}" for pick in picks)
+        (inside, at), (end, at_end) = _validated_best(inner), _validated_best([sweep[0], sweep[1]])
         yield Claim(
             "interior_lambda",
             REN,
             "The best λ is interior",
-            f"CIDEr of ren_full: λ {weights}, by validation, − the better of λ 0 and 1",
+            f"CIDEr of ren_full: λ {at} − λ {at_end}, validation's best inside and at an end",
             (full.name,),
             max(paper.values()) - max(paper[0], paper[1]),
-            Estimate.of(best - better_end),
+            Estimate.of(inside - end),
         )
     yield Claim(
         "policy_over_value",
@@ -93,8 +88,15 @@ def _on_lambda(full: Result) -> Iterator[Claim]:
         "CIDEr of ren_full: λ 1 − λ 0",
         (full.name,),
         paper[1] - paper[0],
-        Estimate.of(ends[1] - ends[0]),
+        Estimate.of(sweep[1].cider - sweep[0].cider),
     )
+
+
+def _validated_best(points: list[Scored]) -> tuple[Draws, str]:
+    """Seed by seed, its CIDEr and its λ. The best on the scored split would owe that to luck."""
+    picks = [points[i] for i in np.array([point.val_cider for point in points]).argmax(axis=0)]
+    weights = "/".join(f"{pick.decoders[0].policy_weight:g}" for pick in picks)
+    return np.stack([pick.cider[seed] for seed, pick in enumerate(picks)]), weights
 
 
 def _on_beams(sl: Result, full: Result | None) -> Iterator[Claim]:

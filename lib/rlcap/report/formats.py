@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import astuple
 from pathlib import Path
@@ -88,9 +89,9 @@ def to_latex(table: Table) -> str:
     align = "".join("r" if column.format else "l" for column in table.visible)
     blocks = [[[Shown(column.title) for column in table.visible]], *table.shown()]
     body = "\\midrule\n".join("".join(map(_latex_row, block)) for block in blocks)
-    below = " ".join([*table.notes, f"Signature: {table.signature}"]).translate(LATEX)
+    below = _latex(" ".join([*table.notes, f"Signature: {table.signature}"]))
     return (
-        f"\\begin{{table*}}[!t]\n\\caption{{{table.title.translate(LATEX)}}}\n"
+        f"\\begin{{table*}}[!t]\n\\caption{{{_latex(table.title)}}}\n"
         f"\\label{{tab:{table.name}}}\n\\smallskip\\centering\n"
         "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
         f"\\begin{{tabular}}{{{align}}}\n\\toprule\n{body}\\bottomrule\n\\end{{tabular}}}}\n\n"
@@ -100,7 +101,19 @@ def to_latex(table: Table) -> str:
 
 def _latex_row(row: Sequence[Shown]) -> str:
     """Intervals take a line of their own, below the figures."""
-    lines = [[cell.text.translate(LATEX) for cell in row]]
+    lines = [[_latex(cell.text) for cell in row]]
     if any(cell.interval for cell in row):
-        lines.append([f"{{\\scriptsize {cell.interval.translate(LATEX)}}}" for cell in row])
+        lines.append([f"{{\\scriptsize {_latex(cell.interval)}}}" for cell in row])
     return "".join(" & ".join(line) + " \\\\\n" for line in lines)
+
+
+def _latex(text: str) -> str:
+    """pdfLaTeX stops at a letter that its fonts lack. Only the Unicode engines have \\Uchar."""
+
+    def typeset(character: str) -> str:
+        latin = character <= "ž" and unicodedata.normalize("NFD", character)[0].isascii()
+        if latin or character in "ßæøœł" or ord(character) in LATEX:
+            return character.translate(LATEX)
+        return f"{{\\ifdefined\\Uchar {character}\\else(U+{ord(character):04X})\\fi}}"
+
+    return "".join(map(typeset, text))

@@ -119,7 +119,7 @@ def _gate(result: Result, photos: Photos, settings: GateFigure) -> Picture:
     photo = result.ids[place]
     caption = (
         f"{result.name} on photo {photo}. Above: A2's word and its confidence. Below: A1's action "
-        "and its confidence. At V it consults the regions that are lit, most of all the framed one. "
+        "and its confidence. At V it consults the lit regions, most of all the framed one. "
         "At S it consults the sentinel, and no region."
     )
     figure = draw_gate(photos.picture(photo, PICTURE_SIZE), result.seeds[0]["steps"][place])

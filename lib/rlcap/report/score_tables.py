@@ -40,6 +40,7 @@ NOTES = {
     "ren_2": "The control looks ahead with the value's mean on validation: a pure length bonus.",
     "ren_3": "At λ 0, the shortlist of K words is all that is left of the policy. The paper gives "
     "its best run a METEOR of 0.247 here, and of 0.251 in its other tables.",
+    "ren_4": "Lookahead extends a beam only by its K likeliest words, and plain search by any.",
     "huang_1": "The paper prints its scores times 100.",
     "huang_2": "The paper prints its scores times 100.",
 }
@@ -58,6 +59,9 @@ def notes(results: Iterable[Result]) -> list[str]:
         text += (
             f" A figure is the mean of {len(results[0].seeds)} seeds, ± their standard deviation."
         )
+    if results[0].facts["split"] == "val":
+        text += " These photos also chose the checkpoints and decoders, which favours the variants "
+        text += "that had more to choose from. Take verdicts from the test split."
     runs = dict.fromkeys(run for result in results for run in result.unhelpful)
     kept = "No epoch validated better than the start, so these runs did not help: "
     return [text, *([f"{kept}{', '.join(runs)}."] if runs else [])]

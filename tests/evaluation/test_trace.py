@@ -3,7 +3,7 @@ import torch
 from rlcap.config import Decoder
 from rlcap.data.vocabulary import BOS
 from rlcap.decoding.decode import Search
-from rlcap.decoding.trace import trace
+from rlcap.evaluation.trace import trace
 from support import plain, tiny
 
 STEPS, WORDS = 4, 4
