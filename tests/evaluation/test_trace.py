@@ -37,3 +37,12 @@ def test_a_trace_holds_what_the_equations_give_along_the_caption():
             tiny.assert_equal(seen.candidate_log_prob[row, t].exp(), [probs[w] for w in likeliest])
             tiny.assert_equal(seen.candidate_value[row, t], values)
     assert actions == {0, 1}
+
+
+def test_a_long_shortlist_is_cut_but_keeps_the_word_chosen():
+    policy, critic, photos = tiny.network("lstm", 60), tiny.network("value", 60), tiny.features()
+    search = Search(Decoder("lookahead", 1, 0.0, 1000), STEPS, policy, critic)
+    probs = plain.PlainPolicy(policy, photos).paths(1)
+    ranked = [path.words[0] for path in sorted(probs, key=lambda path: -path.prob.item())]
+    seen = trace(search, photos, torch.tensor([ranked[-1:]]))
+    assert seen.candidates[0, 0].tolist() == ranked[:19] + ranked[-1:]

@@ -12,6 +12,8 @@ from rlcap.decoding.decode import Search
 from rlcap.models.actions import Choice, pick
 from rlcap.models.linear import stepping
 
+MOST_CANDIDATES = 20  # a shortlist may be the whole vocabulary
+
 
 @dataclass(frozen=True)
 class Trace:
@@ -21,7 +23,7 @@ class Trace:
     gate_action: Tensor | None = None
     gate_log_prob: Tensor | None = None
     attention: Tensor | None = None  # (photos, steps, regions)
-    candidates: Tensor | None = None  # (photos, steps, shortlist), the likeliest first
+    candidates: Tensor | None = None  # (photos, steps, candidates), the likeliest first
     candidate_log_prob: Tensor | None = None
     candidate_value: Tensor | None = None
 
@@ -44,9 +46,17 @@ def trace(search: Search, features: Features, tokens: Tensor) -> Trace:
             if step.attention is not None:
                 seen["attention"] = step.attention
             if guide is not None:
-                log_prob, candidates = log_probs.topk(min(guide.shortlist, log_probs.size(1)))
+                candidates = _candidates(log_probs, tokens[:, t], guide.shortlist)
+                log_prob = log_probs.gather(1, candidates)
                 seen |= {"candidates": candidates, "candidate_log_prob": log_prob}
                 seen["candidate_value"] = guide.critic.peek(guide.prefixes, candidates)
                 guide.follow(rows, tokens[:, t])
             steps.append(seen)
     return Trace(**{key: torch.stack([s[key] for s in steps], dim=1).cpu() for key in steps[0]})
+
+
+def _candidates(log_probs: Tensor, chosen: Tensor, shortlist: int) -> Tensor:
+    """The likeliest words. The chosen one takes the last place if it has no other."""
+    words = log_probs.topk(min(shortlist, MOST_CANDIDATES, log_probs.size(1))).indices
+    words[:, -1] = torch.where((words == chosen[:, None]).any(dim=1), words[:, -1], chosen)
+    return words

@@ -35,7 +35,7 @@ CONTROLS = {
 }
 SWEEPS = {"ren_3": Column("policy_weight", "λ", "g"), "ren_4": Column("beam", "Beam", "g")}
 
-THEIRS = "Rows from COCO are the paper's, not ours: other data and networks, and no intervals."
+THEIRS = "Rows that name the paper as their source hold its figures on COCO, not our results."
 NOTES = {
     "ren_2": "The control looks ahead with the value's mean on validation: a pure length bonus.",
     "ren_3": "At λ 0, the shortlist of K words is all that is left of the policy. The paper gives "
