@@ -36,3 +36,8 @@ def _draw_run(axes: Axes, run: str, reports: Path) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.margins(0.08, 0.12)
     axes.grid(alpha=0.3)
+    if chooser == "val_r_squared" and len(scores) > 1:
+        # An untrained network's R² lies so far below zero that it would flatten the rest.
+        shown = [0.0, scores[kept], *(score for epoch, score in scores.items() if epoch > 0)]
+        margin = 0.12 * (max(shown) - min(shown)) or 1
+        axes.set_ylim(min(shown) - margin, max(shown) + margin)

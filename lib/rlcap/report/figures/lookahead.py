@@ -56,6 +56,7 @@ def draw_lookahead(picture: Image, steps: dict[str, Any], step: int, weight: flo
         axes.set(
             title=title, xlim=(low - 0.1 * span, high + 0.4 * span), ylim=(len(words) - 0.5, -0.5)
         )
+        axes.locator_params(axis="x", nbins=4)
         axes.set_yticks(places, words if axes is charts[0] else [""] * len(words))
         axes.axhspan(
             words.index(chosen) - 0.5, words.index(chosen) + 0.5, color=ORANGE, alpha=0.15, lw=0
