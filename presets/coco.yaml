@@ -54,6 +54,7 @@ runs:
     lr: 0.0002
     lr_decay: 0.8
     decay_every: 3
+    average: 0.0
   ren_full:
     features: fc7
     validation: {beam: 10, policy_weight: 0.4}
@@ -70,6 +71,7 @@ runs:
     lr: 0.0002
     lr_decay: 0.8
     decay_every: 3
+    average: 0.0
   hid_vn:
     features: fc7
     validation: {beam: 10, policy_weight: 0.4}
@@ -86,6 +88,7 @@ runs:
     lr: 0.0002
     lr_decay: 0.8
     decay_every: 3
+    average: 0.0
   hid_im_vn:
     features: fc7
     validation: {beam: 10, policy_weight: 0.4}

@@ -79,14 +79,14 @@ runs:  # each entry is trained to models/<name>
     critic: none  # the value network to build on
     embedding: models/embedding  # the embedding that gives the reward
     network: {architecture: value, hidden_size: 64, word_size: 32, mlp_sizes: [128, 64], feature_scale: 0.3}  # the network to create
-    epochs: 3  # passes over the training photos
+    epochs: 8  # passes over the training photos
     batch_size: 20  # photos a step, each with all its captions
-    lr: 0.002  # Adam's learning rate
-    lr_decay: 1.0  # multiplies lr ...
+    lr: 0.003  # Adam's learning rate
+    lr_decay: 0.8  # multiplies lr ...
     decay_every: 1  # ... every so many epochs
     weight_decay: 0.0  # AdamW's weight decay
     clip_value: 0.0  # bound on each gradient entry; 0 for none
-    average: 0.0  # decay of the running average of the weights; 0 for none
+    average: 0.98  # decay of the running average of the weights; 0 for none
     dropout: 0.0  # on words, projections and outputs
     feature_dropout: 0.0  # on the channels of the features
     seed: 0  # for initial weights, batches, dropout and samples
@@ -119,14 +119,14 @@ runs:  # each entry is trained to models/<name>
     critic: none  # the value network to build on
     embedding: models/embedding  # the embedding that gives the reward
     network: {architecture: hidden_value, mlp_sizes: [128, 64]}  # the network to create
-    epochs: 3  # passes over the training photos
+    epochs: 8  # passes over the training photos
     batch_size: 20  # photos a step, each with all its captions
-    lr: 0.002  # Adam's learning rate
-    lr_decay: 1.0  # multiplies lr ...
+    lr: 0.003  # Adam's learning rate
+    lr_decay: 0.8  # multiplies lr ...
     decay_every: 1  # ... every so many epochs
     weight_decay: 0.0  # AdamW's weight decay
     clip_value: 0.0  # bound on each gradient entry; 0 for none
-    average: 0.0  # decay of the running average of the weights; 0 for none
+    average: 0.98  # decay of the running average of the weights; 0 for none
     dropout: 0.0  # on words, projections and outputs
     feature_dropout: 0.0  # on the channels of the features
     seed: 0  # for initial weights, batches, dropout and samples
@@ -159,14 +159,14 @@ runs:  # each entry is trained to models/<name>
     critic: none  # the value network to build on
     embedding: models/embedding  # the embedding that gives the reward
     network: {architecture: hidden_image_value, mlp_sizes: [128, 64]}  # the network to create
-    epochs: 3  # passes over the training photos
+    epochs: 8  # passes over the training photos
     batch_size: 20  # photos a step, each with all its captions
-    lr: 0.002  # Adam's learning rate
-    lr_decay: 1.0  # multiplies lr ...
+    lr: 0.003  # Adam's learning rate
+    lr_decay: 0.8  # multiplies lr ...
     decay_every: 1  # ... every so many epochs
     weight_decay: 0.0  # AdamW's weight decay
     clip_value: 0.0  # bound on each gradient entry; 0 for none
-    average: 0.0  # decay of the running average of the weights; 0 for none
+    average: 0.98  # decay of the running average of the weights; 0 for none
     dropout: 0.0  # on words, projections and outputs
     feature_dropout: 0.0  # on the channels of the features
     seed: 0  # for initial weights, batches, dropout and samples
