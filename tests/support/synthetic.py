@@ -11,7 +11,7 @@ from rlcap.data.prepared import Example
 from rlcap.data.store import FeatureStore, write_store
 from rlcap.data.vocabulary import Vocabulary
 from rlcap.models.model import new_network
-from rlcap.training.run import NEW_ROLE
+from rlcap.training.run import NEW_ROLE, fitted
 from rlcap.training.tasks import make_task
 
 
@@ -36,12 +36,16 @@ def task(runs, name, data):
         run = runs[source.removeprefix("models/")]
         if run.network is None:
             return network(run.parent if role == "policy" else run.critic, role)
-        return new_network(run.network, data.store.dim, len(data.vocabulary)).to(data.device).eval()
+        settings = fitted(run.network, networks)
+        return new_network(settings, data.store.dim, len(data.vocabulary)).to(data.device).eval()
 
     torch.manual_seed(0)
     run = runs[name]
     slots = {"policy": run.parent, "critic": run.critic, "embedding": run.embedding}
     if run.network is not None:
         slots[NEW_ROLE.get(run.objective, "policy")] = name
-    networks = {role: network(source, role) for role, source in slots.items() if source != NONE}
+    networks = {}
+    for role, source in slots.items():
+        if source != NONE:
+            networks[role] = network(source, role)
     return make_task(run, networks, data, data)

@@ -10,7 +10,9 @@ from rlcap.decoding import rollout
 from rlcap.training import actor_critic, cross_entropy, self_critical
 from support import exact, tiny
 
-SEEDS = (3, 6, 11)  # models in which each greedy agent answers differently to what the other does
+# Models in which each greedy agent answers differently to what the other does. The weights are
+# drawn in the order of the parameters, so another order needs other seeds.
+SEEDS = (8, 9, 12)
 
 CHECKS = {
     "actor_critic": exact.check_actor_critic,

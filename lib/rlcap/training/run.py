@@ -85,7 +85,7 @@ def _train(
     torch.manual_seed(run.seed)
     new = None
     if run.network is not None:
-        new = new_network(_fitted(run.network, networks), store.dim, len(vocabulary)).to(device)
+        new = new_network(fitted(run.network, networks), store.dim, len(vocabulary)).to(device)
         networks[NEW_ROLE.get(run.objective, "policy")] = new
 
     regions = any(network.needs_regions for network in networks.values())
@@ -114,7 +114,7 @@ def _train(
     return history, checkpoint
 
 
-def _fitted(settings: Network, networks: dict[str, Any]) -> Network:
+def fitted(settings: Network, networks: dict[str, Any]) -> Network:
     """A critic that reads the policy's state takes its sizes from the policy."""
     if settings.architecture not in HIDDEN_CRITICS:
         return settings
