@@ -4,7 +4,7 @@ stages:
   download:
     cmd: python stages/download.py
     params: [data]
-    deps: ["${data.root}",
+    deps: ["${data.root}", "${data.captions}",
            stages/download.py, lib/rlcap/data,
            stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
            lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]

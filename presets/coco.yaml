@@ -39,6 +39,7 @@ runs:
     features: fc7
     network: {hidden_size: 512, word_size: 512, feature_scale: 0}
     validation: {beam: 10}
+    decoder: {beam: [10, 5, 25, 50, 100]}
     epochs: 20
     batch_size: 10
     lr: 0.0005
@@ -58,6 +59,7 @@ runs:
   ren_full:
     features: fc7
     validation: {beam: 10, policy_weight: 0.4}
+    decoder: {beam: [10, 5, 25, 50, 100]}
     epochs: 10
     batch_size: 10
     lr: 0.00005
@@ -75,6 +77,7 @@ runs:
   hid_vn:
     features: fc7
     validation: {beam: 10, policy_weight: 0.4}
+    decoder: {beam: [10, 5, 25, 50, 100]}
     epochs: 10
     batch_size: 10
     lr: 0.00005
@@ -92,6 +95,7 @@ runs:
   hid_im_vn:
     features: fc7
     validation: {beam: 10, policy_weight: 0.4}
+    decoder: {beam: [10, 5, 25, 50, 100]}
     epochs: 10
     batch_size: 10
     lr: 0.00005

@@ -1,10 +1,13 @@
 # Every setting that changes a result. docs/parameters.md has the details.
-# `rlcap preset NAME` switches between demo, flickr8k and coco.
+# `rlcap preset NAME` switches between demo, flickr8k, coco and custom.
 data:  # where photos and captions come from
-  name: demo  # demo, flickr8k or coco
+  name: demo  # demo, flickr8k, coco, or custom for your own
   root: none  # a folder that already holds the dataset; none to download or generate it
   archives: []  # the url and md5 of each zip file to download
   scenes: {train: 2000, val: 200, test: 200, seed: 0}  # how many scenes the demo generates
+  captions: none  # custom: the caption file; none for those that lie among the photos
+  columns: {image: auto, caption: auto, split: auto}  # custom: a table's columns, by heading or number
+  holdout: {val: 0.1, test: 0.1, seed: 0}  # custom: the shares drawn for a split that the captions lack
 
 corpora:  # each paper's training text
   ren:  # Ren et al. leave out Karpathy's restval
@@ -58,6 +61,7 @@ runs:  # each entry is trained to models/<name>
     embedding: none  # the embedding that gives the reward
     network: {architecture: lstm, hidden_size: 96, word_size: 64, feature_scale: 0.3}  # the network to create
     validation: {method: beam, beam: 3}  # the decoder that chooses the checkpoint
+    decoder: {method: beam, beam: [5, 10, 25, 50, 100]}  # the decoder that the model keeps; validation chooses from each list
     epochs: 6  # passes over the training photos
     batch_size: 20  # photos a step, each with all its captions
     lr: 0.005  # Adam's learning rate
@@ -99,6 +103,7 @@ runs:  # each entry is trained to models/<name>
     critic: models/value  # the value network to build on
     embedding: models/embedding  # the embedding that gives the reward
     validation: {method: lookahead, beam: 3, policy_weight: 0.4, shortlist: 10}  # the decoder that chooses the checkpoint
+    decoder: {method: lookahead, beam: [5, 10, 25, 50, 100], policy_weight: [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1], shortlist: 10}  # the decoder that the model keeps; validation chooses from each list
     epochs: 2  # passes over the training photos
     batch_size: 20  # photos a step, each with all its captions
     lr: 0.0002  # Adam's learning rate
@@ -139,6 +144,7 @@ runs:  # each entry is trained to models/<name>
     critic: models/hid_value  # the value network to build on
     embedding: models/embedding  # the embedding that gives the reward
     validation: {method: lookahead, beam: 3, policy_weight: 0.4, shortlist: 10}  # the decoder that chooses the checkpoint
+    decoder: {method: lookahead, beam: [5, 10, 25, 50, 100], policy_weight: [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1], shortlist: 10}  # the decoder that the model keeps; validation chooses from each list
     epochs: 2  # passes over the training photos
     batch_size: 20  # photos a step, each with all its captions
     lr: 0.0002  # Adam's learning rate
@@ -179,6 +185,7 @@ runs:  # each entry is trained to models/<name>
     critic: models/hid_im_value  # the value network to build on
     embedding: models/embedding  # the embedding that gives the reward
     validation: {method: lookahead, beam: 3, policy_weight: 0.4, shortlist: 10}  # the decoder that chooses the checkpoint
+    decoder: {method: lookahead, beam: [5, 10, 25, 50, 100], policy_weight: [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1], shortlist: 10}  # the decoder that the model keeps; validation chooses from each list
     epochs: 2  # passes over the training photos
     batch_size: 20  # photos a step, each with all its captions
     lr: 0.0002  # Adam's learning rate

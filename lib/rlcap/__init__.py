@@ -1,1 +1,31 @@
-"""Image captioners trained by reinforcement learning."""
+"""Image captioners trained by reinforcement learning. `docs/python.md` describes these names."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from rlcap.errors import UserError
+
+if TYPE_CHECKING:
+    from rlcap.captioner import Caption, Captioner
+    from rlcap.metrics.results import score
+    from rlcap.metrics.reward import CiderReward
+
+__all__ = ["Caption", "Captioner", "CiderReward", "UserError", "score"]
+
+_MODULES = {
+    "Caption": "captioner",
+    "Captioner": "captioner",
+    "CiderReward": "metrics.reward",
+    "score": "metrics.results",
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        """Import on first use: torch takes seconds, and `rlcap --help` needs none of it."""
+        if name not in _MODULES:
+            raise AttributeError(f"module 'rlcap' has no attribute {name!r}")
+        return getattr(import_module(f"rlcap.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,63 +1,89 @@
-"""Caption photos with a model's folder alone."""
+"""Caption photos from Python, with a model's folder alone."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import os
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import overload
 
+import torch
 from PIL.Image import Image
-from tqdm import tqdm
 
-from rlcap.data.images import find_images, load_image
-from rlcap.decoding.decode import Search
-from rlcap.device import choose_device
-from rlcap.encoders.load import restore_encoder
-from rlcap.errors import UserError
-from rlcap.models.model import load_model
+from rlcap.captioning.engine import PHOTOS_AT_ONCE, Caption, Engine
+from rlcap.config import Method
+from rlcap.data.images import as_shown, load_image
+from rlcap.device import find_device
 
-PHOTOS_AT_ONCE = 8
+__all__ = ["Caption", "Captioner"]
+
+Folder = str | os.PathLike[str]
+Photo = str | os.PathLike[str] | Image
 
 
 class Captioner:
-    """A model, its encoder, and the decoder that it was validated with, as far as not changed."""
+    """A trained model with its encoder and its decoder. Further folders make an ensemble.
+
+    What is not given is as the model's folder has it. A `critic` implies the method lookahead, an
+    `embedding` rerank, and a `constant` the method of that name.
+    """
 
     def __init__(
-        self, folder: Path, beam: int | None = None, policy_weight: float | None = None
+        self,
+        model: Folder,
+        *members: Folder,
+        method: Method | None = None,
+        beam: int | None = None,
+        policy_weight: float | None = None,
+        shortlist: int | None = None,
+        critic: Folder | None = None,
+        embedding: Folder | None = None,
+        constant: float | None = None,
+        device: str | torch.device | None = None,
     ) -> None:
-        self.device = choose_device()
-        model = load_model(folder, self.device)
-        critic = model.get("critic") if model.decoder.method == "lookahead" else None
-        if policy_weight is not None and critic is None:
-            raise UserError(f"{folder}: decodes without lookahead, so λ has no effect on it")
-        changes: dict[str, Any] = {"beam": beam, "policy_weight": policy_weight}
-        decoder = replace(model.decoder, **{k: v for k, v in changes.items() if v is not None})
-        self.search = Search(decoder, model.max_length, model.get("policy"), critic)
-        self.vocabulary = model.vocabulary
-        self.encoder = restore_encoder(model.encoder, self.device)
+        options = {
+            "method": method,
+            "beam": beam,
+            "policy_weight": policy_weight,
+            "shortlist": shortlist,
+            "critic": critic,
+            "embedding": embedding,
+            "constant": constant,
+        }
+        self._engine = Engine(list(map(Path, (model, *members))), options, find_device(device))
 
-    def __call__(self, images: Sequence[Image]) -> list[str]:
-        tokens = self.search(self.encoder(list(images)).to(self.device))
-        return [self.vocabulary.decode(row) for row in tokens.tolist()]
+    @overload
+    def __call__(self, photos: Photo) -> str: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def __call__(self, photos: Iterable[Photo]) -> list[str]: ...
+
+    def __call__(self, photos: Photo | Iterable[Photo]) -> str | list[str]:
+        """The caption of one path or PIL image, or a list of them for several."""
+        if isinstance(photos, str | os.PathLike | Image):
+            return self.best(photos, 1)[0].text
+        return [captions[0].text for captions in self.best(photos, 1)]
+
+    @overload
+    def best(self, photos: Photo, n: int) -> list[Caption]: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def best(self, photos: Iterable[Photo], n: int) -> list[list[Caption]]: ...
+
+    def best(self, photos: Photo | Iterable[Photo], n: int) -> list[Caption] | list[list[Caption]]:
+        """The `n` best captions of a photo, or of each. A beam narrower than `n` is widened."""
+        if isinstance(photos, str | os.PathLike | Image):
+            return self.best([photos], n)[0]
+        # Only a small tensor waits for its batch, not a phone's 50 megapixels.
+        prepared = (self._engine.encoder.prepare(_picture(photo)) for photo in photos)
+        found = []
+        while batch := list(islice(prepared, PHOTOS_AT_ONCE)):
+            found += self._engine.caption(batch, n)
+        return found
+
+    def explain(self, photo: Photo) -> dict[str, Image]:
+        """Pictures of how its caption came about, by kind: gate or attention, and lookahead."""
+        return self._engine.explain(_picture(photo))
 
 
-def caption_files(
-    paths: Sequence[Path], model: Path, beam: int | None, policy_weight: float | None
-) -> tuple[dict[Path, str], list[str]]:
-    """The caption of each photo among these files and folders, and why any has none."""
-    files = find_images(paths)
-    if not files:
-        raise UserError(f"{', '.join(map(str, paths))}: no photos here")
-    captioner = Captioner(model, beam, policy_weight)
-    captions: dict[Path, str] = {}
-    problems = []
-    starts = range(0, len(files), PHOTOS_AT_ONCE)
-    for start in tqdm(starts, desc="captioning", unit="batch", leave=False, disable=None):
-        images = {}
-        for file in files[start : start + PHOTOS_AT_ONCE]:
-            try:
-                images[file] = load_image(file)
-            except UserError as error:
-                problems.append(str(error))
-        if images:
-            captions.update(zip(images, captioner(list(images.values())), strict=True))
-    return captions, problems
+def _picture(photo: Photo) -> Image:
+    return as_shown(photo) if isinstance(photo, Image) else load_image(Path(photo))

@@ -10,6 +10,8 @@ NONE = "none"  # fills an unused dependency slot; a file of that name stands bes
 AUTO: Final = "auto"
 
 Count = Annotated[int, Range(1)]
+Width = Annotated[int, Range(1, 1000)]  # of a beam
+Length = Annotated[int, Range(1, 1000)]  # of a caption, in tokens, EOS included
 Natural = Annotated[int, Range(0)]
 Weight = Annotated[float, Range(0)]
 Share = Annotated[float, Range(0, 1)]
@@ -43,11 +45,32 @@ class Scenes:
 
 
 @dataclass(frozen=True)
+class Columns:
+    """Of a table of captions: each a heading, or a number from 1."""
+
+    image: int | str = AUTO
+    caption: int | str = AUTO  # several are separated by commas
+    split: int | str = AUTO  # NONE disregards the splits that the caption file gives
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """The shares of the photos that are drawn for a split which the caption file lacks."""
+
+    val: Annotated[float, Range(0, 0.5, include_low=False, include_high=False)] = 0.1
+    test: Annotated[float, Range(0, 0.5, include_low=False, include_high=False)] = 0.1
+    seed: Natural = 0
+
+
+@dataclass(frozen=True)
 class Data:
-    name: Literal["demo", "flickr8k", "coco"]
+    name: Literal["demo", "flickr8k", "coco", "custom"]
     root: str = NONE
     archives: tuple[Archive, ...] = ()
     scenes: Scenes = Scenes()
+    captions: str = NONE
+    columns: Columns = Columns()
+    holdout: Holdout = Holdout()
 
 
 @dataclass(frozen=True)
@@ -56,7 +79,7 @@ class Corpus:
 
     splits: tuple[Literal["train", "restval"], ...]
     min_count: Count
-    max_length: Count  # tokens, EOS included
+    max_length: Length
 
 
 @dataclass(frozen=True)
@@ -65,7 +88,7 @@ class Encoder:
     model: str = ""
     revision: str = "main"
     source: str = NONE  # a weights file; for bottom_up, a TSV file or a folder of them
-    image_size: Annotated[int, Range(32)] = 224
+    image_size: Annotated[int, Range(32, 4096)] = 224
     grid: Natural = 0  # cells along each side; 0 keeps the encoder's own grid
     regions: Count = 36
     max_skipped: Share = 0.01
@@ -84,9 +107,28 @@ class Network:
 @dataclass(frozen=True)
 class Decoder:
     method: Method = "beam"
-    beam: Count = 1
+    beam: Width = 1
     policy_weight: Share = 0.4  # λ of Ren et al., Eq. 10
     shortlist: Count = 10
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A decoder. Where a list stands for a number, the validation split chooses."""
+
+    method: Method = Decoder.method
+    beam: Width | tuple[Width, ...] = Decoder.beam
+    policy_weight: Share | tuple[Share, ...] = Decoder.policy_weight
+    shortlist: Count = Decoder.shortlist
+
+    def options(self, setting: str) -> tuple[Any, ...]:
+        value = getattr(self, setting)
+        return value if isinstance(value, tuple) else (value,)
+
+    @property
+    def first(self) -> Decoder:
+        beam, weight = self.options("beam")[0], self.options("policy_weight")[0]
+        return Decoder(self.method, beam, weight, self.shortlist)
 
 
 @dataclass(frozen=True)
@@ -102,6 +144,7 @@ class Run:
     lr: Annotated[float, Range(0, include_low=False)]
     network: Network | None = None
     validation: Decoder = Decoder()
+    decoder: Choices | None = None  # the model keeps `validation` if there is none
     seed: Natural = 0
     lr_decay: Annotated[float, Range(0, 1, include_low=False)] = 1.0
     decay_every: Count = 1
@@ -123,25 +166,6 @@ class Run:
     @property
     def models(self) -> list[str]:
         return [path for path in (self.parent, self.critic, self.embedding) if path != NONE]
-
-
-@dataclass(frozen=True)
-class Choices:
-    """A variant's decoder. Where a list stands for a number, the validation split chooses."""
-
-    method: Method = Decoder.method
-    beam: Count | tuple[Count, ...] = Decoder.beam
-    policy_weight: Share | tuple[Share, ...] = Decoder.policy_weight
-    shortlist: Count = Decoder.shortlist
-
-    def options(self, setting: str) -> tuple[Any, ...]:
-        value = getattr(self, setting)
-        return value if isinstance(value, tuple) else (value,)
-
-    @property
-    def first(self) -> Decoder:
-        beam, weight = self.options("beam")[0], self.options("policy_weight")[0]
-        return Decoder(self.method, beam, weight, self.shortlist)
 
 
 @dataclass(frozen=True)

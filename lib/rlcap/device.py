@@ -14,21 +14,27 @@ M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
 def choose_device() -> torch.device:
-    """`RLCAP_DEVICE` if set, else this process's CUDA GPU if there is one, else the CPU."""
+    """The device of a process that is all rlcap's, which is also set up for speed."""
     # Saturated gates and Adam's idle moments breed denormal numbers, on which a CPU crawls.
     torch.set_flush_denormal(True)
     _keep_freed_memory()
-    name = os.environ.get("RLCAP_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu")
-    if name == "cuda" and "LOCAL_RANK" in os.environ:  # torchrun's number for this process
-        name = f"cuda:{os.environ['LOCAL_RANK']}"
-    try:
-        device = torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError) as error:
-        cause = str(error).splitlines()[0]
-        raise UserError(f"cannot use the device {name} (see RLCAP_DEVICE): {cause}") from None
+    device = find_device()
     if device.type == "cuda":
         torch.cuda.set_device(device)
     return device
+
+
+def find_device(wanted: torch.device | str | None = None) -> torch.device:
+    """`wanted`, else `RLCAP_DEVICE`, else this process's CUDA GPU if there is one, else the CPU."""
+    default = "cuda" if torch.cuda.is_available() else "cpu"
+    name = str(wanted or os.environ.get("RLCAP_DEVICE") or default)
+    if name == "cuda" and "LOCAL_RANK" in os.environ:  # torchrun's number for this process
+        name = f"cuda:{os.environ['LOCAL_RANK']}"
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).splitlines()[0]
+        raise UserError(f"cannot use the device {name} (see RLCAP_DEVICE): {cause}") from None
 
 
 def is_host(device: torch.device) -> bool:

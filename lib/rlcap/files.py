@@ -1,9 +1,12 @@
 """Atomic writes, versioned JSON, digests, and the scratch folder that runs resume from."""
 
+import gzip
 import hashlib
+import io
 import json
 import os
 import sys
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,25 +29,41 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int | None = None) -> str:
+    """The text of a file, or of a `.gz` one. `limit` is the most bytes that it may hold."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            content = file.read(-1 if limit is None else limit + 1)
+        if limit is not None and len(content) > limit:
+            raise UserError(f"{path}: larger than the limit of {limit // 10**6} MB")
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
-        raise UserError(f"{path}: not UTF-8 at byte {error.start}; save it as UTF-8") from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}: not UTF-8, in line {line}; save it as UTF-8 text") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{path}: not a whole gzip file: {error}") from None
 
 
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8", newline="")
+        # A file's name need not be UTF-8. In JSON, its escapes are read back as that very name.
+        partial.write_text(text, "utf-8", "backslashreplace", newline="")
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, limit: int | None = None) -> Any:
+    return parse_json(read_text(path, limit), path)
+
+
+def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
     try:
-        return json.loads(read_text(path))
+        return json.loads(text)
     except json.JSONDecodeError as error:
-        raise UserError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
+        line = first_line + error.lineno - 1
+        raise UserError(f"{path}, line {line}: not valid JSON: {error.msg}") from None
     except RecursionError:
         raise UserError(f"{path}: JSON nested too deeply") from None
+    except ValueError:
+        raise UserError(f"{path}: holds a number of thousands of digits") from None
 
 
 def write_json(path: Path, value: Any, indent: int | None = 2) -> None:

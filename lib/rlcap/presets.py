@@ -7,7 +7,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from rlcap.config import AUTO, NONE
+from rlcap.config import AUTO, NONE, Study
 from rlcap.errors import UserError
 from rlcap.files import read_text, write_text
 from rlcap.rules import check_study
@@ -15,43 +15,67 @@ from rlcap.schema import suggest
 
 BASE = "demo"  # holds every key; another preset holds what differs
 OWN_ENTRIES = ("corpora", "runs", "variants")  # entries that the user has added here stay
+ONLY = "only"  # in a preset: by section, the entries of the base that it keeps
 
 
-def apply_preset(name: str, overrides: Sequence[str], params: Path, presets: Path) -> None:
+def apply_preset(name: str, overrides: Sequence[str], params: Path, presets: Path) -> Study:
     """Nothing is written unless the result is a valid study."""
-    known = sorted(path.stem for path in presets.glob("*.yaml"))
-    if not known:
-        raise UserError(f"{presets}: no presets here; run this in the folder that holds dvc.yaml")
+    known = {path.stem: _load(path) for path in sorted(presets.glob("*.yaml"))}
+    if BASE not in known:
+        raise UserError(
+            f"{presets}: no presets here; run this in the folder that holds dvc.yaml, "
+            "which `rlcap init DIR` makes"
+        )
     if name not in known:
         raise UserError(f"there is no preset {name}; {suggest(name, known)}")
-    wanted = _load(presets / f"{BASE}.yaml")
-    preset = _load(presets / f"{name}.yaml")
+    wanted, preset = _load(presets / f"{BASE}.yaml"), known[name]
     if "features" in preset:
         _assign(wanted["features"], preset["features"], remove=True)
+    for section, entries in preset.pop(ONLY, {}).items():
+        for entry in [entry for entry in wanted[section] if entry not in entries]:
+            del wanted[section][entry]
     _assign(wanted, preset, remove=False)
 
     current = _load(params) if params.exists() else wanted
     for section in OWN_ENTRIES:
+        built_in = {entry for each in known.values() for entry in each.get(section, ())}
         for entry, value in (current.get(section) or {}).items():
-            wanted[section].setdefault(entry, value)
+            if entry not in built_in:
+                wanted[section][entry] = value
     _assign(current, wanted, remove=True)
     for override in overrides:
         _override(current, override)
 
-    check_study(current, params)
-    _anchor(current["data"], "root", "data")
+    study = check_study(current, params)
+    _anchor_data(current["data"], params.parent)
     _anchor(current["eval"], "spice_jars", "eval")
     for entry, encoder in current["features"].items():
         _anchor(encoder, "source", f"features.{entry}")
     text = io.StringIO()
     _yaml().dump(current, text)
     write_text(params, text.getvalue())
+    return study
+
+
+def _anchor_data(data: Any, study: Path) -> None:
+    _anchor(data, "root", "data")
+    if NONE not in (data["root"], data["captions"]) and not Path(data["captions"]).exists():
+        inside = Path(data["root"], data["captions"])
+        data["captions"] = str(inside) if inside.exists() else data["captions"]
+    _anchor(data, "captions", "data")
+    for key in ("root", "captions"):
+        # DVC would take the study's outputs for changes to its input.
+        if data[key] != NONE and study.resolve().is_relative_to(Path(data[key]).resolve()):
+            raise UserError(
+                f"data.{key}: {data[key]} holds the study itself; "
+                "name a folder that holds only the dataset, or make the study elsewhere"
+            )
 
 
 def _anchor(group: Any, key: str, where: str) -> None:
     """Experiments run in copies of this folder, from where a relative path leads nowhere."""
     if group.get(key, NONE) != NONE:
-        path = Path(group[key]).expanduser().absolute()
+        path = Path(group[key]).expanduser().resolve()
         if not path.exists():
             raise UserError(f"{where}.{key}: {path} does not exist")
         group[key] = str(path)
@@ -86,6 +110,11 @@ def _assign(target: Any, source: Any, remove: bool) -> None:
             _assign(target[key], value, remove)
         else:
             target[key] = value
+            if remove and key in source.ca.items and key not in target.ca.items:
+                target.ca.items[key] = source.ca.items[key]  # a key that comes back, as it was
+    if remove:
+        for key in list(source):
+            target.move_to_end(key)
 
 
 def _override(values: Any, override: str) -> None:

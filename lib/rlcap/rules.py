@@ -12,6 +12,7 @@ from rlcap.config import (
     NONE,
     Choices,
     CriticName,
+    Data,
     Decoder,
     Network,
     PolicyName,
@@ -60,6 +61,7 @@ def check_study(values: Any, path: Path) -> Study:
             if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
                 raise UserError(f"{path}: {section}.{name}: use only letters, digits and _")
     _check_list(study.seeds, f"{path}: seeds")
+    _check_data(study.data, f"{path}: data")
     _check_sources(study, path)
     # DVC leaves the outputs of what was removed. A name that has none is a slip of the pen.
     if not (path.parent / "reports/metrics" / f"{study.headline}.json").is_file():
@@ -100,6 +102,12 @@ def orphans(runs: Mapping[str, Run], variants: Mapping[str, Variant]) -> str:
 def check_known(name: str, known: Collection[str], where: str) -> None:
     if name not in known:
         raise UserError(f"{where}: there is no {name}; {suggest(name, known)}")
+
+
+def _check_data(data: Data, where: str) -> None:
+    for key in ("captions", "columns", "holdout"):
+        if data.name != "custom" and getattr(data, key) != getattr(Data, key):
+            raise UserError(f"{where}.{key}: has no effect on {data.name}; it is for custom")
 
 
 def _check_list(values: Collection[float], where: str) -> None:
@@ -149,11 +157,14 @@ def _check_run(study: Study, run: Run, where: str) -> None:
             raise UserError(f"{where}.{key}: has no effect on {run.objective}; remove it")
     if 2 * run.period > run.epochs:
         raise UserError(f"{where}.period: must be at most half of epochs, so that A1 gets its turn")
-    _check_decoder(run.validation, f"{where}.validation")
+    if run.decoder is not None and "policy" not in OBJECTIVES[run.objective][2]:
+        raise UserError(f"{where}.decoder: remove it; {run.objective} trains no policy")
     methods = ("beam", "lookahead") if run.objective == "actor_critic" else ("beam",)
-    if run.validation.method not in methods:
-        choices = " or ".join(methods)
-        raise UserError(f"{where}.validation.method: {run.objective} validates with {choices}")
+    for key, decoder in (("validation", run.validation), ("decoder", run.decoder or Choices())):
+        _check_decoder(decoder, f"{where}.{key}")
+        if decoder.method not in methods:
+            choices = " or ".join(methods)
+            raise UserError(f"{where}.{key}.method: {run.objective} validates with {choices}")
 
 
 def _check_network(network: Network, allowed: Collection[str], objective: str, where: str) -> None:
@@ -205,8 +216,6 @@ def _check_variant(study: Study, variant: Variant, where: str) -> None:
     if variant.critic != NONE:
         _check_critic(study, variant.critic, variant.policies, where)
     _check_decoder(variant.decoder, f"{where}.decoder")
-    for setting in ("beam", "policy_weight"):
-        _check_list(variant.decoder.options(setting), f"{where}.decoder.{setting}")
 
 
 def _check_decoder(decoder: Decoder | Choices, where: str) -> None:
@@ -214,6 +223,9 @@ def _check_decoder(decoder: Decoder | Choices, where: str) -> None:
     unset = (decoder.policy_weight, decoder.shortlist) == (Decoder.policy_weight, Decoder.shortlist)
     if not (weighted or unset):
         raise UserError(f"{where}: policy_weight and shortlist have no effect on {decoder.method}")
+    if isinstance(decoder, Choices):
+        for setting in ("beam", "policy_weight"):
+            _check_list(decoder.options(setting), f"{where}.{setting}")
 
 
 def _check_slots(

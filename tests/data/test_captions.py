@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from rlcap.data.captions import Photo, read_captions
+from rlcap.data.captions import read_captions
+from rlcap.data.captions.entries import Photo
 from rlcap.errors import UserError
 
 AWKWARD = 'Runner #7, "Zoë", waves\u2028and\x0cgrins 🙂'
@@ -69,13 +70,13 @@ def test_unreadable_token_lines_are_listed_and_the_rest_used(tmp_path, capsys):
     [
         ('{"images":\n[', "line 2: not valid JSON"),
         pytest.param("[" * 200_000, "nested too deeply", id="deep"),
-        ([{"image_id": 1, "caption": "a kite"}], "neither COCO annotations"),
+        ({"kites": []}, "neither COCO annotations"),
         ({"images": []}, "holds no captions"),
         ({"annotations": {}}, '"annotations" must be a list'),
         ({"annotations": ["a kite"]}, "annotations[0]: expected an object"),
         ({"annotations": [{"image_id": 1, "bbox": []}]}, 'annotations[0]: "caption" is missing'),
         ({"annotations": [{"image_id": True, "caption": "x"}]}, "must be a whole number or text"),
-        ({"images": [karpathy(captions=["x", 5])]}, 'images[0].sentences[1]: "raw" must be text'),
+        ({"images": [karpathy(captions=["x", [5]])]}, 'images[0].sentences[1]: "raw" must be text'),
         ({"images": [karpathy(), karpathy()]}, "a.jpg is listed twice"),
         ({"images": [karpathy(split="val"), karpathy(split="test")]}, "two splits, val and test"),
         ({"images": [karpathy(captions=["x" * 10_001])]}, "a caption of 10,001 characters"),
@@ -87,8 +88,8 @@ def test_malformed_json_is_refused_by_file_place_and_cause(tmp_path, content, me
 
 
 def test_a_text_file_of_another_kind_is_refused(tmp_path):
-    with pytest.raises(UserError, match=r"table\.txt, line 1: not of the form"):
-        read(tmp_path, "image,caption\na.jpg,A kite .\n", "table.txt")
+    with pytest.raises(UserError, match=r"notes\.txt, line 1: not a caption file"):
+        read(tmp_path, "Buy a kite\nFly it\n", "notes.txt")
 
 
 def test_another_encoding_is_refused(tmp_path):

@@ -125,7 +125,7 @@ def test_one_file_under_two_ids_in_two_splits_is_refused():
     [
         (COCO[:3], "the test split has no photo"),
         ([(1, "train", [" "]), *COCO[1:]], "the train split has no photo"),
-        ([*COCO, (5, "dev", ["Fog"])], 'photo 5 has the split "dev"'),
+        ([*COCO, (5, "spare", ["Fog"])], 'photo 5 has the split "spare"'),
         ([(1, "train", ["Once"]), *COCO[2:]], "corpus huang: no word occurs 2 times"),
     ],
 )

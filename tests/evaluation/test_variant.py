@@ -10,8 +10,8 @@ from torch import nn
 from rlcap.config import NONE, Choices, Decoder, Evaluation, Variant
 from rlcap.data.vocabulary import EOS
 from rlcap.decoding.decode import Search
+from rlcap.decoding.tuning import choose_decoder
 from rlcap.evaluation.habits import habits
-from rlcap.evaluation.tuning import choose_decoder
 from rlcap.evaluation.variant import evaluate_variant
 from rlcap.files import read_json, write_json
 from rlcap.metrics.scorers import score

@@ -1,15 +1,18 @@
 """Where a dataset's files come from, how they are laid out, and the manifest that lists them."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
 from rlcap.config import NONE, Data
 from rlcap.data import scenes
+from rlcap.data.captions.folders import caption_files
 from rlcap.data.download import download, unpack
+from rlcap.data.images import list_folder
 from rlcap.errors import UserError
-from rlcap.files import file_digest, write_json
+from rlcap.files import file_digest, value_digest, write_json
 
 MANIFEST = "manifest.json"
 MANIFEST_FORMAT = 1
@@ -57,13 +60,35 @@ def fetch_dataset(data: Data, raw: Path) -> None:
     else:
         folder = raw
         _fill(raw, data)
-    files = tqdm(_list_files(folder, data.name), desc="listing files", unit="file")
-    digests = {file: file_digest(folder / file) for file in files}
-    manifest = {"format": MANIFEST_FORMAT, "name": data.name, "root": root, "files": digests}
-    write_json(raw / MANIFEST, manifest)
+    manifest: dict[str, Any] = {"format": MANIFEST_FORMAT, "name": data.name, "root": root}
+    if data.name == "custom":
+        source = folder if data.captions == NONE else Path(data.captions).expanduser()
+        settings = {"columns": asdict(data.columns), "holdout": asdict(data.holdout)}
+        manifest["captions"] = {"source": str(source), "digest": captions_digest(source)} | settings
+    names = list_folder(folder) if data.name == "custom" else _list_files(folder, data.name)
+    files = tqdm(names, desc="listing files", unit="file")
+    write_json(raw / MANIFEST, manifest | {"files": {f: _digest(folder / f) for f in files}})
+
+
+def captions_digest(source: Path) -> str:
+    files = caption_files(source)
+    return value_digest([(str(path.relative_to(source)), file_digest(path)) for path in files])
+
+
+def _digest(path: Path) -> str:
+    """A photo that cannot be opened stays listed, for the features stage to name and count."""
+    try:
+        return file_digest(path)
+    except OSError as error:
+        return value_digest([str(path), error.errno])
 
 
 def _fill(raw: Path, data: Data) -> None:
+    if data.name == "custom":
+        raise UserError(
+            "params.yaml: data.root: name your photos and their captions, as in "
+            "`rlcap preset custom data.root=photos data.captions=captions.csv`"
+        )
     if data.name == "demo":
         scenes.generate_scenes(data.scenes, raw)
         return

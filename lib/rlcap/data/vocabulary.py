@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Self
 
 PAD, BOS, EOS, UNK = 0, 1, 2, 3
@@ -37,15 +38,12 @@ class Vocabulary:
         """
         return [*(self._ids.get(token, UNK) for token in tokens), EOS][:max_length]
 
+    def spell(self, index: int) -> str:
+        return SPECIALS[index] if index < len(SPECIALS) else self.words[index - len(SPECIALS)]
+
     def decode(self, ids: Iterable[int]) -> str:
         """The words before the first EOS or PAD, joined by spaces."""
-        words = []
-        for index in ids:
-            if index in (EOS, PAD):
-                break
-            special = index < len(SPECIALS)
-            words.append(SPECIALS[index] if special else self.words[index - len(SPECIALS)])
-        return " ".join(words)
+        return " ".join(map(self.spell, takewhile(lambda index: index not in (EOS, PAD), ids)))
 
     def encode_references(
         self, references: Iterable[Iterable[Sequence[str]]], eos: bool

@@ -32,12 +32,17 @@ class Beams:
     def finished(self) -> Tensor:
         return (self.tokens == EOS).any(dim=2)
 
-    def best(self, scores: Tensor | None = None) -> Tensor:
-        """Each photo's finished caption with the highest score, or else its best unfinished one."""
+    def ranked(self, scores: Tensor | None = None) -> "Beams":
+        """Each photo's finished captions from the highest of `scores` down, then its unfinished."""
         finished = self.finished
-        ranked = (self.scores if scores is None else scores).masked_fill(~finished, -torch.inf)
-        winner = torch.where(finished.any(dim=1), ranked.argmax(dim=1), self.scores.argmax(dim=1))
-        return self.tokens[torch.arange(len(winner), device=winner.device), winner]
+        scores = self.scores if scores is None else torch.where(finished, scores, self.scores)
+        order = scores.argsort(dim=1, descending=True, stable=True)
+        order = order.gather(1, (~finished).gather(1, order).byte().argsort(dim=1, stable=True))
+        return Beams(self.tokens.take_along_dim(order[:, :, None], dim=1), scores.gather(1, order))
+
+    def best(self) -> Tensor:
+        """Each photo's finished caption with the highest score, or else its best unfinished one."""
+        return self.ranked().tokens[:, 0]
 
 
 @torch.no_grad()

@@ -34,9 +34,13 @@ class Search:
     embedding: Embedding | None = None
     constant: float = 0.0  # stands for every value in the method of that name
 
-    @torch.no_grad()
     def __call__(self, features: Features) -> Tensor:
         """The tokens of each photo's caption, (photos, max_length)."""
+        return self.ranked(features).tokens[:, 0]
+
+    @torch.no_grad()
+    def ranked(self, features: Features) -> Beams:
+        """All the beams, each photo's caption first."""
         settings = self.settings
         guide: Guide | None = None
         if settings.method == "lookahead":
@@ -47,18 +51,20 @@ class Search:
             beams = beam_search(self.policy, features, settings.beam, self.max_length, guide)
         if settings.method == "rerank":
             assert self.embedding is not None
-            return beams.best(embedding_scores(self.embedding, features, beams))
-        return beams.best()
+            return beams.ranked(embedding_scores(self.embedding, features, beams))
+        return beams.ranked()
 
     def lookahead(self, features: Features) -> Lookahead:
         assert self.critic is not None
         critic, settings = self.critic.of(self.policy), self.settings
         return Lookahead(critic, features, settings.policy_weight, settings.shortlist)
 
+    def photos_at_once(self, device: torch.device) -> int:
+        return max(1, (ROWS_ON_A_CPU if is_host(device) else ROWS_ON_A_GPU) // self.settings.beam)
+
     def over(self, dataset: Dataset) -> Tensor:
         """The same for every photo of `dataset`, on the CPU. Processes share the work."""
-        rows = ROWS_ON_A_CPU if is_host(dataset.device) else ROWS_ON_A_GPU
-        parts = distributed.share(dataset.in_order(max(1, rows // self.settings.beam)))
+        parts = distributed.share(dataset.in_order(self.photos_at_once(dataset.device)))
         hidden = None if distributed.is_first() else True
         progress = tqdm(parts, desc="decoding", unit="batch", leave=False, disable=hidden)
         own = [self(dataset.features(part)).cpu() for part in progress]

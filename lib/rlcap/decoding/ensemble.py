@@ -32,11 +32,13 @@ class Ensemble(nn.Module):
         return words
 
     def advance(self, state: State, words: Tensor, gate: Mode) -> tuple[Step, State]:
-        """The members' hidden outputs stand side by side."""
+        """The members' hidden outputs stand side by side, and their attention is averaged."""
         pairs = zip(self.members, state.context, strict=True)
         steps, states = zip(*(member.step(own, words, gate) for member, own in pairs), strict=True)
         hidden = torch.cat([step.hidden for step in steps], dim=1)
-        return Step(hidden), State(states, state.photo, ())
+        looks = [step.attention for step in steps if step.attention is not None]
+        attention = torch.stack(looks).mean(dim=0) if looks else None
+        return Step(hidden, attention=attention), State(states, state.photo, ())
 
     def reorder(self, state: State, rows: Tensor) -> State:
         pairs = zip(self.members, state.context, strict=True)

@@ -16,6 +16,7 @@ from rlcap.data.store import FeatureStore
 from rlcap.data.vocabulary import EOS, PAD
 from rlcap.decoding.decode import Search
 from rlcap.decoding.ensemble import Ensemble
+from rlcap.decoding.tuning import TUNING, KnownScores
 from rlcap.device import choose_device
 from rlcap.errors import UserError
 from rlcap.files import read_json, scratch_folder, value_digest, work_digest, write_json
@@ -49,6 +50,7 @@ class Decoded:
         self.policy: Any = Ensemble(members) if len(members) > 1 else members[0]
         files = [folder / part for folder in folders.values() for part in (DESCRIPTION, WEIGHTS)]
         self.key = work_digest([variant.policies, slots, store.fingerprint], files)
+        self._is_alone = len(folders) == len(members) == 1
         self._datasets: dict[str, Dataset] = {}
         self._tokens: dict[Path, Tensor] = {}  # by the file that keeps them
 
@@ -87,9 +89,15 @@ class Decoded:
 
     def validate(self, decoder: Decoder) -> float:
         """CIDEr on the validation split."""
+        if self._is_alone and decoder in self._known.scores:  # from the end of its training
+            return self._known.scores[decoder]
         tokens = self.tokens(decoder, "val")
         words = tokens.masked_fill(tokens == EOS, PAD)
         return float(self._cider(words, torch.arange(len(words))).mean())
+
+    @cached_property
+    def _known(self) -> KnownScores:
+        return KnownScores(self.model.folder / TUNING, self.dataset("val"))
 
     @cached_property
     def _cider(self) -> CiderD:

@@ -6,9 +6,9 @@ from typing import Any
 from torch import Tensor
 
 from rlcap.data.batches import Dataset
-from rlcap.data.vocabulary import PAD, SPECIALS
+from rlcap.data.vocabulary import PAD, Vocabulary
 from rlcap.decoding.decode import Search
-from rlcap.evaluation.trace import trace
+from rlcap.evaluation.trace import Trace, trace
 from rlcap.models.policy import VISUAL
 
 PHOTOS_AT_ONCE = 250
@@ -21,35 +21,48 @@ def describe_steps(
 
     Attention and candidates take much room, and are kept only `in_full`.
     """
-    names, photos = (*SPECIALS, *dataset.vocabulary.words), []
+    photos = []
     for index in dataset.in_order(PHOTOS_AT_ONCE):
         seen = trace(search, dataset.features(index), tokens[index].to(dataset.device))
         if seen.gate_action is None and (seen.candidates is None or not in_full):
             return []
         for row, place in enumerate(index.tolist()):
-            own = row, tokens[place] != PAD
-            photo = {
-                "words": [names[token] for token in tokens[place][own[1]].tolist()],
-                "confidence": _rounded(seen.log_prob[own].exp()),
-            }
-            if seen.gate_action is not None and seen.gate_log_prob is not None:
-                photo["visual"] = (seen.gate_action[own] == VISUAL).tolist()
-                photo["gate_confidence"] = _rounded(seen.gate_log_prob[own].exp())
-            if in_full and seen.gate_action is not None and seen.attention is not None:
+            boxes = None
+            if in_full and seen.gate_action is not None:
                 boxes = dataset.store.read([dataset.rows[place]], regions=True).boxes
-                assert boxes is not None
-                photo["boxes"] = _rounded(boxes[0])
-                photo["attention"] = _rounded(seen.attention[own][:, : boxes.size(1)])
-            if in_full and seen.candidates is not None:
-                assert seen.candidate_log_prob is not None and seen.candidate_value is not None
-                columns = seen.candidate_log_prob[own], seen.candidate_value[own]
-                steps = zip(seen.candidates[own].tolist(), *map(_rounded, columns), strict=True)
-                photo["candidates"] = [
-                    [(names[w], p, v) for w, p, v in zip(*step, strict=True) if math.isfinite(p)]
-                    for step in steps
-                ]
-            photos.append(photo)
+            photos.append(describe(seen, row, tokens[place], dataset.vocabulary, boxes, in_full))
     return photos
+
+
+def describe(
+    seen: Trace,
+    row: int,
+    tokens: Tensor,
+    vocabulary: Vocabulary,
+    boxes: Tensor | None,
+    with_candidates: bool,
+) -> dict[str, Any]:
+    """One photo's steps. Its attention is kept if its `boxes`, (1, regions, 4), are given."""
+    own = row, tokens != PAD
+    photo = {
+        "words": [vocabulary.spell(token) for token in tokens[own[1]].tolist()],
+        "confidence": _rounded(seen.log_prob[own].exp()),
+    }
+    if seen.gate_action is not None and seen.gate_log_prob is not None:
+        photo["visual"] = (seen.gate_action[own] == VISUAL).tolist()
+        photo["gate_confidence"] = _rounded(seen.gate_log_prob[own].exp())
+    if boxes is not None and seen.attention is not None:
+        photo["boxes"] = _rounded(boxes[0])
+        photo["attention"] = _rounded(seen.attention[own][:, : boxes.size(1)])
+    if with_candidates and seen.candidates is not None:
+        assert seen.candidate_log_prob is not None and seen.candidate_value is not None
+        columns = seen.candidate_log_prob[own], seen.candidate_value[own]
+        steps = zip(seen.candidates[own].tolist(), *map(_rounded, columns), strict=True)
+        photo["candidates"] = [
+            [(vocabulary.spell(w), p, v) for w, p, v in zip(*step, strict=True) if math.isfinite(p)]
+            for step in steps
+        ]
+    return photo
 
 
 def _rounded(values: Tensor) -> list[Any]:

@@ -9,10 +9,10 @@ from typing import Any
 from rlcap.config import Decoder, Evaluation, Seeds, Variant
 from rlcap.data.prepared import Prepared
 from rlcap.data.store import FeatureStore
+from rlcap.decoding.tuning import choose_decoder
 from rlcap.evaluation.decoded import Decoded
 from rlcap.evaluation.habits import habits
 from rlcap.evaluation.steps import describe_steps
-from rlcap.evaluation.tuning import choose_decoder
 from rlcap.files import write_json
 from rlcap.metrics.corpus import corpus_scores
 from rlcap.metrics.scorers import count
@@ -94,7 +94,9 @@ def _metrics(results: list[dict[str, Any]]) -> dict[str, Any]:
     """One seed's figures and what validation chose for it; or the means of several, and theirs."""
     figures = [result["scores"] | result["habits"] for result in results]
     by_seed = {
-        result["seed"]: own | {setting: result["decoder"][setting] for setting in result["trials"]}
+        result["seed"]: own
+        | {setting: result["decoder"][setting] for setting in result["trials"]}
+        | ({"constant": result["constant"]} if result["decoder"]["method"] == "constant" else {})
         for result, own in zip(results, figures, strict=True)
     }
     if len(results) == 1:

@@ -1,28 +1,81 @@
-"""Scoring a COCO results file against a file of reference captions."""
+"""Scoring captions against references, each from a file or from a mapping."""
 
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from rlcap.data.captions import LISTED, MAX_CHARACTERS, read_captions
+from rlcap.config import Columns
+from rlcap.data.captions.entries import MAX_BYTES, MAX_CHARACTERS
+from rlcap.data.problems import LISTED
 from rlcap.errors import UserError, warn
 from rlcap.files import read_json
-from rlcap.metrics.scorers import check_metrics, score
+from rlcap.metrics import scorers
+from rlcap.metrics.references import References, load_references
 from rlcap.metrics.tokenizer import tokenize
 
 
+def score(
+    captions: Mapping[Any, str] | str | os.PathLike[str],
+    references: References,
+    metrics: Sequence[str] = ("bleu", "rouge_l", "cider"),
+    *,
+    spice_jars: str | os.PathLike[str] | None = None,
+) -> dict[str, float]:
+    """Score one caption for each image, as pycocoevalcap does and on its scale.
+
+    `captions` maps image ids to captions, or is a COCO results file. `references` maps them to
+    lists of captions, or is a caption file. Images without a caption play no part.
+    """
+    names = [metrics] if isinstance(metrics, str) else list(metrics)
+    jars = None if spice_jars is None else Path(spice_jars)
+    scorers.check_metrics(names, jars)
+    ours = "the captions" if isinstance(captions, Mapping) else str(captions)
+    theirs = "the references" if isinstance(references, Mapping) else str(references)
+    if isinstance(captions, Mapping):
+        candidates = _by_id(ours, ({"image_id": str(i), "caption": c} for i, c in captions.items()))
+    else:
+        candidates = read_results(Path(captions))
+    truth = load_references(references)
+    _check_pairs(candidates, truth, ours, theirs)
+    return scorers.score(candidates, truth, names, jars)
+
+
+def score_files(
+    results: Path,
+    references: Path,
+    metrics: Sequence[str],
+    spice_jars: Path | None = None,
+    columns: Columns | None = None,
+) -> dict[str, float]:
+    """For `rlcap score`, which also takes a table's columns, and says how many images it scores."""
+    scorers.check_metrics(metrics, spice_jars)
+    candidates, truth = read_results(results), load_references(references, columns)
+    _check_pairs(candidates, truth, str(results), str(references))
+    print(f"scoring {len(candidates):,} of {len(truth):,} images in {references}", file=sys.stderr)
+    return scorers.score(candidates, truth, metrics, spice_jars)
+
+
 def read_results(path: Path) -> dict[str, str]:
-    """Captions by image id. Ids become text, so that 42 and "42" name the same image."""
-    entries = read_json(path)
+    entries = read_json(path, MAX_BYTES)
     if not isinstance(entries, list):
         raise UserError(f'{path}: expected COCO results, a list of {{"image_id", "caption"}}')
     if not entries:
         raise UserError(f"{path}: holds no results")
+    return _by_id(str(path), entries)
+
+
+def _by_id(source: str, entries: Iterable[Any]) -> dict[str, str]:
+    """Ids become text, so that 42 and "42" name the same image."""
     captions: dict[str, str] = {}
     for number, entry in enumerate(entries, start=1):
-        place = f"{path}, result {number}"
+        place = f"{source}, result {number}"
         if not isinstance(entry, dict) or not {"image_id", "caption"} <= entry.keys():
-            raise UserError(f'{place}: expected an object with "image_id" and "caption"')
+            raise UserError(
+                f'{place}: expected an object with "image_id" and "caption", '
+                "as `rlcap caption --format coco` writes"
+            )
         if type(entry["image_id"]) not in (int, str):
             raise UserError(f"{place}: image_id must be a whole number or a string")
         image, caption = str(entry["image_id"]), entry["caption"]
@@ -38,21 +91,15 @@ def read_results(path: Path) -> dict[str, str]:
     return captions
 
 
-def score_files(
-    results: Path, references: Path, metrics: Sequence[str], spice_jars: Path | None = None
-) -> dict[str, float]:
-    """Score the images that `results` names. Their number and any warnings go to stderr."""
-    check_metrics(metrics, spice_jars)
-    candidates = read_results(results)
-    truth = {str(photo.id): photo.captions for photo in read_captions(references)}
+def _check_pairs(
+    candidates: Mapping[str, str], truth: Mapping[str, Sequence[str]], ours: str, theirs: str
+) -> None:
     if unknown := [image for image in candidates if image not in truth]:
-        raise UserError(f"{results}: unknown to {references}: {_name_ids(unknown)}")
+        raise UserError(f"{ours}: unknown to {theirs}: {_name_ids(unknown)}")
     if bare := [image for image in candidates if not any(map(tokenize, truth[image]))]:
-        raise UserError(f"{references}: no caption with a word in it for {_name_ids(bare)}")
+        raise UserError(f"{theirs}: no caption with a word in it for {_name_ids(bare)}")
     if empty := [image for image, caption in candidates.items() if not tokenize(caption)]:
-        warn(f"{results}: an empty caption scores zero: {_name_ids(empty)}")
-    print(f"scoring {len(candidates):,} of {len(truth):,} images in {references}", file=sys.stderr)
-    return score(candidates, truth, metrics, spice_jars)
+        warn(f"{ours}: an empty caption scores zero: {_name_ids(empty)}")
 
 
 def _name_ids(images: Sequence[str]) -> str:

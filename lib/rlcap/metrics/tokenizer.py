@@ -131,7 +131,8 @@ def tokenize(caption: str) -> list[str]:
 
 
 def _normalize(caption: str) -> str:
-    text = caption.replace("|||", " ").translate(_TO_ASCII)  # METEOR's field separator
+    text = unicodedata.normalize("NFC", caption)  # "é" is one word, in one character or in two
+    text = text.replace("|||", " ").translate(_TO_ASCII)  # METEOR's field separator
     for entity, character in _ENTITIES.items():
         text = text.replace(entity, character)
     return re.sub(r"\s", " ", text) + "  "  # rules look up to two characters past a token

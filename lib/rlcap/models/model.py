@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import nn
 
-from rlcap.config import Count, Decoder, Network
+from rlcap.config import Count, Decoder, Length, Network
 from rlcap.data.vocabulary import Vocabulary
 from rlcap.errors import UserError
 from rlcap.files import atomic, read_versioned, write_json
@@ -56,7 +56,7 @@ class Description:
 
     networks: dict[str, Network]
     feature_size: Count
-    max_length: Count
+    max_length: Length
     decoder: Decoder
     words: tuple[str, ...]
     splits: tuple[str, ...] = ("train",)
@@ -69,7 +69,7 @@ class Model:
     vocabulary: Vocabulary
     encoder: dict[str, Any]  # the identity of the features that it was trained on
     max_length: int
-    decoder: Decoder  # the one that chose this checkpoint
+    decoder: Decoder  # what it captions with, unless told otherwise
     splits: tuple[str, ...] = ("train",)  # those that it was trained on
 
     def get(self, role: str) -> Any:
@@ -120,9 +120,10 @@ def load_model(folder: Path, device: torch.device) -> Model:
     description = build(Description, values, f"{path}:")
     vocabulary = Vocabulary(description.words)
     networks = nn.ModuleDict()
-    for role, settings in description.networks.items():
-        networks[role] = new_network(settings, description.feature_size, len(vocabulary))
     try:
+        with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they were
+            for role, settings in description.networks.items():
+                networks[role] = new_network(settings, description.feature_size, len(vocabulary))
         networks.load_state_dict(load_file(folder / WEIGHTS))
     except (SafetensorError, RuntimeError) as error:
         cause = str(error).strip().splitlines()[-1].strip()

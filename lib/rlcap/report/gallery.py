@@ -1,6 +1,5 @@
 """Which figures these results allow, and what each shows."""
 
-import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from matplotlib.figure import Figure
 from rlcap.config import AUTO, GateFigure, LookaheadFigure, Report
 from rlcap.errors import UserError, warn
 from rlcap.report.bootstrap import PhotoId
-from rlcap.report.figures import plain_text
+from rlcap.report.figures import PICTURE_SIZE, as_png, plain_text
 from rlcap.report.figures.curves import draw_curves
 from rlcap.report.figures.examples import draw_examples
 from rlcap.report.figures.gate import draw_gate
@@ -18,8 +17,6 @@ from rlcap.report.figures.lookahead import draw_lookahead, overruled_steps
 from rlcap.report.figures.sweeps import draw_sweeps
 from rlcap.report.photos import Photos
 from rlcap.report.results import Result
-
-PICTURE_SIZE = 400
 
 
 @dataclass(frozen=True)
@@ -63,9 +60,7 @@ def draw_all(
 
 
 def _picture(name: str, title: str, caption: str, figure: Figure) -> Picture:
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=100)
-    return Picture(name, title, caption, png.getvalue())
+    return Picture(name, title, caption, as_png(figure))
 
 
 def _showing(results: Mapping[str, Result], name: str, needs: str, key: str) -> Result | None:

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 
 from rlcap import distributed
-from rlcap.config import HIDDEN_CRITICS, NONE, Network, Run
+from rlcap.config import HIDDEN_CRITICS, NONE, Choices, Decoder, Network, Run
 from rlcap.data.batches import Dataset
 from rlcap.data.prepared import CAPTIONS, Prepared, corpus_file
 from rlcap.data.store import FeatureStore
+from rlcap.decoding.tuning import TUNING, KnownScores, choose_decoder
 from rlcap.device import choose_device
 from rlcap.errors import UserError, warn
 from rlcap.files import scratch_folder, work_digest, write_json, write_text
@@ -21,6 +23,7 @@ from rlcap.models.model import DESCRIPTION, WEIGHTS, Model, load_model, new_netw
 from rlcap.training.checkpoint import History
 from rlcap.training.loop import train
 from rlcap.training.tasks import initialise, make_task
+from rlcap.training.validation import caption_quality
 
 NEW_ROLE = {"ranking": "embedding", "value": "critic"}  # any other new network is a policy
 
@@ -52,6 +55,7 @@ def train_run(
         # Only now: until the stage has ended, a finished seed lives on in its checkpoint.
         for _, checkpoint in done.values():
             checkpoint.unlink(missing_ok=True)
+            checkpoint.with_suffix(".json").unlink(missing_ok=True)
 
     if run.objective == "ranking":  # its negatives are the rest of the batch, which must stay whole
         distributed.in_first(job)
@@ -106,12 +110,32 @@ def _train(
     task = make_task(run, networks, train_set, val_set)
     history = train(task, train_set, run, checkpoint, name)
 
+    own, decoder = seed_folder(folder, seeds, seed), run.validation
+    if run.decoder is not None:
+        decoder = _tune(run.decoder, task.networks, val_set, checkpoint.with_suffix(".json"), own)
     if distributed.is_first():
-        own, encoder = seed_folder(folder, seeds, seed), store.encoder
-        Model(own, task.networks, vocabulary, encoder, length, run.validation, corpus.splits).save()
+        Model(own, task.networks, vocabulary, store.encoder, length, decoder, corpus.splits).save()
         if history.best == 0:
             warn(f"{name} did not help: no epoch validated better than the weights it began with")
     return history, checkpoint
+
+
+def _tune(
+    choices: Choices, networks: nn.ModuleDict, val: Dataset, progress: Path, folder: Path
+) -> Decoder:
+    """Choose as a variant does, so that the model's folder alone captions as its variant did."""
+    known = KnownScores(progress, val)
+
+    def validate(decoder: Decoder) -> float:
+        if decoder not in known.scores:
+            scores = caption_quality(val, decoder)(dict(networks.eval().items()))
+            known.scores[decoder] = scores["cider"]
+            known.save(progress)
+        return known.scores[decoder]
+
+    best, _ = choose_decoder(choices, validate)
+    known.save(folder / TUNING)
+    return best
 
 
 def fitted(settings: Network, networks: dict[str, Any]) -> Network:

@@ -1,4 +1,4 @@
-"""Figure 2 of Huang et al.: what the two agents did for each word."""
+"""Figure 2 of Huang et al.: what the two agents did for each word, or where any policy looked."""
 
 import math
 from typing import Any
@@ -29,7 +29,8 @@ def draw_gate(picture: Image, steps: dict[str, Any]) -> Figure:
     tall = 1.5 * min(height / width, 1.5) + 0.55
     figure = Figure(figsize=(1.6 * across, tall * down), layout="constrained")
     pixels, boxes = np.asarray(picture) / 255, np.array(steps["boxes"])
-    for t, (word, visual) in enumerate(zip(steps["words"], steps["visual"], strict=True)):
+    looked = steps.get("visual", [True] * count)
+    for t, (word, visual) in enumerate(zip(steps["words"], looked, strict=True)):
         axes, weights = figure.add_subplot(down, across, t + 1), np.array(steps["attention"][t])
         if visual:
             light = 0.3 + 0.7 * attention_map(boxes, weights, width, height)
@@ -40,6 +41,7 @@ def draw_gate(picture: Image, steps: dict[str, Any]) -> Figure:
         else:  # the attended vector went unused
             axes.imshow(pixels, alpha=0.25, extent=(0, width, height, 0))
         axes.set(xticks=[], yticks=[], title=f"{word}  {steps['confidence'][t]:.2f}")
-        action = f"{'V' if visual else 'S'}  {steps['gate_confidence'][t]:.2f}"
-        axes.set_xlabel(action, color=ORANGE if visual else BLUE, weight="bold")
+        if "visual" in steps:
+            action = f"{'V' if visual else 'S'}  {steps['gate_confidence'][t]:.2f}"
+            axes.set_xlabel(action, color=ORANGE if visual else BLUE, weight="bold")
     return figure

@@ -1,0 +1,84 @@
+"""Pictures in, captions out: what the Python API and the command share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL.Image import Image
+from torch import Tensor
+
+from rlcap.captioning.assemble import assemble
+from rlcap.config import Width
+from rlcap.data.store import stack_rows
+from rlcap.decoding.decode import Search
+from rlcap.encoders.load import restore_encoder
+from rlcap.errors import UserError
+from rlcap.files import file_digest, value_digest
+from rlcap.models.model import DESCRIPTION, WEIGHTS, load_model
+from rlcap.schema import build
+
+PHOTOS_AT_ONCE = 32
+HELPERS = ("critic", "embedding")  # the options that name a model's folder
+
+
+@dataclass(frozen=True)
+class Caption:
+    text: str
+    score: float  # what the decoder ranks by; under plain beam search, the log-probability
+
+
+class Engine:
+    def __init__(
+        self, folders: Sequence[Path], options: Mapping[str, Any], device: torch.device
+    ) -> None:
+        """Of `options`, which are those of `Captioner`, any that is None is not given."""
+        given = {key: value for key, value in options.items() if value is not None}
+        policies = [load_model(folder, device) for folder in folders]
+        helpers = {r: load_model(Path(given.pop(r)), device) for r in HELPERS if r in given}
+        self.search = assemble(policies, helpers, given)
+        self.folders = [model.folder for model in (*policies, *helpers.values())]
+        self.vocabulary, self.device = policies[0].vocabulary, device
+        self.encoder = restore_encoder(policies[0].encoder, device)
+
+    def search_for(self, n: int) -> Search:
+        """With a beam that is wide enough for `n` captions."""
+        settings = self.search.settings
+        beam = max(build(Width, n, "the number of captions"), settings.beam)
+        return replace(self.search, settings=replace(settings, beam=beam))
+
+    def caption(self, prepared: Sequence[Tensor], n: int) -> list[list[Caption]]:
+        """The `n` best captions of each photo that `encoder.prepare` has made ready."""
+        search, rows, found = self.search_for(n), self.encoder.encode(prepared), []
+        size = search.photos_at_once(self.device)
+        for start in range(0, len(rows), size):
+            beams = search.ranked(stack_rows(rows[start : start + size]).to(self.device))
+            for tokens, scores in zip(beams.tokens.tolist(), beams.scores.tolist(), strict=True):
+                pairs = [pair for pair in zip(tokens, scores, strict=True) if pair[1] > -torch.inf]
+                found.append([Caption(self.vocabulary.decode(t), s) for t, s in pairs[:n]])
+        if not all(found):
+            raise UserError(f"{self.folders[0]}: gives no caption; its weights may hold NaN")
+        return found
+
+    def explain(self, image: Image, n: int = 1) -> dict[str, Image]:
+        """The figures of the first of the `n` best captions."""
+        from rlcap.captioning.explain import draw_figures  # Matplotlib takes a second to import
+
+        self.check_explainable()
+        search, features = self.search_for(n), self.encoder([image])
+        tokens = search(features.to(self.device))[0].cpu()
+        return draw_figures(search, self.vocabulary, image, features, tokens, self.device)
+
+    def check_explainable(self) -> None:
+        if not (self.search.policy.needs_regions or self.search.settings.method == "lookahead"):
+            raise UserError(
+                f"{self.folders[0]}: nothing to explain, as it has neither a gate nor attention, "
+                "and this decoder does not look ahead"
+            )
+
+    def digest(self) -> str:
+        """Of all that decides a photo's caption."""
+        files = [folder / part for folder in self.folders for part in (DESCRIPTION, WEIGHTS)]
+        settings = [asdict(self.search.settings), self.search.constant]
+        return value_digest([settings, list(map(file_digest, files))])

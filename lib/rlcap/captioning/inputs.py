@@ -1,0 +1,58 @@
+"""The photos that `rlcap caption` is given, and the id of each in a COCO results file."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from rlcap.config import Columns
+from rlcap.data.captions import list_photos
+from rlcap.data.images import find_images
+from rlcap.data.matching import Files
+from rlcap.data.problems import first_few, report_left_out
+from rlcap.errors import UserError
+
+COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})")
+
+
+def name_photos(paths: Sequence[Path], figures: Path | None) -> dict[Path, str]:
+    """Each photo's path from the folder that holds all of `paths`, which no other photo has.
+
+    What an earlier run drew into `figures` is no photo.
+    """
+    files = find_images(paths)
+    if figures is not None:
+        drawn = figures.resolve()
+        files = [f for f in files if not (f.match("*.*.*.png") and drawn in f.resolve().parents)]
+    if not files:
+        raise UserError(f"{', '.join(map(str, paths))}: no photos here")
+    folders = [path if path.is_dir() else path.parent for path in paths]
+    top = os.path.commonpath([os.path.normpath(folder.absolute()) for folder in folders])
+    names = {Path(os.path.relpath(file, top)).as_posix(): file for file in files}
+    return {file: name for name, file in names.items()}
+
+
+def own_ids(names: dict[Path, str]) -> dict[Path, int | str]:
+    """COCO's numbers if all the photos are named as COCO's are, and otherwise their names."""
+    found = {file: COCO_NAME.fullmatch(file.stem) for file in names}
+    numbers: dict[Path, int | str] = {file: int(each[1]) for file, each in found.items() if each}
+    return numbers if len(set(numbers.values())) == len(names) else dict(names)
+
+
+def listed_ids(names: dict[Path, str], listing: Path, columns: Columns) -> dict[Path, int | str]:
+    """The ids that a caption file gives. Photos that it does not list are left out."""
+    files = {name: file for file, name in names.items()}
+    photos = list_photos(listing, columns)
+    wanted = [photo.file or str(photo.id) for photo in photos]
+    found, unclear = Files(files).match(wanted)
+    if unclear:
+        raise UserError(f"{listing}: cannot tell which photo is meant by {first_few(unclear)}")
+    if not found:
+        raise UserError(f"{listing}: lists none of these photos, such as {next(iter(files))}")
+    ids: dict[Path, int | str] = {}
+    for photo, name in zip(photos, wanted, strict=True):
+        if name in found:
+            ids.setdefault(files[found[name]], photo.id)
+    report_left_out(listing, "photos that were not given", [n for n in wanted if n not in found])
+    report_left_out(listing, "photos that it does not list", [f for f in names if f not in ids])
+    return ids

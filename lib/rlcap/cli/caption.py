@@ -1,0 +1,78 @@
+"""`rlcap caption`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import get_args
+
+from rlcap.cli.columns import declare_columns, given_columns
+from rlcap.config import Method, Share, Width
+from rlcap.errors import UserError
+from rlcap.schema import build
+
+OPTIONS = ("method", "beam", "policy_weight", "shortlist", "critic", "embedding", "constant")
+
+
+def declare(command: ArgumentParser) -> None:
+    command.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="photos or folders")
+    command.add_argument(
+        "--model",
+        type=Path,
+        action="append",
+        required=True,
+        metavar="DIR",
+        help="such as models/updown; give it several times for an ensemble",
+    )
+
+    add = command.add_argument_group("output").add_argument
+    add("--format", choices=("text", "json", "coco"), default="text", help="default: text")
+    add("--json", action="store_const", dest="format", const="json", help="the format json")
+    add("--output", type=Path, metavar="FILE", help="write here; an interrupted run then resumes")
+    add("--ids", type=Path, metavar="FILE", help="caption the photos that it lists, under its ids")
+    add("--n-best", type=int, metavar="N", help="the N best captions, with their scores")
+    add("--explain", action="store_true", help="draw each photo's gate, attention or lookahead")
+    add("--explain-dir", type=Path, metavar="DIR", help="where to draw (default: explanations)")
+
+    add = command.add_argument_group("decoder", "The defaults are the model's own.").add_argument
+    add("--method", choices=get_args(Method))
+    add("--beam", type=int, metavar="N", help="the beam's width; 1 is greedy")
+    add("--policy-weight", type=float, metavar="X", help="lookahead's lambda")
+    add("--shortlist", type=int, metavar="K", help="how many words lookahead values at each step")
+    add("--critic", type=Path, metavar="DIR", help="look ahead with this value network")
+    add("--embedding", type=Path, metavar="DIR", help="rerank with this embedding")
+    add("--constant", type=float, metavar="X", help="look ahead with this value for every word")
+    declare_columns(command)
+    command.set_defaults(run=run)
+
+
+def run(arguments: Namespace) -> None:
+    from rlcap.captioning.inputs import listed_ids, name_photos, own_ids
+
+    _check(arguments)
+    figures = arguments.explain_dir or Path("explanations")
+    names = name_photos(arguments.paths, figures)
+    columns = given_columns(arguments)
+    ids = own_ids(names) if arguments.ids is None else listed_ids(names, arguments.ids, columns)
+
+    # Only now: a mistake above is worth no wait for torch.
+    from rlcap.captioning.command import Output, caption_photos
+    from rlcap.captioning.engine import Engine
+    from rlcap.device import choose_device
+
+    options = {name: getattr(arguments, name) for name in OPTIONS}
+    engine = Engine(arguments.model, options, choose_device())
+    drawn = figures if arguments.explain or arguments.explain_dir else None
+    output = Output(arguments.format, arguments.output, arguments.n_best, drawn)
+    caption_photos(engine, names, ids, output)
+
+
+def _check(arguments: Namespace) -> None:
+    for name, kind in (("beam", Width), ("n_best", Width), ("policy_weight", Share)):
+        if (value := getattr(arguments, name)) is not None:
+            build(kind, value, f"--{name.replace('_', '-')}")
+    if arguments.n_best is not None and arguments.format == "coco":
+        raise UserError("--n-best: a COCO results file holds one caption for each photo")
+    if (output := arguments.output) is not None and output.exists():
+        if not output.is_file():
+            raise UserError(f"--output: {output} is not a file")
+        if any(p and p.exists() and output.samefile(p) for p in (arguments.ids, *arguments.paths)):
+            raise UserError(f"--output: {output} is also an input, which it would replace")

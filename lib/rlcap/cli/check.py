@@ -1,0 +1,33 @@
+"""`rlcap check`."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from rlcap.cli.columns import declare_columns, given_columns
+from rlcap.config import Corpus, Count, Length
+from rlcap.schema import build
+
+
+def declare(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("captions", type=Path, metavar="CAPTIONS", help="a caption file, or a folder of them")
+    add("--images", type=Path, metavar="DIR", help="the folder of the photos")
+    # The defaults are those of the custom preset.
+    add("--min-count", type=int, default=3, metavar="N", help="of a word (default: %(default)s)")
+    add("--max-length", type=int, default=30, metavar="N", help="in tokens (default: %(default)s)")
+    add("--json", action="store_true", help="print a JSON object, which lists every problem")
+    declare_columns(command)
+    command.set_defaults(run=run)
+
+
+def run(arguments: Namespace) -> None:
+    from rlcap.data.check import check_dataset, describe
+
+    corpus = Corpus(
+        ("train", "restval"),
+        build(Count, arguments.min_count, "--min-count"),
+        build(Length, arguments.max_length, "--max-length"),
+    )
+    found = check_dataset(arguments.captions, arguments.images, given_columns(arguments), corpus)
+    print(json.dumps(found, indent=2) if arguments.json else describe(found))

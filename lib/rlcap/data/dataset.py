@@ -1,0 +1,135 @@
+"""From a caption file and a list of photos to the dataset: what is used, and in which split."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tqdm import tqdm
+
+from rlcap.config import Columns, Holdout
+from rlcap.data.captions import read_captions
+from rlcap.data.captions.entries import Photo
+from rlcap.data.matching import Files
+from rlcap.data.prepared import Example
+from rlcap.data.problems import Report
+from rlcap.data.sources import Layout
+from rlcap.data.splits import check_splits, complete_splits
+from rlcap.errors import UserError
+from rlcap.files import read_text
+from rlcap.metrics.tokenizer import tokenize
+
+Captioned = list[tuple[Photo, Example]]
+
+
+def standard_dataset(
+    folder: Path, layout: Layout, files: Sequence[str], report: Report
+) -> Captioned:
+    """A dataset with published splits, to which nothing is added."""
+    source = folder / layout.caption_file
+    photos = read_captions(source, report=report)
+    if layout.split_lists:
+        photos = _apply_split_lists(photos, folder, layout, report)
+    check_splits(photos, source)
+    present = set(files)
+    found = [photo for photo in photos if photo.file in present]
+    _report_unpaired(photos, found, files, source, report)
+    report(source, "photos in no split", [photo.id for photo in found if photo.split is None])
+    return _tokenize([photo for photo in found if photo.split is not None], source, report)
+
+
+def own_dataset(
+    source: Path,
+    columns: Columns,
+    holdout: Holdout,
+    root: Path | None,
+    files: Sequence[str],
+    report: Report,
+) -> Captioned:
+    """A user's captions, for the `files` under `root`. With no root, names stand for the files."""
+    photos = [replace(p, file=p.file or str(p.id)) for p in read_captions(source, columns, report)]
+    check_splits(photos, source)
+    if root is not None:
+        photos = _locate(photos, source, root, files, report)
+    captioned = _tokenize(_join(photos, source), source, report)
+    splits = complete_splits({photo.file: photo.split for photo, _ in captioned}, holdout)
+    return [(replace(photo, split=splits[photo.file]), example) for photo, example in captioned]
+
+
+def _apply_split_lists(
+    photos: list[Photo], folder: Path, layout: Layout, report: Report
+) -> list[Photo]:
+    """Give Flickr's photos what its token file lacks: their split and their folder."""
+    splits: dict[str, str] = {}
+    known = {photo.file for photo in photos}
+    for split, file in layout.split_lists:
+        names = [line.strip() for line in read_text(folder / file).splitlines() if line.strip()]
+        for name in names:
+            if splits.setdefault(name, split) != split:
+                raise UserError(
+                    f"{folder / file}: photo {name} is in two splits, {splits[name]} and {split}"
+                )
+        unknown = [name for name in names if name not in known]
+        report(folder / file, f"photos that {layout.caption_file} lacks", unknown)
+    (photo_folder,) = layout.photo_folders
+    return [
+        replace(photo, file=f"{photo_folder}/{photo.file}", split=splits.get(photo.file))
+        for photo in photos
+    ]
+
+
+def _locate(
+    photos: list[Photo], source: Path, root: Path, files: Sequence[str], report: Report
+) -> list[Photo]:
+    """The photos whose file is found, each with that file's path from `root`."""
+    beside, top = (source if source.is_dir() else source.parent).resolve(), root.resolve()
+    near = beside.relative_to(top).as_posix() if beside.is_relative_to(top) else ""
+    found, unclear = Files(files).match([photo.file for photo in photos], near)
+    if not found:
+        fault = f'"{unclear[0]}" fits several' if unclear else f'"{photos[0].file}" is not there'
+        raise UserError(
+            f"{source}: none of its {len(photos):,} names is that of one photo under {root}; "
+            f"{fault}. Name the caption file itself, and the folder of its photos"
+        )
+    located = [replace(photo, file=found[photo.file]) for photo in photos if photo.file in found]
+    doubtful = set(unclear)
+    clear = [photo for photo in photos if photo.file not in doubtful]
+    ambiguous = [photo.file for photo in photos if photo.file in doubtful for _ in photo.captions]
+    report(source, "captions whose photo cannot be told from another of that name", ambiguous)
+    _report_unpaired(clear, located, files, source, report)
+    return located
+
+
+def _report_unpaired(
+    photos: list[Photo], found: list[Photo], files: Sequence[str], source: Path, report: Report
+) -> None:
+    ids, named = {photo.id for photo in found}, {photo.file for photo in found}
+    orphans = [photo.file for photo in photos if photo.id not in ids for _ in photo.captions]
+    report(source, "captions without a photo", orphans)
+    report(source, "photos that it does not list", [file for file in files if file not in named])
+
+
+def _join(photos: list[Photo], source: Path) -> list[Photo]:
+    """One file under two names or ids is one photo, with the first id."""
+    check_splits(photos, source)
+    joined: dict[str, Photo] = {}
+    for photo in photos:
+        if (first := joined.setdefault(photo.file, photo)) is not photo:
+            split, captions = first.split or photo.split, first.captions + photo.captions
+            joined[photo.file] = replace(first, split=split, captions=captions)
+    return list(joined.values())
+
+
+def _tokenize(photos: list[Photo], source: Path, report: Report) -> Captioned:
+    """Pair each photo with its tokens. A caption of punctuation alone counts as empty."""
+    captioned, empty, uncaptioned = [], [], []
+    for photo in tqdm(photos, desc="tokenizing", unit="photo", leave=False, disable=None):
+        pairs = [(caption, tuple(tokenize(caption))) for caption in photo.captions]
+        empty += [photo.id for _, tokens in pairs if not tokens]
+        if kept := [(caption, tokens) for caption, tokens in pairs if tokens]:
+            captions, tokens = zip(*kept, strict=True)
+            captioned.append((photo, Example(photo.id, captions, tokens)))
+        else:
+            uncaptioned.append(photo.id)
+    report(source, "empty captions", empty)
+    report(source, "photos without a caption", uncaptioned)
+    return captioned

@@ -1,0 +1,68 @@
+"""Find the photo that a caption file means, however it spells the name."""
+
+import unicodedata
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+
+Parts = tuple[str, ...]
+
+
+def name_parts(name: str) -> Parts:
+    """Windows writes backslashes and ignores case, and macOS may take accents apart."""
+    folded = unicodedata.normalize("NFC", name.replace("\\", "/")).casefold()
+    return tuple(part.strip() for part in folded.split("/") if part not in ("", "."))
+
+
+def _agree(first: Parts, second: Parts) -> bool:
+    """Whether the folders of one are the last folders of the other: `cats/1` is never `dogs/1`."""
+    return all(a == b for a, b in zip(first[-2::-1], second[-2::-1], strict=False))
+
+
+class Files:
+    """Photos, by their paths from one folder. No name leads to a file that is not listed."""
+
+    def __init__(self, files: Iterable[str]) -> None:
+        self._parts = {file: name_parts(file) for file in files}
+        self._whole: dict[Parts, list[str]] = {}
+        self._endings: dict[Parts, list[str]] = {}
+        for file, parts in self._parts.items():
+            for last in {parts[-1], PurePosixPath(parts[-1]).stem}:
+                spelled = (*parts[:-1], last)
+                self._whole.setdefault(spelled, []).append(file)
+                for start in range(1, len(spelled)):
+                    self._endings.setdefault(spelled[start:], []).append(file)
+
+    def match(self, names: Iterable[str], near: str = "") -> tuple[dict[str, str], list[str]]:
+        """The file of each name that fits one, and the names that are ambiguous.
+
+        `near` is the folder of the caption file, from which a name may also start.
+        """
+        fits = {name: self._fitting(name, near) for name in names}
+        claims: dict[str, set[Parts]] = {}
+        for name, files in fits.items():
+            if len(files) == 1:
+                claims.setdefault(files[0], set()).add(name_parts(name))
+        found = {}
+        for name, files in fits.items():
+            if len(files) == 1:  # but if cats/1.jpg and dogs/1.jpg both fit 1.jpg, neither gets it
+                own = name_parts(name)
+                if all(_agree(own, rival) for rival in claims[files[0]]):
+                    found[name] = files[0]
+        return found, [name for name, files in fits.items() if files and name not in found]
+
+    def _fitting(self, name: str, near: str) -> list[str]:
+        """A name may lack the extension and the first folders, or have more folders in front."""
+        for exact in (f"{near}/{name}", name):
+            if exact in self._parts:
+                return [exact]
+        parts = name_parts(name)
+        if not parts:
+            return []
+        longer = (self._whole.get(parts[start:]) for start in range(1, len(parts)))
+        found = (
+            self._whole.get((*name_parts(near), *parts))
+            or self._whole.get(parts)
+            or self._endings.get(parts)
+            or next(filter(None, longer), None)
+        )
+        return found or []

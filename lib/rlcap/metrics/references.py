@@ -1,0 +1,31 @@
+"""Reference captions, from a caption file or from a program's mapping."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rlcap.config import Columns
+from rlcap.data.captions import read_captions
+from rlcap.data.captions.entries import caption_text
+from rlcap.errors import UserError
+
+References = Mapping[Any, Sequence[str]] | str | os.PathLike[str]
+
+
+def load_references(
+    references: References, columns: Columns | None = None
+) -> dict[str, tuple[str, ...]]:
+    """Captions by image id. Ids become text, so that 42 and "42" name the same image."""
+    if not isinstance(references, Mapping):
+        return {str(photo.id): photo.captions for photo in read_captions(Path(references), columns)}
+    found: dict[str, tuple[str, ...]] = {}
+    for image, captions in references.items():
+        place = f"the references of image {image}"
+        texts = [captions] if isinstance(captions, str) else list(captions)
+        if not all(isinstance(text, str) for text in texts):
+            raise UserError(f"{place}: expected a list of strings, not {captions!r:.40}")
+        if str(image) in found:
+            raise UserError(f"{place}: given twice, with the id as a number and as a string")
+        found[str(image)] = tuple(caption_text(text, place) for text in texts)
+    return found
