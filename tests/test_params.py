@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from rlcap.cli import main
-from rlcap.config import Report, Run, Variant
+from rlcap.cli import main, parser
+from rlcap.config import Choices, Data, Holdout, Report, Run, Variant
 from rlcap.errors import UserError
 from rlcap.params import Params
 from rlcap.rules import live_entries
@@ -32,7 +32,7 @@ def edit(path, old, new):
 
 def test_presets_switch_back_and_forth_and_every_key_keeps_its_comment(params):
     demo, seen = values(params), {}
-    for name in ("coco", "flickr8k", "demo", "flickr8k", "coco", "demo"):
+    for name in ("coco", "custom", "flickr8k", "demo", "custom", "flickr8k", "coco", "demo"):
         main(["preset", name])
         assert values(params)["data"]["name"] == name
         assert seen.setdefault(name, values(params)) == values(params)
@@ -125,6 +125,12 @@ def test_a_number_in_scientific_notation_is_a_number(params):
         ("runs.ca_s3.parent=models/soft_ada", "alternating needs a gate, and soft_ada has none"),
         ("report.lookahead.step=0", "report.lookahead.step: must be at least 1"),
         ("report.lookahead.step=last", "report.lookahead.step: unknown value 'last'"),
+        ("data.root=.", "holds the study itself"),
+        ("data.captions=params.yaml", "data.captions: has no effect on demo"),
+        ("data.holdout.val=0.5", "data.holdout.val: must be above 0 and below 0.5"),
+        ("runs.value.decoder={beam: 3}", "runs.value.decoder: remove it"),
+        ("runs.sl.decoder.method=rerank", "runs.sl.decoder.method: cross_entropy validates with"),
+        ("runs.sl.decoder.beam=[]", "runs.sl.decoder.beam: list at least one value"),
         ("data.root", "expected KEY=VALUE"),
     ],
 )
@@ -160,6 +166,32 @@ def test_baselines_controls_and_members_get_the_same_budget(params, preset):
     for name in ("hid", "hid_im"):
         assert replace(runs[f"{name}_vn"], critic="") == replace(runs["ren_full"], critic="")
         assert replace(runs[f"{name}_value"], network=None) == replace(runs["value"], network=None)
+
+
+@pytest.mark.parametrize("preset", ["demo", "flickr8k", "coco", "custom"])
+def test_each_model_keeps_the_decoder_of_the_variant_of_its_name(params, preset):
+    main(["preset", preset, "eval.metrics=[cider]"])
+    runs, variants = (
+        Params().get("runs", dict[str, Run]),
+        Params().get("variants", dict[str, Variant]),
+    )
+    assert runs.keys() & variants
+    for name in runs.keys() & variants:
+        assert variants[name].decoder == (
+            runs[name].decoder or Choices(**vars(runs[name].validation))
+        )
+
+
+def test_the_custom_preset_finds_captions_in_the_root_and_is_what_check_assumes(params):
+    (params.parent / "photos").mkdir()
+    (params.parent / "photos/c.csv").touch()
+    main(["preset", "custom", "data.root=photos", "data.captions=c.csv", "data.columns.caption=3"])
+    data, (corpus,) = Params().get("data", Data), values(params)["corpora"].values()
+    assert (data.captions, data.columns.caption) == (str(params.parent / "photos/c.csv"), 3)
+    assert list(values(params)["runs"]) == ["updown_xe", "updown"]
+    assumed = parser().parse_args(["check", "c.csv"])
+    assert (assumed.min_count, assumed.max_length) == (corpus["min_count"], corpus["max_length"])
+    assert data.holdout == Holdout()
 
 
 def test_a_removed_run_takes_what_builds_on_it_along(params):

@@ -25,6 +25,10 @@ def atomic(path: Path) -> Iterator[Path]:
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.errno is not None and error.filename is None:  # a full disk names no file
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
@@ -36,6 +40,8 @@ def read_text(path: Path, limit: int | None = None) -> str:
             content = file.read(-1 if limit is None else limit + 1)
         if limit is not None and len(content) > limit:
             raise UserError(f"{path}: larger than the limit of {limit // 10**6} MB")
+        if b"\0" in content[:4]:  # UTF-16 of plain letters would pass for UTF-8
+            raise UserError(f"{path}: not UTF-8, in line 1; save it as UTF-8 text")
         return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1

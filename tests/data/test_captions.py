@@ -92,17 +92,47 @@ def test_a_text_file_of_another_kind_is_refused(tmp_path):
         read(tmp_path, "Buy a kite\nFly it\n", "notes.txt")
 
 
-def test_another_encoding_is_refused(tmp_path):
-    path = tmp_path / "token.txt"
-    path.write_bytes("a.jpg#0\tA café".encode("cp1252"))
-    with pytest.raises(UserError, match=r"token\.txt: not UTF-8"):
-        read_captions(path)
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("name", ["token.txt", "table.csv", "metadata.jsonl", "coco.json"])
+def test_another_encoding_is_refused(tmp_path, name, encoding):
+    (tmp_path / name).write_bytes("a.jpg#0\tA café".encode(encoding))
+    with pytest.raises(UserError, match=rf"{name}: not UTF-8, in line 1"):
+        read_captions(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("book.xlsx", "PK", 'save its sheet as "CSV UTF-8"'),
+        ("a.json.gz", "{}", "not a whole gzip file"),
+        ("a.json", "[" + "9" * 5000 + "]", "a number of thousands of digits"),
+        ("a.jsonl", '{"file_name": "a.jpg", "text": "A kite"}\n\n{"file', "line 3: not valid JSON"),
+        ("a.jsonl", "\n[1]", "line 2: expected an object"),
+        ("a.csv", "", "holds no captions"),
+        ("a.csv", "image,caption\n", "holds no captions"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_other_files_are_refused(tmp_path, name, content, message):
+    with pytest.raises(UserError, match=rf"{name}.*{message}"):
+        read(tmp_path, content, name)
+
+
+def test_numbers_and_half_an_emoji_in_json_become_text_that_can_be_stored(tmp_path):
+    text = '{"id": "007", "text": 123}\n{"id": 8, "text": ["NA", "a kite \\ud83d"]}'
+    assert read(tmp_path, text, "a.jsonl") == [
+        Photo("007", "007", None, ("123",)),
+        Photo("8", "8", None, ("NA", "a kite ?")),
+    ]
 
 
 @pytest.mark.parametrize(
     ("file", "photos", "captions", "id_type"),
     [
         ("captions/captions_val2017.json", 5000, 25_014, int),
+        ("captions/captions_val2014.json.gz", 40_504, 202_654, int),
+        ("captions/flickr8k_kaggle_captions.txt", 8091, 40_455, str),
+        ("captions/flickr30k_results_head.csv", 2, 10, str),
         ("flickr8k/Flickr8k.token.txt", 8092, 40_460, str),
     ],
 )
@@ -110,3 +140,9 @@ def test_official_files(real_data, file, photos, captions, id_type):
     found = read_captions(real_data / file)
     assert (len(found), sum(len(photo.captions) for photo in found)) == (photos, captions)
     assert {type(photo.id) for photo in found} == {id_type}
+
+
+def test_flickr8k_s_token_file_and_its_kaggle_copy_give_the_same_captions(real_data):
+    official = read_captions(real_data / "flickr8k/Flickr8k.token.txt")
+    kaggle = read_captions(real_data / "captions/flickr8k_kaggle_captions.txt")
+    assert [photo for photo in official if photo.id != "2258277193_586949ec62.jpg.1"] == kaggle

@@ -8,9 +8,10 @@ import torch
 from torch import nn
 
 from rlcap.config import NONE, Choices, Decoder, Evaluation, Variant
+from rlcap.data.batches import Dataset
 from rlcap.data.vocabulary import EOS
 from rlcap.decoding.decode import Search
-from rlcap.decoding.tuning import choose_decoder
+from rlcap.decoding.tuning import TUNING, KnownScores, choose_decoder
 from rlcap.evaluation.habits import habits
 from rlcap.evaluation.variant import evaluate_variant
 from rlcap.files import read_json, write_json
@@ -115,6 +116,19 @@ def test_an_interrupted_sweep_decodes_nothing_twice(setting, monkeypatch):
     assert setting.evaluate() == unbroken
     assert len(calls) - 1 == len(set(calls)) == 2 * (len(WEIGHTS) + len(BEAMS) - 1)
     assert not list(setting.folder.glob("scratch/decoding/*"))
+
+
+def test_scores_from_training_spare_their_decoding_but_only_on_the_same_photos(setting):
+    store, examples = setting.data.store, setting.data.examples
+    for places, expected in ((SPLITS["val"], 9.0), (SPLITS["test"], setting.cider("val", 4, 0.3))):
+        val = Dataset(
+            [examples[i] for i in places], store, None, LENGTH, False, torch.device("cpu")
+        )
+        known = KnownScores(setting.folder / "absent.json", val)
+        known.scores[Decoder("lookahead", 4, 0.3)] = 9.0
+        known.save(setting.folder / "model" / TUNING)
+        trials = setting.evaluate()[1]["seeds"][0]["trials"]["policy_weight"]
+        assert trials[WEIGHTS.index(0.3)]["val_cider"] == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_fixed_decoder_asks_validation_nothing_and_a_tie_goes_to_the_first():

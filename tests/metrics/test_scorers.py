@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import zipfile
+from importlib.resources import files
 from pathlib import Path
 
 import pytest
@@ -93,6 +94,17 @@ def test_an_empty_caption_scores_zero_even_against_an_empty_reference():
 def test_bad_requests_are_refused(candidates, metrics, message):
     with pytest.raises(UserError, match=message):
         score(candidates, REFERENCES, metrics)
+
+
+@needs_java
+def test_scoring_writes_nothing_into_the_install_which_may_be_read_only():
+    def changed():  # a file that came and went shows in its folder's time
+        folders = [Path(str(files(f"pycocoevalcap.{part}"))) for part in ("meteor", "spice")]
+        return [path.stat().st_mtime_ns for f in folders for path in (f, *f.glob("[!_]*"))]
+
+    before = changed()
+    assert 0 < score(CANDIDATES, REFERENCES, ["meteor", *PURE])["meteor"] < 1
+    assert changed() == before
 
 
 @needs_java

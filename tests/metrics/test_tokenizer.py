@@ -1,5 +1,6 @@
 import gzip
 import json
+import random
 import shutil
 import subprocess
 import sys
@@ -112,10 +113,39 @@ def test_separators_are_spaces(gap):
 
 
 @pytest.mark.parametrize(
-    "word", ["loutre", "выдра", "水獭", "ऊदबिलाव", "นาก", "قندس", "𠮷野", "e\u0301te\u0301"]
+    "word", ["loutre", "выдра", "水獭", "ऊदबिलाव", "นาก", "قندس", "𠮷野", "été"]
 )
 def test_letters_of_every_script_are_kept(word):
     assert tokenize(f"{word}, {word}.") == [word, word]
+
+
+def test_an_accent_is_the_same_in_one_character_or_two():
+    assert tokenize("e\u0301te\u0301 été") == ["été", "été"]
+
+
+def random_text(draw, pieces):
+    return "".join(draw.choices(pieces, k=draw.randint(0, 12)))
+
+
+def test_any_text_gives_tokens_that_no_scorer_can_split_or_lose():
+    draw = random.Random(0)
+    pieces = [*"aZ9 .,'’\"#|&<>()-/@:\n\r\f\x00\u2028\u00a0\u00adéЖ猫🙂\u0301", "n't", "|||", "Mr."]
+    for _ in range(3000):
+        text = random_text(draw, pieces) + chr(draw.randrange(0x110000))
+        tokens = tokenize(text)
+        line = " ".join(tokens)
+        assert all(tokens) and line.split(" ") == (tokens or [""]), ascii(text)
+        assert len(line.splitlines()) <= 1 and "|||" not in line, ascii(text)
+        assert [line.count(c) for c in "ж猫"] == [text.lower().count(c) for c in "ж猫"], ascii(text)
+        assert tokenize(f" \t{text}\r\n") == tokens, ascii(text)
+
+
+def test_the_shortcut_for_plain_captions_agrees_with_the_rules():
+    draw = random.Random(0)
+    words = ["a", "A", "otter", "St", "Inc", "cannot", "Gonna", "no", "K", "Wash", "wash", "etc"]
+    for _ in range(1000):
+        text = " ".join(draw.choices(words, k=draw.randint(1, 5))) + draw.choice(["", ".", " ."])
+        assert tokenize(text) == tokenize(f", {text}"), text  # a comma rules the shortcut out
 
 
 @pytest.mark.parametrize("caption", ["", "  ", ".", "?", '"..."'])

@@ -2,11 +2,13 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 import yaml
 
+from rlcap import Captioner
 from support.study import PARAMS, PROJECT, TINY_DEMO, Study
 
 pytestmark = pytest.mark.xdist_group("dvc")  # one worker, so that the study is built once
@@ -127,20 +129,35 @@ def test_removed_entries_leave_no_row_claim_or_figure(study):
     assert made() & {*gone, "ca_s2_long", "ren_const_value"} == {"ca_s2_long", "ren_const_value"}
 
 
-@pytest.mark.parametrize("name", ["ren_full", "ca_s3"])
-def test_caption_and_score_agree_with_the_pipeline(study, tmp_path, name):
-    results = f"reports/captions/{name}.json"
-    expected = {entry["image_id"]: entry["caption"] for entry in study.json(results)}
-    assert len(set(expected.values())) > 2
-    photos = [path for path in (study.folder / "data/raw").rglob("*.png") if path.name in expected]
-    (tmp_path / "empty.jpg").touch()
-    command = ("rlcap", "caption", *photos, tmp_path, "--model", f"models/{name}", "--json")
-    if name == "ren_full":
+def pipeline_captions(study, name):
+    """By the photos' paths."""
+    paths = {path.name: path for path in (study.folder / "data/raw").rglob("*.png")}
+    return {paths[e["image_id"]]: e["caption"] for e in study.json(f"reports/captions/{name}.json")}
+
+
+@pytest.mark.parametrize("name", PARAMS["variants"])
+def test_folders_copied_elsewhere_caption_as_the_pipeline_did(study, tmp_path, name):
+    variant, expected = PARAMS["variants"][name], pipeline_captions(study, name)
+
+    def copied(slot):
+        return shutil.copytree(study.folder / slot, tmp_path / slot, dirs_exist_ok=True)
+
+    policies = [copied(slot) for slot in (variant["run"], *variant["members"]) if slot != "none"]
+    options = {}
+    if name not in PARAMS["runs"]:  # no folder has this decoder, so give what validation chose
         chosen = study.json(f"reports/metrics/{name}.json")
-        command += ("--beam", chosen["beam"], "--policy-weight", chosen["policy_weight"])
-    done = study.run(*command, succeeds=False)
-    assert {Path(e["image"]).name: e["caption"] for e in json.loads(done.stdout)} == expected
-    assert "empty.jpg" in done.stderr
+        options = {key: chosen.get(key) for key in ("beam", "policy_weight", "constant")}
+        slots = {r: variant[r] for r in ("critic", "embedding") if "constant" not in chosen}
+        options |= {role: copied(slot) for role, slot in slots.items() if slot != "none"}
+    assert Captioner(*policies, device="cpu", **options)(expected) == list(expected.values())
+
+
+@pytest.mark.parametrize("name", ["ren_full", "ca_s3"])
+def test_caption_and_score_agree_with_the_pipeline(study, name):
+    results, expected = f"reports/captions/{name}.json", pipeline_captions(study, name)
+    assert len(set(expected.values())) > 2
+    done = study.run("rlcap", "caption", *expected, "--model", f"models/{name}", "--format", "coco")
+    assert json.loads(done.stdout) == study.json(results)
 
     (references,) = (study.folder / "data/raw").glob("dataset*.json")
     scores = json.loads(study.run("rlcap", "score", results, references, "--json").stdout)

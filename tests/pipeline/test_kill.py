@@ -59,6 +59,28 @@ def test_a_killed_run_resumes_and_gives_the_same_weights(study, name):
     assert not list(study.folder.glob(".scratch/training/*"))
 
 
+@pytest.mark.parametrize(
+    ("stage", "name", "output"),
+    [
+        ("features", "grid", "data/features/grid.h5"),
+        ("train", "ca_s1", "models/ca_s1/weights.safetensors"),
+    ],
+)
+def test_a_full_disk_stops_a_stage_and_the_next_run_gives_the_same(
+    study, tmp_path, stage, name, output
+):
+    whole = (study.folder / output).read_bytes()
+    (study.folder / output).unlink()
+    command = ("env", f"RLCAP_SCRATCH={tmp_path}", "python", f"stages/{stage}.py", name)
+    done = study.run("bash", "-c", 'ulimit -f 64; "$@"', "-", *command, succeeds=False)
+    message = done.stderr.rpartition("\nerror: ")[2]
+    assert "File too large" in message and str(tmp_path) in message
+    assert not (study.folder / output).exists()
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+    study.run(*command)
+    assert (study.folder / output).read_bytes() == whole
+
+
 def test_a_killed_run_of_two_processes_resumes_and_gives_the_same_weights(study, monkeypatch):
     monkeypatch.setitem(study.environment, "RLCAP_TORCHRUN", " ".join(TWO))
     weights = study.folder / "models/ca_s1/weights.safetensors"

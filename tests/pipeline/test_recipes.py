@@ -4,13 +4,9 @@ import json
 import re
 from pathlib import Path
 
-from support.study import PROJECT, TINY_DEMO, Study, stages_run
+from support.study import PROJECT, TINY_DEMO, Study, recipes, stages_run
 
 RUNS = ("embedding", "sl", "value", "ren_full", "ca_s1", "ca_s2", "ca_s3")
-
-
-def recipes(page):
-    return re.findall(r"```sh\n(.*?)```", (PROJECT / page).read_text(encoding="utf-8"), re.S)
 
 
 def test_the_readme_repeats_only_commands_that_are_run_here():

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -11,11 +10,9 @@ from pathlib import Path
 
 import yaml
 
+from rlcap.study import create_study
+
 PROJECT = Path(__file__).resolve().parents[2]
-PARTS = (
-    *("lib", "stages", "presets", "dvc.yaml", "none"),
-    *(".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore"),
-)
 PARAMS = yaml.safe_load((PROJECT / "presets/demo.yaml").read_text(encoding="utf-8"))
 
 
@@ -45,14 +42,9 @@ class Study:
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith("RLCAP_")}
         self.environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         self.environment["RLCAP_DEVICE"] = "cpu"
-        for part in PARTS:
-            (folder / part).parent.mkdir(parents=True, exist_ok=True)
-            copy = shutil.copytree if (PROJECT / part).is_dir() else shutil.copy
-            copy(PROJECT / part, folder / part)
-        self.run("git", "init", "--quiet")
+        create_study(folder, preset, overrides)
         self.run("git", "config", "user.name", "test")
         self.run("git", "config", "user.email", "test@example.org")
-        self.run("rlcap", "preset", preset, *overrides)
 
     def run(self, *command, succeeds=True):
         done = subprocess.run(
@@ -98,3 +90,8 @@ class Study:
 
 def stages_run(done):
     return re.findall(r"Running stage '(.+)':", done.stdout)
+
+
+def recipes(page):
+    """The blocks of shell commands in a page of the manual."""
+    return re.findall(r"```sh\n(.*?)```", (PROJECT / page).read_text(encoding="utf-8"), re.S)

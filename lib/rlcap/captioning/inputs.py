@@ -13,17 +13,19 @@ from rlcap.data.problems import first_few, report_left_out
 from rlcap.errors import UserError
 
 COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})")
+FIGURE_NAME = re.compile(r"\.(gate|attention|lookahead)\.png$")
 
 
-def name_photos(paths: Sequence[Path], figures: Path | None) -> dict[Path, str]:
+def name_photos(paths: Sequence[Path], figures: Path) -> dict[Path, str]:
     """Each photo's path from the folder that holds all of `paths`, which no other photo has.
 
     What an earlier run drew into `figures` is no photo.
     """
-    files = find_images(paths)
-    if figures is not None:
-        drawn = figures.resolve()
-        files = [f for f in files if not (f.match("*.*.*.png") and drawn in f.resolve().parents)]
+    files = [
+        file
+        for file in find_images(paths)
+        if not (FIGURE_NAME.search(file.name) and figures.resolve() in file.resolve().parents)
+    ]
     if not files:
         raise UserError(f"{', '.join(map(str, paths))}: no photos here")
     folders = [path if path.is_dir() else path.parent for path in paths]

@@ -1,6 +1,7 @@
 """`rlcap caption`."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import get_args
 
@@ -47,9 +48,9 @@ def declare(command: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from rlcap.captioning.inputs import listed_ids, name_photos, own_ids
 
-    _check(arguments)
     figures = arguments.explain_dir or Path("explanations")
     names = name_photos(arguments.paths, figures)
+    _check(arguments, names)
     columns = given_columns(arguments)
     ids = own_ids(names) if arguments.ids is None else listed_ids(names, arguments.ids, columns)
 
@@ -65,7 +66,7 @@ def run(arguments: Namespace) -> None:
     caption_photos(engine, names, ids, output)
 
 
-def _check(arguments: Namespace) -> None:
+def _check(arguments: Namespace, photos: Iterable[Path]) -> None:
     for name, kind in (("beam", Width), ("n_best", Width), ("policy_weight", Share)):
         if (value := getattr(arguments, name)) is not None:
             build(kind, value, f"--{name.replace('_', '-')}")
@@ -74,5 +75,5 @@ def _check(arguments: Namespace) -> None:
     if (output := arguments.output) is not None and output.exists():
         if not output.is_file():
             raise UserError(f"--output: {output} is not a file")
-        if any(p and p.exists() and output.samefile(p) for p in (arguments.ids, *arguments.paths)):
+        if any(p and p.exists() and output.samefile(p) for p in (arguments.ids, *photos)):
             raise UserError(f"--output: {output} is also an input, which it would replace")

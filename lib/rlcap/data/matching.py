@@ -9,7 +9,7 @@ Parts = tuple[str, ...]
 
 def name_parts(name: str) -> Parts:
     """Windows writes backslashes and ignores case, and macOS may take accents apart."""
-    folded = unicodedata.normalize("NFC", name.replace("\\", "/")).casefold()
+    folded = unicodedata.normalize("NFKC", name.replace("\\", "/")).casefold()
     return tuple(part.strip() for part in folded.split("/") if part not in ("", "."))
 
 
@@ -46,7 +46,7 @@ class Files:
         for name, files in fits.items():
             if len(files) == 1:  # but if cats/1.jpg and dogs/1.jpg both fit 1.jpg, neither gets it
                 own = name_parts(name)
-                if all(_agree(own, rival) for rival in claims[files[0]]):
+                if own == self._parts[files[0]] or all(_agree(own, r) for r in claims[files[0]]):
                     found[name] = files[0]
         return found, [name for name, files in fits.items() if files and name not in found]
 

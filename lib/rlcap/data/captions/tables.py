@@ -3,6 +3,8 @@
 import ast
 import json
 import re
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -37,6 +39,7 @@ class _Shape:
     headings: list[str]  # empty text for each column, if there is no header
     first_line: int  # of the rows of captions
     evidence: tuple[int, ...]  # that this is the file's delimiter; the greater wins
+    padded: bool = False  # the header ends in empty cells
 
 
 def read_table(path: Path, text: str, columns: Columns, report: Report) -> list[Photo]:
@@ -55,8 +58,9 @@ def read_table(path: Path, text: str, columns: Columns, report: Report) -> list[
     too_wide: dict[str, list[str]] = {}
     for line, written in split_rows(text, shape.delimiter):
         cells = [unquote(cell) for cell in written]
-        if line < shape.first_line or not any(cells) or cells[:width] == headings:
-            continue  # the title, an empty row, or the header of a second file pasted below
+        is_title = line < shape.first_line and not any(map(is_photo_name, cells))
+        if is_title or not any(cells) or cells[:width] == headings:  # as where two files are joined
+            continue
         rows[f"line {line}"] = [*map(_listed, cells[:width]), *[None] * (width - len(cells))]
         if any(cells[width:]):
             too_wide[f"line {line}"] = written
@@ -65,12 +69,15 @@ def read_table(path: Path, text: str, columns: Columns, report: Report) -> list[
 
     chosen, unclear = choose_columns(path, headings, rows, columns), []
     for place, written in too_wide.items():
-        # In the last column, a comma that no quotes protect can only be the caption's own.
-        is_last = chosen.captions == (width - 1,) and shape.delimiter != "\t"
-        if is_last and not is_quoted(written[width - 1]):
+        # In the last column, a delimiter that no quotes protect is the caption's own. But a tab
+        # is not, nor one that opens a column without a heading, unless a space follows it.
+        is_note = shape.delimiter == "\t" or (shape.padded and not written[width].startswith(" "))
+        if is_note or any(is_quoted(written[column]) for column in chosen.captions):
+            continue
+        if chosen.captions == (width - 1,):
             whole = shape.delimiter.join(written[width - 1 :])
             rows[place][-1] = whole.strip().rstrip(shape.delimiter)
-        elif shape.delimiter != "\t" and not any(is_quoted(written[c]) for c in chosen.captions):
+        else:
             unclear.append(place)
             del rows[place]
     report(path, "rows with more cells than the table has columns", unclear)
@@ -80,8 +87,8 @@ def read_table(path: Path, text: str, columns: Columns, report: Report) -> list[
 def _shape(head: str, delimiter: str, columns: Columns) -> _Shape | None:
     """How the file would be laid out if this were its delimiter."""
     every = ((line, list(map(unquote, cells))) for line, cells in split_rows(head, delimiter))
-    filled = ((line, _trimmed(cells)) for line, cells in every if sum(map(bool, cells)) > 1)
-    rows = dict(islice(filled, HEAD_ROWS))
+    filled = dict(islice((row for row in every if sum(map(bool, row[1])) > 1), HEAD_ROWS))
+    rows = {line: _trimmed(cells) for line, cells in filled.items()}
     if not rows:
         return None
     naming = [line for line, cells in rows.items() if any(map(is_photo_name, cells))]
@@ -98,8 +105,8 @@ def _shape(head: str, delimiter: str, columns: Columns) -> _Shape | None:
     body = [cells for line, cells in rows.items() if line in naming or not naming]
     width = mode(map(len, body))
     if header is not None and (best or (naming and len(rows[header]) >= width)):
-        return _Shape(delimiter, rows[header], header + 1, evidence)
-    return _Shape(delimiter, [""] * width, 1, evidence)
+        return _Shape(delimiter, rows[header], header + 1, evidence, not filled[header][-1])
+    return _Shape(delimiter, [""] * width, min(rows), evidence)
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -127,8 +134,6 @@ def _listed(cell: str) -> Cell:
     if not (cell.startswith("[") and len(cell) < 10 * MAX_CHARACTERS and _LIST.fullmatch(cell)):
         return cell
     for parse in (json.loads, ast.literal_eval):
-        try:
+        with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
             return tuple(text.strip() for text in parse(cell))
-        except (ValueError, SyntaxError):
-            continue
     return cell

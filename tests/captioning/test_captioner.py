@@ -1,0 +1,137 @@
+import itertools
+import re
+import subprocess
+import sys
+
+import pytest
+import torch
+from PIL import Image
+
+import rlcap
+from rlcap.data.vocabulary import EOS
+from rlcap.encoders.load import restore_encoder
+from rlcap.models.model import load_model
+from support.study import PROJECT
+
+CPU = torch.device("cpu")
+
+
+def test_paths_and_images_one_or_many_give_the_same_captions(models, photos):
+    captioner = rlcap.Captioner(str(models / "updown"))
+    expected = [captioner(path) for path in photos]
+    assert len(set(expected)) > 2
+    assert captioner(map(str, photos * 7)) == expected * 7
+    assert captioner([Image.open(path).convert("RGBA") for path in photos]) == expected
+    assert captioner([]) == []
+    with pytest.raises(rlcap.UserError, match=r"absent\.jpg: No such file"):
+        captioner([photos[0], "absent.jpg"])
+
+
+def test_a_photo_with_an_exif_rotation_gets_the_upright_ones_captions(models, photos):
+    captioner, exif = rlcap.Captioner(models / "updown"), Image.Exif()
+    turned = Image.open(photos[3]).rotate(90, expand=True)
+    exif[0x0112] = 6
+    turned.save("phone.png", exif=exif)
+    with Image.open("phone.png") as opened:
+        found = captioner.best([photos[3], "phone.png", opened, turned], 1)
+        assert opened.size == turned.size
+    scores = [each[0].score for each in found]
+    assert scores[1:3] == pytest.approx([scores[0]] * 2) and scores[3] != pytest.approx(scores[0])
+
+
+@torch.no_grad()
+def test_the_best_captions_are_the_likeliest_of_all_and_scored_by_their_probability(models, photos):
+    model = load_model(models / "lstm", CPU)
+    policy, features = (
+        model.get("policy"),
+        restore_encoder(model.encoder, CPU)([Image.open(photos[0])]),
+    )
+    context, ranked = policy.encode(features.to(CPU)), []
+    for length in range(model.max_length):
+        tokens = torch.tensor([[*w, EOS] for w in itertools.product(range(4, 12), repeat=length)])
+        hidden = policy.teach(context, tokens.new_zeros(len(tokens)), tokens, None).hidden
+        log_probs = policy.log_probs(hidden).gather(1, tokens.view(-1, 1)).view_as(tokens).sum(1)
+        ranked += zip(
+            log_probs.tolist(), map(model.vocabulary.decode, tokens.tolist()), strict=True
+        )
+    scores, texts = zip(*sorted(ranked, reverse=True)[:4], strict=True)
+    found = rlcap.Captioner(models / "lstm", beam=1000).best(photos[0], 4)
+    assert tuple(caption.text for caption in found) == texts
+    assert [caption.score for caption in found] == pytest.approx(scores, abs=1e-4)
+    assert len(set(rlcap.Captioner(models / "lstm", beam=2).best(photos[0], 7))) == 7
+
+
+@pytest.mark.parametrize(
+    ("names", "helpers", "kinds"),
+    [
+        (["cascaded"], {}, ["gate"]),
+        (["updown"], {}, ["attention"]),
+        (["hidden"], {}, ["lookahead"]),
+        (["lstm", "cascaded"], {"critic": "value"}, ["attention", "lookahead"]),
+    ],
+)
+def test_explain_draws_what_the_model_has_for_that_photo(models, photos, names, helpers, kinds):
+    helpers = {role: models / name for role, name in helpers.items()}
+    captioner = rlcap.Captioner(*(models / name for name in names), **helpers)
+    first, second = map(captioner.explain, photos[:2])
+    assert list(first) == kinds
+    assert all(first[kind].tobytes() != second[kind].tobytes() for kind in kinds)
+
+
+@pytest.mark.parametrize(
+    ("names", "options", "message"),
+    [
+        (["value"], {}, "holds no policy network"),
+        (["lstm", "foreign"], {}, "foreign: trained with another vocabulary"),
+        (["lstm"], {"method": "lookahead"}, "has no critic, which lookahead needs"),
+        (["lstm"], {"method": "constant"}, "has no constant"),
+        (["lstm"], {"method": "beem"}, "did you mean beam"),
+        (["lstm"], {"policy_weight": 0.5}, "policy_weight has no effect on the beam decoder"),
+        (["lstm"], {"critic": "value", "embedding": "embedding"}, "embedding has no effect"),
+        (["lstm"], {"critic": "embedding"}, "holds no critic network"),
+        (["lstm"], {"critic": "hidden"}, "hidden state of its own policy alone"),
+        (["hidden", "lstm"], {}, "hidden state of its own policy alone"),
+        (["lstm"], {"beam": 0}, "beam: must be at least 1"),
+        (["lstm"], {"device": "abacus"}, "cannot use the device abacus"),
+    ],
+)
+def test_parts_that_do_not_fit_are_refused(models, names, options, message):
+    folders = {role: models / options[role] for role in ("critic", "embedding") if role in options}
+    with pytest.raises(rlcap.UserError, match=message):
+        rlcap.Captioner(*(models / name for name in names), **options | folders)
+
+
+def test_the_callers_random_numbers_are_left_alone(models, photos):
+    before = torch.get_rng_state()
+    rlcap.Captioner(models / "ren")(photos)
+    assert torch.equal(before, torch.get_rng_state())
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_a_model_saved_from_a_gpu_captions_on_a_cpu(models, photos, tmp_path):
+    model = load_model(models / "cascaded", torch.device("cuda"))
+    type(model)(**vars(model) | {"folder": tmp_path / "moved"}).save()
+    assert rlcap.Captioner(tmp_path / "moved")(photos) == rlcap.Captioner(model.folder)(photos)
+
+
+def test_help_imports_no_torch_and_captioning_no_training(models, photos):
+    def imported(*arguments):
+        command = [sys.executable, "-X", "importtime", "-m", "rlcap", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        return set(re.findall(r"\| +([\w.]+)\n", done.stderr))
+
+    assert imported("--help") & {"argparse", "torch", "numpy"} == {"argparse"}
+    found = imported("caption", photos[0], "--model", models / "ren")
+    assert found & {"torch", "dvc", "rlcap.training", "pycocoevalcap", "matplotlib"} == {"torch"}
+
+
+def test_the_examples_of_the_manual_run_and_cover_the_whole_api(models, photos, tmp_path):
+    page = (PROJECT / "docs/python.md").read_text(encoding="utf-8")
+    (tmp_path / "models").symlink_to(models)
+    for name, path in zip(("dog.jpg", "cat.jpg"), photos, strict=False):
+        (tmp_path / name).write_bytes(path.read_bytes())
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", page, re.S):
+        exec(block, names)
+    assert names["scores"]["cider"] > 0 and names["advantage"].shape == (2,)
+    assert all(f"`{name}" in page and getattr(rlcap, name) for name in rlcap.__all__)

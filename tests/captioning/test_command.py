@@ -1,0 +1,158 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import rlcap
+from rlcap.captioning import command
+from rlcap.captioning.engine import Engine
+from rlcap.cli import main
+from rlcap.files import read_json, write_json
+
+
+@pytest.fixture
+def caption(models, capsys):
+    def caption(*arguments, model="updown"):
+        capsys.readouterr()
+        main(["caption", *map(str, arguments), "--model", str(models / model)])
+        return capsys.readouterr().out
+
+    return caption
+
+
+@pytest.fixture
+def expected(models, photos):
+    return rlcap.Captioner(models / "updown")(photos)
+
+
+def test_the_three_formats(caption, photos, expected):
+    pairs = list(zip(photos, expected, strict=True))
+    assert caption("mes photos").splitlines() == [f"{path}\t{text}" for path, text in pairs]
+    listed = json.loads(caption(*photos[::-1], "--json"))
+    assert listed == [{"image": str(path), "caption": text} for path, text in pairs[::-1]]
+    assert caption("mes photos", "--format", "coco", "--output", "out/results.json") == ""
+    assert read_json(Path("out/results.json")) == [
+        {"image_id": p.name, "caption": c} for p, c in pairs
+    ]
+    assert os.listdir("out") == ["results.json"]  # noqa: PTH208
+
+
+def test_other_photos_under_the_same_names_get_their_own_captions(caption, photos, expected):
+    caption("mes photos", "--json", "--output", "out.json")
+    for path, content in zip(photos, [path.read_bytes() for path in photos[::-1]], strict=True):
+        path.write_bytes(content)
+    caption("mes photos", "--json", "--output", "out.json")
+    assert [entry["caption"] for entry in read_json(Path("out.json"))] == expected[::-1] != expected
+
+
+def test_the_n_best(caption, models, photos):
+    best = rlcap.Captioner(models / "updown").best(photos[0], 4)
+    (entry,) = json.loads(caption(photos[0], "--n-best", 4, "--json"))
+    assert entry["caption"] == best[0].text
+    assert entry["best"] == [{"caption": c.text, "score": round(c.score, 4)} for c in best]
+    lines = caption(photos[0], "--n-best", 4).splitlines()
+    assert lines == [f"{photos[0]}\t{each.text}\t{each.score:.4f}" for each in best]
+
+
+def test_flags_reach_the_decoder(caption, models, photos):
+    flags = ["--model", models / "lstm", "--critic", models / "value", "--policy-weight", 0.1]
+    found = json.loads(caption(*photos, *flags, "--beam", 2, "--shortlist", 3, "--json"))
+    options = {"critic": models / "value", "policy_weight": 0.1, "beam": 2, "shortlist": 3}
+    both = (models / "lstm", models / "updown")
+    captions = [entry["caption"] for entry in found]
+    assert captions == rlcap.Captioner(*both, **options)(photos) != rlcap.Captioner(*both)(photos)
+
+
+def test_bad_photos_are_named_and_the_rest_captioned(caption, photos, expected, capsys):
+    bad = {"cut.png": photos[5].read_bytes()[:-500], "empty.jpg": b"", "page.jpg": b"<html>"}
+    for name, content in (bad | {".DS_Store": b"", "._a.jpg": b"", "Thumbs.db": b""}).items():
+        Path("mes photos", name).write_bytes(content)
+    with pytest.raises(SystemExit) as stop:
+        caption("mes photos", "absent.jpg", "--json")
+    assert [entry["caption"] for entry in json.loads(capsys.readouterr().out)] == expected
+    heading, *lines = str(stop.value).splitlines()
+    assert "4 of 10 photos" in heading
+    assert [Path(line.split(":")[0].strip()).name for line in lines] == [*bad, "absent.jpg"]
+
+
+def test_a_name_that_is_not_utf8_and_a_fifty_megapixel_photo(caption, photos, expected):
+    odd = Path(os.fsdecode(b"caf\xe9.png"))
+    shutil.copy(photos[0], odd)
+    Image.new("RGB", (8192, 6144), "teal").save("phone.jpg")
+    caption(odd, "phone.jpg", "--json", "--output", "out.json")
+    first, second = read_json(Path("out.json"))
+    assert first == {"image": str(odd), "caption": expected[0]} and second["image"] == "phone.jpg"
+
+
+def test_results_for_a_test_server(caption, photos, expected, capsys):
+    names = [f"COCO_test2014_{number:012}.jpg" for number in (1, 14, 16)]
+    Path("test").mkdir()
+    for path, name in zip(photos, names, strict=False):
+        shutil.copy(path, f"test/{name}")
+    found = json.loads(caption("test", "--format", "coco"))
+    assert found == [
+        {"image_id": i, "caption": c} for i, c in zip((1, 14, 16), expected, strict=False)
+    ]
+
+    images = [{"id": 70, "file_name": names[2]}, {"id": 71, "file_name": "gone.jpg"}]
+    write_json(Path("info.json"), {"images": images})
+    found = json.loads(caption("test", "--format", "coco", "--ids", "info.json"))
+    assert found == [{"image_id": 70, "caption": expected[2]}]
+
+
+def test_like_names_keep_their_own_ids_and_figures(caption, photos):
+    for folder, path in zip("ab", photos, strict=False):
+        Path("all", folder).mkdir(parents=True)
+        shutil.copy(path, f"all/{folder}/1.png")
+    for _ in range(2):  # the second run finds the first one's figures among the photos
+        out = caption("all", "--format", "coco", "--explain-dir", "all/why", model="cascaded")
+        assert [entry["image_id"] for entry in json.loads(out)] == ["a/1.png", "b/1.png"]
+    (entry,) = json.loads(caption("all/b", "--json", "--explain", model="cascaded"))
+    assert entry["figures"] == {"gate": "explanations/1.png.gate.png"}
+    a, b = (Path(f"all/why/{folder}/1.png.gate.png").read_bytes() for folder in "ab")
+    assert a != b == Path(entry["figures"]["gate"]).read_bytes()
+
+
+def test_an_interrupted_run_resumes_but_never_with_another_photos_caption(
+    caption, photos, expected, monkeypatch
+):
+    sizes, real = [], Engine.caption
+
+    def counted(engine, prepared, n):
+        sizes.append(len(prepared))
+        if len(sizes) == 3:
+            raise KeyboardInterrupt
+        return real(engine, prepared, n)
+
+    monkeypatch.setattr(Engine, "caption", counted)
+    monkeypatch.setattr(command, "PHOTOS_AT_ONCE", 2)
+    Path("out.json").write_text("earlier")
+    with pytest.raises(SystemExit):
+        caption("mes photos", "--json", "--output", "out.json")
+    assert Path("out.json").read_text() == "earlier"
+    with Path(".out.json.unfinished").open("a") as journal:
+        journal.write('\n["cut sho')
+
+    other = next(place for place in (4, 5) if expected[place] != expected[0])
+    shutil.copy(photos[other], photos[0])
+    caption("mes photos", "--json", "--output", "out.json")
+    assert sizes[3:] == [1, 0, 2]
+    assert [e["caption"] for e in read_json(Path("out.json"))] == [expected[other], *expected[1:]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--explain"], "nothing to explain"),
+        (["--n-best", 2, "--format", "coco"], "one caption for each photo"),
+        (["--beam", 5000], "--beam: must be at least 1 and at most 1000"),
+        (["--output", "mes photos"], "is not a file"),
+        (["--output", "mes photos/東京 1.png"], "would replace"),
+    ],
+)
+def test_a_wrong_request_is_refused(caption, photos, arguments, message):
+    with pytest.raises(SystemExit, match=message):
+        caption("mes photos", *arguments, model="lstm")

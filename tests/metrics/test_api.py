@@ -1,0 +1,76 @@
+"""`rlcap.score` and `rlcap.CiderReward`, against pycocoevalcap."""
+
+import random
+
+import pytest
+import torch
+from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.cider.cider import Cider
+
+import rlcap
+from support.forms import write
+
+WORDS = ["otter", "plum", "eats", "naps", "red", "the", "on"]
+
+
+def sentence(draw, words=WORDS):
+    return " ".join(draw.choices(words, k=draw.randint(1, 9)))
+
+
+@pytest.fixture
+def corpus():
+    draw = random.Random(0)
+    references = {i: [sentence(draw) for _ in range(1 + i % 4)] for i in range(40)}
+    return {i: sentence(draw, [*WORDS, "new", "newer"]) for i in references}, references
+
+
+def official(scorer, captions, references):
+    return scorer.compute_score(references, {image: [text] for image, text in captions.items()})
+
+
+def test_score_of_mappings(corpus):
+    captions, references = corpus
+    scores = rlcap.score({str(i): f"{text.title()}." for i, text in captions.items()}, references)
+    assert scores["cider"] == pytest.approx(official(Cider(), captions, references)[0])
+    assert scores["bleu_4"] == pytest.approx(official(Bleu(), captions, references)[0][3])
+
+
+def test_score_takes_a_file_and_one_string_for_a_list(tmp_path):
+    path = write(tmp_path, "semicolon.csv", {"007": ["An otter naps"], "8": ["A plum"]})
+    expected = {"rouge_l": 1}
+    assert rlcap.score({"007": "an otter naps"}, str(path), "rouge_l") == expected
+    assert rlcap.score({7: "an otter naps"}, {7: "An otter naps."}, ["rouge_l"]) == expected
+    with pytest.raises(rlcap.UserError, match=r"unknown to .*semicolon\.csv: image id 7"):
+        rlcap.score({7: "an otter naps"}, path)
+
+
+def test_the_reward_is_cider_with_the_end_as_a_word_or_without(corpus):
+    captions, references = corpus
+    texts, ids = list(captions.values()), torch.tensor(list(captions))
+    plain = rlcap.CiderReward(references, eos=False)(texts, ids)
+    assert plain.tolist() == pytest.approx(official(Cider(), captions, references)[1], abs=1e-5)
+
+    ended = [image % 3 > 0 for image in captions]
+    expected = official(
+        Cider(),
+        {image: text + " END" * ended[image] for image, text in captions.items()},
+        {image: [f"{text} END" for text in texts] for image, texts in references.items()},
+    )[1]
+    reward = rlcap.CiderReward(references)
+    assert reward(texts, map(str, captions), ended).tolist() == pytest.approx(expected, abs=1e-5)
+    assert reward(texts[1:2] * 2, [1, 1]).tolist() == pytest.approx([expected[1]] * 2, abs=1e-5)
+    assert reward([""], [1], [False]).tolist() == [0] and reward([], []).shape == (0,)
+    assert torch.ones(1, requires_grad=True).mul(reward(["plum"], [1])).requires_grad
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((["plum"], [99]), "image 99 has no"),
+        (("ab", [1, 2]), "a list"),
+        ((["a"], [1, 2]), "a list"),
+    ],
+)
+def test_a_wrong_call_of_the_reward_is_refused(corpus, arguments, message):
+    with pytest.raises(rlcap.UserError, match=message):
+        rlcap.CiderReward(corpus[1])(*arguments)

@@ -1,0 +1,60 @@
+import subprocess
+import tomllib
+
+import pytest
+
+from rlcap.cli import main
+from rlcap.study import PARTS
+from support.study import PROJECT
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Git knows no one here."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "gitconfig").write_text("[user]\nuseConfigOnly = true\n")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for key in ("AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"):
+        monkeypatch.delenv(f"GIT_{key}", raising=False)
+
+
+def git(*arguments):
+    return subprocess.check_output(["git", "-C", "study", *arguments], text=True)
+
+
+def test_a_study_is_committed_without_the_users_own_files(tmp_path):
+    with (tmp_path / "gitconfig").open("a") as config:
+        config.write("name = test\nemail = test@example.org\n")
+    (tmp_path / "study/photos").mkdir(parents=True)
+    (tmp_path / "study/photos/a.jpg").touch()
+    main(["init", "study", "--preset", "custom", "data.root=study/photos"])
+    assert git("status", "--porcelain") == "?? photos/\n"
+    assert f"root: {tmp_path}/study/photos" in git("show", "HEAD:params.yaml")
+    assert "lib/rlcap/report/published.csv" in git("ls-files") and ".pyc" not in git("ls-files")
+
+
+def test_without_a_git_identity_the_study_is_made_and_the_commit_left(tmp_path, capsys):
+    main(["init", "study"])
+    assert "will need a first commit" in capsys.readouterr().err
+    assert (tmp_path / "study/params.yaml").read_bytes() == (PROJECT / "params.yaml").read_bytes()
+
+
+def test_a_failure_leaves_nothing_and_takes_nothing(tmp_path):
+    with pytest.raises(SystemExit, match="did you mean custom"):
+        main(["init", "study", "--preset", "costum"])
+    assert not (tmp_path / "study").exists()
+    (tmp_path / "study").mkdir()
+    (tmp_path / "study/notes.txt").touch()
+    with pytest.raises(SystemExit, match="unknown key"):
+        main(["init", "study", "--preset", "demo", "data.rot=x"])
+    (tmp_path / "study/params.yaml").write_text("mine")
+    with pytest.raises(SystemExit, match=r"already holds params\.yaml"):
+        main(["init", "study"])
+    assert {path.name for path in (tmp_path / "study").iterdir()} == {"notes.txt", "params.yaml"}
+
+
+def test_the_wheel_holds_the_parts_that_a_checkout_gives():
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text(encoding="utf-8"))
+    included = project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
+    assert included == {part: f"rlcap/template/{part}" for part in PARTS}
