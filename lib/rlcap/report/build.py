@@ -37,15 +37,18 @@ def build_report(
         claims_table(find_claims(results, bootstrap), results),
         results_table(results),
     )
+    facts = next(iter(results.values())).facts
+    # Beside a model of one's own photos that tests no claim, the papers' COCO scores only mislead.
+    is_own = facts["dataset"] == "custom" and not claims.rows
     tables = [
-        *paper_tables(results),
+        *([] if is_own else paper_tables(results)),
         *gate_tables(results, bootstrap, settings.gate.variant),
         overview,
         *comparisons_table(results, headline),
     ]
     write_tables([claims, *tables, summary_table(overview)], reports / "tables")
 
-    photos = Photos(data, next(iter(results.values())).facts["split"])
+    photos = Photos(data, facts["split"])
     pictures = list(draw_all(list(runs), results, photos, settings, reports))
     for picture in pictures:
         with atomic(reports / "figures" / f"{picture.name}.png") as partial:
