@@ -1,9 +1,12 @@
 import subprocess
 import tomllib
+from pathlib import Path
 
 import pytest
+import yaml
 
 from rlcap.cli import main
+from rlcap.presets import OUTPUTS
 from rlcap.study import PARTS
 from support.study import PROJECT
 
@@ -52,6 +55,23 @@ def test_a_failure_leaves_nothing_and_takes_nothing(tmp_path):
     with pytest.raises(SystemExit, match=r"already holds params\.yaml"):
         main(["init", "study"])
     assert {path.name for path in (tmp_path / "study").iterdir()} == {"notes.txt", "params.yaml"}
+
+
+def test_no_file_of_the_users_lies_where_a_stage_writes(tmp_path, monkeypatch):
+    stages = yaml.safe_load((PROJECT / "dvc.yaml").read_text(encoding="utf-8"))["stages"]
+    written = [out for stage in stages.values() for out in stage.get("do", stage)["outs"]]
+    assert all(any(Path(out).is_relative_to(each) for each in OUTPUTS) for out in written)
+
+    Path("study/data/raw/photos").mkdir(parents=True)
+    with pytest.raises(SystemExit, match="already holds data/raw"):
+        main(["init", "study"])
+    Path("study/data/raw").rename("study/data/mine")
+    main(["init", "study", "--preset", "custom", "data.root=study/data/mine"])
+    monkeypatch.chdir("study")
+    Path("data/mine").rename("data/raw")
+    for root in ("data", "data/raw/photos"):
+        with pytest.raises(SystemExit, match="overlaps data/raw"):
+            main(["preset", "custom", f"data.root={root}"])
 
 
 def test_the_wheel_holds_the_parts_that_a_checkout_gives():

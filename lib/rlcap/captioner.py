@@ -11,8 +11,9 @@ from PIL.Image import Image
 
 from rlcap.captioning.engine import PHOTOS_AT_ONCE, Caption, Engine
 from rlcap.config import Method
-from rlcap.data.images import as_shown, load_image
+from rlcap.data.images import DECODING_ERRORS, as_shown, load_image
 from rlcap.device import find_device
+from rlcap.errors import UserError
 
 __all__ = ["Caption", "Captioner"]
 
@@ -86,4 +87,12 @@ class Captioner:
 
 
 def _picture(photo: Photo) -> Image:
-    return as_shown(photo) if isinstance(photo, Image) else load_image(Path(photo))
+    if isinstance(photo, str | os.PathLike):
+        return load_image(Path(photo))
+    if not isinstance(photo, Image):
+        raise UserError(f"a photo is a path or a PIL image, not of type {type(photo).__name__}")
+    try:
+        return as_shown(photo)
+    except DECODING_ERRORS as error:  # Pillow decodes only now what the caller opened
+        name = getattr(photo, "filename", "") or "a PIL image"
+        raise UserError(f"{name}: damaged image: {error}") from None

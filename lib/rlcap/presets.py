@@ -16,6 +16,8 @@ from rlcap.schema import suggest
 BASE = "demo"  # holds every key; another preset holds what differs
 OWN_ENTRIES = ("corpora", "runs", "variants")  # entries that the user has added here stay
 ONLY = "only"  # in a preset: by section, the entries of the base that it keeps
+# DVC deletes what lies here before it runs a stage.
+OUTPUTS = ("data/raw", "data/prepared", "data/features", "models", "reports")
 
 
 def apply_preset(name: str, overrides: Sequence[str], params: Path, presets: Path) -> Study:
@@ -64,11 +66,22 @@ def _anchor_data(data: Any, study: Path) -> None:
         data["captions"] = str(inside) if inside.exists() else data["captions"]
     _anchor(data, "captions", "data")
     for key in ("root", "captions"):
-        # DVC would take the study's outputs for changes to its input.
-        if data[key] != NONE and study.resolve().is_relative_to(Path(data[key]).resolve()):
+        if data[key] != NONE:
+            _check_apart(Path(data[key]).resolve(), study.resolve(), f"data.{key}")
+
+
+def _check_apart(path: Path, study: Path, key: str) -> None:
+    """DVC would delete such an input, or take the study's outputs for changes to it."""
+    if study.is_relative_to(path):
+        raise UserError(
+            f"{key}: {path} holds the study itself; "
+            "name a folder that holds only the dataset, or make the study elsewhere"
+        )
+    for output in OUTPUTS:
+        if path.is_relative_to(study / output) or (study / output).is_relative_to(path):
             raise UserError(
-                f"data.{key}: {data[key]} holds the study itself; "
-                "name a folder that holds only the dataset, or make the study elsewhere"
+                f"{key}: {path} overlaps {output}, which `dvc repro` replaces; "
+                "move your files out of it"
             )
 
 

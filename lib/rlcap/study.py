@@ -8,7 +8,7 @@ from pathlib import Path
 from rlcap.config import Study
 from rlcap.errors import UserError, warn
 from rlcap.params import PARAMS
-from rlcap.presets import apply_preset
+from rlcap.presets import OUTPUTS, apply_preset
 
 PACKAGE = Path(__file__).resolve().parent
 TEMPLATE = "template"  # in a wheel; pyproject.toml puts these parts there
@@ -23,7 +23,7 @@ def create_study(folder: Path, preset: str, overrides: Sequence[str]) -> Study:
     if shutil.which("git") is None:
         raise UserError("a study is a Git repository, but there is no `git` on the PATH")
     own = sorted({Path(part).parts[0] for part in PARTS} | {"lib", PARAMS.name})
-    if taken := [name for name in (*own, ".git") if (folder / name).exists()]:
+    if taken := [name for name in (*own, ".git", *OUTPUTS) if (folder / name).exists()]:
         raise UserError(f"{folder}: already holds {', '.join(taken)}; name a new folder")
     is_new = not folder.exists()
     try:

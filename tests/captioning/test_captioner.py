@@ -1,4 +1,5 @@
 import itertools
+import pickle
 import re
 import subprocess
 import sys
@@ -23,8 +24,18 @@ def test_paths_and_images_one_or_many_give_the_same_captions(models, photos):
     assert captioner(map(str, photos * 7)) == expected * 7
     assert captioner([Image.open(path).convert("RGBA") for path in photos]) == expected
     assert captioner([]) == []
-    with pytest.raises(rlcap.UserError, match=r"absent\.jpg: No such file"):
+
+
+def test_what_is_no_photo_is_a_user_error(models, photos):
+    captioner = rlcap.Captioner(models / "updown")
+    with pytest.raises(rlcap.UserError, match=r"^absent\.jpg: No such file") as caught:
         captioner([photos[0], "absent.jpg"])
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+    photos[5].write_bytes(photos[5].read_bytes()[:-500])
+    with Image.open(photos[5]) as cut, pytest.raises(rlcap.UserError, match=r"\.png: damaged"):
+        captioner(cut)
+    with pytest.raises(rlcap.UserError, match="not of type Tensor"):
+        captioner(torch.zeros(3, 8, 8))
 
 
 def test_a_photo_with_an_exif_rotation_gets_the_upright_ones_captions(models, photos):

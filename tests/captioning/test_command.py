@@ -38,6 +38,9 @@ def test_the_three_formats(caption, photos, expected):
         {"image_id": p.name, "caption": c} for p, c in pairs
     ]
     assert os.listdir("out") == ["results.json"]  # noqa: PTH208
+    assert caption("mes photos", "--output", "-") == caption("mes photos")
+    caption(*photos[::-1], "--output", "plain.json")
+    assert read_json(Path("plain.json")) == listed
 
 
 def test_other_photos_under_the_same_names_get_their_own_captions(caption, photos, expected):
@@ -87,7 +90,7 @@ def test_a_name_that_is_not_utf8_and_a_fifty_megapixel_photo(caption, photos, ex
     assert first == {"image": str(odd), "caption": expected[0]} and second["image"] == "phone.jpg"
 
 
-def test_results_for_a_test_server(caption, photos, expected, capsys):
+def test_results_for_a_test_server(caption, models, photos, expected, capsys):
     names = [f"COCO_test2014_{number:012}.jpg" for number in (1, 14, 16)]
     Path("test").mkdir()
     for path, name in zip(photos, names, strict=False):
@@ -99,8 +102,26 @@ def test_results_for_a_test_server(caption, photos, expected, capsys):
 
     images = [{"id": 70, "file_name": names[2]}, {"id": 71, "file_name": "gone.jpg"}]
     write_json(Path("info.json"), {"images": images})
-    found = json.loads(caption("test", "--format", "coco", "--ids", "info.json"))
-    assert found == [{"image_id": 70, "caption": expected[2]}]
+    main(["caption", "test", "--model", str(models / "updown"), "--format=coco", "--ids=info.json"])
+    out, err = capsys.readouterr()
+    assert json.loads(out) == [{"image_id": 70, "caption": expected[2]}]
+    assert "not given: 1 left out (gone.jpg)" in err and "does not list: 2 left out" in err
+
+
+@pytest.mark.parametrize(
+    ("listed", "image"),
+    [
+        ("dogs/1.png\r\ncats/1.png\r\n", "cats/1.png"),
+        ("1.png", "1.png"),
+        ("old/1.png", "old/1.png"),
+    ],
+)
+def test_ids_from_a_list_of_names(caption, photos, expected, listed, image):
+    Path("cats").mkdir()
+    shutil.copy(photos[0], "cats/1.png")
+    Path("list.txt").write_text(listed)
+    found = json.loads(caption("cats", "--format", "coco", "--ids", "list.txt"))
+    assert found == [{"image_id": image, "caption": expected[0]}]
 
 
 def test_like_names_keep_their_own_ids_and_figures(caption, photos):
@@ -110,6 +131,7 @@ def test_like_names_keep_their_own_ids_and_figures(caption, photos):
     for _ in range(2):  # the second run finds the first one's figures among the photos
         out = caption("all", "--format", "coco", "--explain-dir", "all/why", model="cascaded")
         assert [entry["image_id"] for entry in json.loads(out)] == ["a/1.png", "b/1.png"]
+    assert len(caption("all").splitlines()) == 2
     (entry,) = json.loads(caption("all/b", "--json", "--explain", model="cascaded"))
     assert entry["figures"] == {"gate": "explanations/1.png.gate.png"}
     a, b = (Path(f"all/why/{folder}/1.png.gate.png").read_bytes() for folder in "ab")
@@ -151,8 +173,14 @@ def test_an_interrupted_run_resumes_but_never_with_another_photos_caption(
         (["--beam", 5000], "--beam: must be at least 1 and at most 1000"),
         (["--output", "mes photos"], "is not a file"),
         (["--output", "mes photos/東京 1.png"], "would replace"),
+        (["--caption-column", "text"], "--ids, which is not given"),
     ],
 )
 def test_a_wrong_request_is_refused(caption, photos, arguments, message):
     with pytest.raises(SystemExit, match=message):
         caption("mes photos", *arguments, model="lstm")
+
+
+def test_a_forgotten_output_name_costs_no_photo(caption, photos):
+    with pytest.raises(SystemExit, match="is a photo, which it would replace"):
+        caption("--output", *photos)

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from rlcap.config import Columns
 from rlcap.data.captions import read_captions
 from rlcap.errors import UserError
 from support.forms import FILES, FORMS, LINE_BASED, write
@@ -91,3 +92,26 @@ def test_a_folder_without_captions_is_refused(tmp_path):
     (tmp_path / "a.jpg").touch()
     with pytest.raises(UserError, match="name the caption file itself"):
         read_captions(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "captions"),
+    [
+        ('{"a.jpg": "A kite", "a.jpg": ["A toy", "Fog"]}', ("A kite", "A toy", "Fog")),
+        ('[{"image": "a.jpg", "text": NaN}, {"image": "a.jpg", "text": "nan"}]', ("", "nan")),
+        ('{"annotations": [{"image_id": 1, "caption": NaN}]}', ("",)),
+    ],
+)
+def test_json_with_a_repeated_key_or_nan(tmp_path, text, captions):
+    (tmp_path / "c.json").write_text(text)
+    assert [photo.captions for photo in read_captions(tmp_path / "c.json")] == [captions]
+
+
+def test_a_column_option_is_followed_or_refused_but_never_ignored(tmp_path):
+    (tmp_path / "c.json").write_text('{"annotations": [{"image_id": 1, "caption": "Fog"}]}')
+    for source in (tmp_path / "c.json", write(tmp_path / "beside", "sidecars", DATASET)):
+        with pytest.raises(UserError, match="no columns to choose from"):
+            read_captions(source, Columns(caption="de"))
+        assert read_captions(source, Columns(split="none"))
+    (tmp_path / "token.txt").write_text("a.jpg#0\tFog\tNebel")
+    assert read_captions(tmp_path / "token.txt", Columns(caption=3))[0].captions == ("Nebel",)

@@ -132,6 +132,18 @@ def test_coco_2017_as_it_unpacks():
     assert len(prepare(ROOT / "annotations/captions_train2017.json")) == 20
 
 
+@pytest.mark.parametrize("top", ["", "data/"])
+def test_folders_named_for_splits_give_them_whichever_file_lists_the_photos(top, capsys):
+    folders = {"train": "train", "Validation": "val", "test": "test"}
+    splits = {f"{top}{f}/{n}.png": split for f, split in folders.items() for n in range(6)}
+    photos(splits)
+    captions = write(Path(), "comma.csv", {name: ["A kite"] for name in splits})
+    assert {file: split for file, (split, _) in prepare(captions).items()} == splits
+    assert check(capsys, captions, "--images", ROOT, "--split-column", "none")["splits"] == Counter(
+        complete_splits(dict.fromkeys(splits), Holdout()).values()
+    )
+
+
 def test_two_spellings_are_one_photo_and_so_in_one_split():
     photos(DATASET)
     found = prepare(write(Path(), "comma.csv", DATASET | {".\\ÉTÉ 00.PNG": ["Again"]}))
@@ -187,6 +199,11 @@ def test_an_ambiguous_name_gets_no_photo():
     assert files.match(["1.jpg", "a/2.jpg", "b/2.jpg"]) == ({}, ["1.jpg", "a/2.jpg", "b/2.jpg"])
     assert files.match(["1.jpg"], near="dogs") == ({"1.jpg": "dogs/1.jpg"}, [])
     assert files.match(["2.jpg", "a/2.jpg", "b/2.jpg"])[0] == {"2.jpg": "2.jpg"}
+
+
+@pytest.mark.parametrize(("there", "gone"), [("1.jpg", "2024/1.jpg"), ("cats/1.jpg", "1.jpg")])
+def test_a_missing_photos_name_does_not_take_its_namesake(there, gone):
+    assert Files([there]).match([gone, there]) == ({there: there}, [gone])
 
 
 def test_a_drawn_split_has_its_shares_and_stays_put_when_photos_come_and_go():

@@ -44,14 +44,32 @@ def read(tmp_path):
         'a.jpg#0,"A kite, red"\na.jpg#1,None\nb.jpg#0,Two boats',
         "id;image_id;file_name;caption\n1;7;a.jpg;A kite, red\n2;7;a.jpg;None\n3;8;b.jpg;Two boats",
         "image;caption\na.jpg;A kite, red\na.jpg;None\nimage;caption\nb.jpg;Two boats",
-        "image\tcaption\na.jpg\tA kite, red\tcheck this\na.jpg\tNone\nb.jpg\tTwo boats",
-        "image;caption;\na.jpg;A kite, red;check this\na.jpg;None;\nb.jpg;Two boats;",
+        "image;captions\na.jpg;['A kite, red', 'None', nan]\nb.jpg;[\"Two boats\"]",
+        "image;captions\na.jpg;\"['A kite, red'\n 'None']\"\nb.jpg;['Two boats' None]",
         "image,caption,\na.jpg,A kite, red\na.jpg,None,\nb.jpg,Two boats,",
     ],
 )
 def test_tables_as_people_save_and_type_them(read, text):
     assert read(text) == PLAIN
     assert not read.left_out
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image\tcaption\na.jpg\tA kite, red\tcheck this\tA toy\na.jpg\tNone\nb.jpg\tTwo boats",
+        "image;caption;;\na.jpg;A kite, red;check this;A toy\na.jpg;None;;\nb.jpg;Two boats;;",
+        'image,caption\na.jpg,"A kite, red", up high,"A toy"\na.jpg,None\nb.jpg,Two boats',
+    ],
+)
+def test_cells_beyond_the_last_column_are_listed_and_their_row_kept(read, text):
+    assert read(text) == PLAIN
+    assert read.left_out == {"cells beyond the last column": ["line 2", "line 2"]}
+
+
+def test_an_empty_list_is_an_empty_caption_and_a_mistyped_name_no_header(read):
+    assert read("image,caption\na.jpg,[]\nb.jpg,[fog]") == {"a.jpg": [""], "b.jpg": ["[fog]"]}
+    assert list(read("a.jgp,A kite\nb.jpg,A boat\nc.jpg,A plum")) == ["a.jgp", "b.jpg", "c.jpg"]
 
 
 def test_ids_and_numbers_stay_text(read):
@@ -98,6 +116,8 @@ def test_rows_that_cannot_be_read_are_listed_by_line_and_the_rest_used(read):
         ("image,caption,caption", "a.jpg,Fog,Rain", '3 "caption"', {"caption": "3"}, "Rain"),
         ("left,right,text", "b.jpg,a.jpg,Fog", '1 "left", 2 "right"', {"image": "right"}, "Fog"),
         ("", "a.jpg,A kite,Ein Drache", "2 (no heading), 3 (no", {"caption": 2}, "A kite"),
+        ("", "a.jpg,Kite, up high", "header row", {"caption": 2}, "Kite"),
+        ("image,Caption #,Words", "a.jpg,1,A kite", '#", 3 "Words"', {"caption": 3}, "A kite"),
     ],
 )
 def test_columns_that_cannot_be_told_apart(read, header, row, named, option, expected):
@@ -122,6 +142,8 @@ def test_splits_by_any_usual_name(read):
     assert read.splits == ["train", "val", None]
     read(text, split="none")
     assert read.splits == [None] * 3
+    read(text + "d.jpg,Fog,holdout")  # which training refuses by name
+    assert read.splits == ["train", "val", None, "holdout"]
 
 
 def test_a_photo_in_two_splits_is_refused_unless_splits_are_disregarded(read):

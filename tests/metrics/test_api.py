@@ -42,6 +42,10 @@ def test_score_takes_a_file_and_one_string_for_a_list(tmp_path):
     assert rlcap.score({7: "an otter naps"}, {7: "An otter naps."}, ["rouge_l"]) == expected
     with pytest.raises(rlcap.UserError, match=r"unknown to .*semicolon\.csv: image id 7"):
         rlcap.score({7: "an otter naps"}, path)
+    assert rlcap.score([{"image_id": 8, "caption": "a plum"}], path, "rouge_l") == expected
+    for arguments in (({8: "a plum"}, "absent.json"), ("absent.json", path)):
+        with pytest.raises(rlcap.UserError, match=r"absent\.json: No such file"):
+            rlcap.score(*arguments)
 
 
 def test_the_reward_is_cider_with_the_end_as_a_word_or_without(corpus):
@@ -58,7 +62,7 @@ def test_the_reward_is_cider_with_the_end_as_a_word_or_without(corpus):
     )[1]
     reward = rlcap.CiderReward(references)
     assert reward(texts, map(str, captions), ended).tolist() == pytest.approx(expected, abs=1e-5)
-    assert reward(texts[1:2] * 2, [1, 1]).tolist() == pytest.approx([expected[1]] * 2, abs=1e-5)
+    assert reward(texts[1:2] * 2, [1, ids[1]]).tolist() == pytest.approx([expected[1]] * 2, 1e-5)
     assert reward([""], [1], [False]).tolist() == [0] and reward([], []).shape == (0,)
     assert torch.ones(1, requires_grad=True).mul(reward(["plum"], [1])).requires_grad
 
@@ -69,6 +73,7 @@ def test_the_reward_is_cider_with_the_end_as_a_word_or_without(corpus):
         ((["plum"], [99]), "image 99 has no"),
         (("ab", [1, 2]), "a list"),
         ((["a"], [1, 2]), "a list"),
+        (([["a", "plum"]], [1]), "as text"),
     ],
 )
 def test_a_wrong_call_of_the_reward_is_refused(corpus, arguments, message):

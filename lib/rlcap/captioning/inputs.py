@@ -13,19 +13,15 @@ from rlcap.data.problems import first_few, report_left_out
 from rlcap.errors import UserError
 
 COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})")
-FIGURE_NAME = re.compile(r"\.(gate|attention|lookahead)\.png$")
+FIGURE_NAME = re.compile(r"\.\w+\.(gate|attention|lookahead)\.png$")
 
 
-def name_photos(paths: Sequence[Path], figures: Path) -> dict[Path, str]:
+def name_photos(paths: Sequence[Path]) -> dict[Path, str]:
     """Each photo's path from the folder that holds all of `paths`, which no other photo has.
 
-    What an earlier run drew into `figures` is no photo.
+    What an earlier run drew is no photo.
     """
-    files = [
-        file
-        for file in find_images(paths)
-        if not (FIGURE_NAME.search(file.name) and figures.resolve() in file.resolve().parents)
-    ]
+    files = [file for file in find_images(paths) if not FIGURE_NAME.search(file.name)]
     if not files:
         raise UserError(f"{', '.join(map(str, paths))}: no photos here")
     folders = [path if path.is_dir() else path.parent for path in paths]
@@ -43,10 +39,16 @@ def own_ids(names: dict[Path, str]) -> dict[Path, int | str]:
 
 def listed_ids(names: dict[Path, str], listing: Path, columns: Columns) -> dict[Path, int | str]:
     """The ids that a caption file gives. Photos that it does not list are left out."""
-    files = {name: file for file, name in names.items()}
     photos = list_photos(listing, columns)
     wanted = [photo.file or str(photo.id) for photo in photos]
-    found, unclear = Files(files).match(wanted)
+    # The folder's own name tells cats/1.jpg from dogs/1.jpg, unless the listing calls it otherwise.
+    file, name = next(iter(names.items()))
+    top = Path(os.path.normpath(file.absolute())).parents[name.count("/")].name
+    for start in (f"{top}/", ""):
+        files = {start + name: file for file, name in names.items()}
+        found, unclear = Files(files).match(wanted, near=start.rstrip("/"))
+        if found:
+            break
     if unclear:
         raise UserError(f"{listing}: cannot tell which photo is meant by {first_few(unclear)}")
     if not found:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from rlcap.cli.columns import declare_columns, given_columns
-from rlcap.config import Method, Share, Width
+from rlcap.config import Columns, Method, Share, Width
 from rlcap.errors import UserError
 from rlcap.schema import build
 
@@ -25,7 +25,7 @@ def declare(command: ArgumentParser) -> None:
     )
 
     add = command.add_argument_group("output").add_argument
-    add("--format", choices=("text", "json", "coco"), default="text", help="default: text")
+    add("--format", choices=("text", "json", "coco"), help="default: text, or json for a *.json")
     add("--json", action="store_const", dest="format", const="json", help="the format json")
     add("--output", type=Path, metavar="FILE", help="write here; an interrupted run then resumes")
     add("--ids", type=Path, metavar="FILE", help="caption the photos that it lists, under its ids")
@@ -48,8 +48,7 @@ def declare(command: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from rlcap.captioning.inputs import listed_ids, name_photos, own_ids
 
-    figures = arguments.explain_dir or Path("explanations")
-    names = name_photos(arguments.paths, figures)
+    names = name_photos(arguments.paths)
     _check(arguments, names)
     columns = given_columns(arguments)
     ids = own_ids(names) if arguments.ids is None else listed_ids(names, arguments.ids, columns)
@@ -61,19 +60,27 @@ def run(arguments: Namespace) -> None:
 
     options = {name: getattr(arguments, name) for name in OPTIONS}
     engine = Engine(arguments.model, options, choose_device())
-    drawn = figures if arguments.explain or arguments.explain_dir else None
-    output = Output(arguments.format, arguments.output, arguments.n_best, drawn)
-    caption_photos(engine, names, ids, output)
+    figures = arguments.explain_dir or (Path("explanations") if arguments.explain else None)
+    file = None if arguments.output == Path("-") else arguments.output
+    if arguments.format is None:
+        arguments.format = "json" if file and file.suffix.lower() == ".json" else "text"
+    caption_photos(engine, names, ids, Output(arguments.format, file, arguments.n_best, figures))
 
 
 def _check(arguments: Namespace, photos: Iterable[Path]) -> None:
+    from rlcap.data.images import SUFFIXES
+
     for name, kind in (("beam", Width), ("n_best", Width), ("policy_weight", Share)):
         if (value := getattr(arguments, name)) is not None:
             build(kind, value, f"--{name.replace('_', '-')}")
     if arguments.n_best is not None and arguments.format == "coco":
         raise UserError("--n-best: a COCO results file holds one caption for each photo")
+    if arguments.ids is None and given_columns(arguments) != Columns():
+        raise UserError("the column flags describe the file of --ids, which is not given")
     if (output := arguments.output) is not None and output.exists():
         if not output.is_file():
             raise UserError(f"--output: {output} is not a file")
         if any(p and p.exists() and output.samefile(p) for p in (arguments.ids, *photos)):
             raise UserError(f"--output: {output} is also an input, which it would replace")
+        if output.suffix.lower() in SUFFIXES:  # as from `--output *.jpg`
+            raise UserError(f"--output: {output} is a photo, which it would replace")

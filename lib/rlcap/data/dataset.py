@@ -6,9 +6,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from rlcap.config import Columns, Holdout
+from rlcap.config import NONE, Columns, Holdout
 from rlcap.data.captions import read_captions
 from rlcap.data.captions.entries import Photo
+from rlcap.data.captions.folders import implied_split
 from rlcap.data.matching import Files
 from rlcap.data.prepared import Example
 from rlcap.data.problems import Report
@@ -51,7 +52,10 @@ def own_dataset(
     if root is not None:
         photos = _locate(photos, source, root, files, report)
     captioned = _tokenize(_join(photos, source), source, report)
-    splits = complete_splits({photo.file: photo.split for photo, _ in captioned}, holdout)
+    given = {photo.file: photo.split for photo, _ in captioned}
+    if columns.split != NONE:
+        given = {file: split or implied_split(Path(file)) for file, split in given.items()}
+    splits = complete_splits(given, holdout)
     return [(replace(photo, split=splits[photo.file]), example) for photo, example in captioned]
 
 

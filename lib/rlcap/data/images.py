@@ -41,8 +41,11 @@ class PhotoFile:
 
 class UnreadablePhoto(UserError):
     def __init__(self, path: Path, reason: str) -> None:
-        super().__init__(f"{path}: {reason}")
-        self.reason = reason
+        super().__init__(path, reason)  # so that it can be pickled, to leave a worker process
+        self.path, self.reason = path, reason
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.reason}"
 
 
 def load_image(path: Path) -> Image.Image:

@@ -13,11 +13,6 @@ def name_parts(name: str) -> Parts:
     return tuple(part.strip() for part in folded.split("/") if part not in ("", "."))
 
 
-def _agree(first: Parts, second: Parts) -> bool:
-    """Whether the folders of one are the last folders of the other: `cats/1` is never `dogs/1`."""
-    return all(a == b for a, b in zip(first[-2::-1], second[-2::-1], strict=False))
-
-
 class Files:
     """Photos, by their paths from one folder. No name leads to a file that is not listed."""
 
@@ -41,12 +36,13 @@ class Files:
         claims: dict[str, set[Parts]] = {}
         for name, files in fits.items():
             if len(files) == 1:
-                claims.setdefault(files[0], set()).add(name_parts(name))
+                claims.setdefault(files[0], set()).add(name_parts(name)[:-1])
         found = {}
         for name, files in fits.items():
-            if len(files) == 1:  # but if cats/1.jpg and dogs/1.jpg both fit 1.jpg, neither gets it
-                own = name_parts(name)
-                if own == self._parts[files[0]] or all(_agree(own, r) for r in claims[files[0]]):
+            if len(files) == 1:
+                # Names in two folders mean two photos, so only a name in the file's own gets it.
+                own, real = name_parts(name)[:-1], self._parts[files[0]][:-1]
+                if len(claims[files[0]]) == 1 or real in (own, (*name_parts(near), *own)):
                     found[name] = files[0]
         return found, [name for name, files in fits.items() if files and name not in found]
 

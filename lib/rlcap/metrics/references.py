@@ -8,7 +8,7 @@ from typing import Any
 from rlcap.config import Columns
 from rlcap.data.captions import read_captions
 from rlcap.data.captions.entries import caption_text
-from rlcap.errors import UserError
+from rlcap.errors import UserError, opening
 
 References = Mapping[Any, Sequence[str]] | str | os.PathLike[str]
 
@@ -18,7 +18,9 @@ def load_references(
 ) -> dict[str, tuple[str, ...]]:
     """Captions by image id. Ids become text, so that 42 and "42" name the same image."""
     if not isinstance(references, Mapping):
-        return {str(photo.id): photo.captions for photo in read_captions(Path(references), columns)}
+        with opening(Path(references)):
+            photos = read_captions(Path(references), columns)
+        return {str(photo.id): photo.captions for photo in photos}
     found: dict[str, tuple[str, ...]] = {}
     for image, captions in references.items():
         place = f"the references of image {image}"

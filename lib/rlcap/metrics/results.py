@@ -9,7 +9,7 @@ from typing import Any
 from rlcap.config import Columns
 from rlcap.data.captions.entries import MAX_BYTES, MAX_CHARACTERS
 from rlcap.data.problems import LISTED
-from rlcap.errors import UserError, warn
+from rlcap.errors import UserError, opening, warn
 from rlcap.files import read_json
 from rlcap.metrics import scorers
 from rlcap.metrics.references import References, load_references
@@ -17,7 +17,7 @@ from rlcap.metrics.tokenizer import tokenize
 
 
 def score(
-    captions: Mapping[Any, str] | str | os.PathLike[str],
+    captions: Mapping[Any, str] | list[dict[str, Any]] | str | os.PathLike[str],
     references: References,
     metrics: Sequence[str] = ("bleu", "rouge_l", "cider"),
     *,
@@ -25,16 +25,18 @@ def score(
 ) -> dict[str, float]:
     """Score one caption for each image, as pycocoevalcap does and on its scale.
 
-    `captions` maps image ids to captions, or is a COCO results file. `references` maps them to
-    lists of captions, or is a caption file. Images without a caption play no part.
+    `captions` maps image ids to captions, or is a list or a file of COCO results. `references` maps
+    them to lists of captions, or is a caption file. Images without a caption play no part.
     """
     names = [metrics] if isinstance(metrics, str) else list(metrics)
     jars = None if spice_jars is None else Path(spice_jars)
     scorers.check_metrics(names, jars)
-    ours = "the captions" if isinstance(captions, Mapping) else str(captions)
+    ours = "the captions" if isinstance(captions, Mapping | list) else str(captions)
     theirs = "the references" if isinstance(references, Mapping) else str(references)
     if isinstance(captions, Mapping):
         candidates = _by_id(ours, ({"image_id": str(i), "caption": c} for i, c in captions.items()))
+    elif isinstance(captions, list):
+        candidates = _by_id(ours, captions)
     else:
         candidates = read_results(Path(captions))
     truth = load_references(references)
@@ -58,7 +60,8 @@ def score_files(
 
 
 def read_results(path: Path) -> dict[str, str]:
-    entries = read_json(path, MAX_BYTES)
+    with opening(path):
+        entries = read_json(path, MAX_BYTES)
     if not isinstance(entries, list):
         raise UserError(f'{path}: expected COCO results, a list of {{"image_id", "caption"}}')
     if not entries:

@@ -43,10 +43,12 @@ class CiderReward:
 
         `ended` is False for a caption that a length limit cut off, which earns nothing for its end.
         """
-        ids = [str(image) for image in (images.tolist() if isinstance(images, Tensor) else images)]
+        ids = [str(image.item() if isinstance(image, Tensor) else image) for image in images]
         ends = [True] * len(ids) if ended is None else list(map(bool, ended))
         if isinstance(captions, str) or not len(captions) == len(ids) == len(ends):
             raise UserError("give a list of captions, and for each one image id and one `ended`")
+        if not all(isinstance(caption, str) for caption in captions):
+            raise UserError("give each caption as text, with spaces between its words")
         if unknown := [image for image in ids if image not in self._places]:
             raise UserError(f"image {unknown[0]} has no reference caption with a word in it")
         if not ids:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rlcap.config import NONE, Columns
+from rlcap.data.captions.columns import names_a_column, refuse_columns
 from rlcap.data.captions.documents import read_document, read_json_lines
 from rlcap.data.captions.entries import MAX_BYTES, Photo, split_name
 from rlcap.data.captions.folders import (
@@ -14,7 +15,7 @@ from rlcap.data.captions.folders import (
     read_sidecars,
 )
 from rlcap.data.captions.tables import read_table
-from rlcap.data.captions.tokens import is_token_file, read_tokens
+from rlcap.data.captions.tokens import is_name_list, is_token_file, read_names, read_tokens
 from rlcap.data.problems import Report, report_left_out
 from rlcap.errors import UserError
 from rlcap.files import read_text
@@ -60,7 +61,9 @@ def _read_file(path: Path, columns: Columns, report: Report) -> list[Photo]:
         return read_json_lines(path, text, columns, report)
     if not text.strip():
         return []
-    if is_token_file(text):
+    if is_name_list(text):
+        return read_names(path, text)
+    if is_token_file(text) and not names_a_column(columns):
         return read_tokens(path, text, report)
     return read_table(path, text, columns, report)
 
@@ -68,6 +71,7 @@ def _read_file(path: Path, columns: Columns, report: Report) -> list[Photo]:
 def _read_folder(folder: Path, columns: Columns, report: Report) -> list[Photo]:
     files, photos = caption_files(folder), []
     if is_sidecar(files[0]):
+        refuse_columns(folder, columns, "a .txt file beside each photo")
         return read_sidecars(folder, files)
     for path in files:
         relative = path.relative_to(folder)

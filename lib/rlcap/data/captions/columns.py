@@ -43,6 +43,18 @@ class Chosen:
     split: int | None
 
 
+def names_a_column(wanted: Columns) -> bool:
+    return wanted not in (Columns(), Columns(split=NONE))
+
+
+def refuse_columns(path: Path, wanted: Columns, form: str) -> None:
+    if names_a_column(wanted):
+        raise UserError(
+            f"{path}: there are no columns to choose from in {form}; "
+            "leave out the column flags, or set data.columns to auto in a study"
+        )
+
+
 def read_rows(
     path: Path, headings: Sequence[str], rows: Rows, wanted: Columns, report: Report
 ) -> list[Photo]:
@@ -101,10 +113,15 @@ class _Table:
         free = [column for column in self.all if column not in taken]
         headed = {c: found for c in free if (found := CAPTION_HEADING.fullmatch(self.keys[c]))}
         words = {found["word"] for found in headed.values()}
-        if len(words) == 1 and len({self.keys[column] for column in headed}) == len(headed):
-            return list(headed)  # one, or caption_1, caption_2 and so on
         worded = [column for column in free if self.mostly(column, _has_letters)]
         prose = [column for column in worded if self.mostly(column, _has_words)]
+        if prose and any(self.mostly(column, str.isdecimal) for column in headed):
+            return [self.one(sorted({*headed, *prose}), "caption")]  # "Caption #" only counts them
+        if len(words) == 1 and len({self.keys[column] for column in headed}) == len(headed):
+            return list(headed)  # one, or caption_1, caption_2 and so on
+        if not any(self.headings) and len(worded) > 1:
+            among = f"{self.labels(worded)}, which the header row `image,caption` would join"
+            self.refuse(f"cannot tell which column holds the caption, among {among}", "caption")
         return [self.one(list(headed) or prose or worded, "caption")]
 
     def split_columns(self, taken: set[int]) -> list[int]:
@@ -113,10 +130,8 @@ class _Table:
         return headed or [column for column in free if self._holds_splits(column)]
 
     def _holds_splits(self, column: int) -> bool:
-        if CAPTION_HEADING.fullmatch(self.keys[column]) or not self.mostly(column, bool):
-            return False
-        cells = (row[column] for row in self.rows.values())
-        return all(str(cell).lower() in SPLIT_NAMES for cell in cells if cell)
+        is_caption = CAPTION_HEADING.fullmatch(self.keys[column])
+        return not is_caption and self.mostly(column, lambda cell: cell.lower() in SPLIT_NAMES)
 
     def mostly(self, column: int, test: Callable[[str], bool]) -> bool:
         filled = (cell for row in self.rows.values() if (cell := row[column]))

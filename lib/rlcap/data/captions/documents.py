@@ -1,11 +1,13 @@
 """Caption files in JSON: COCO annotations, Karpathy's file, and lists or lines of records."""
 
+import json
+import math
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from rlcap.config import Columns
-from rlcap.data.captions.columns import MAX_COLUMNS, Cell, read_rows
+from rlcap.data.captions.columns import MAX_COLUMNS, Cell, read_rows, refuse_columns
 from rlcap.data.captions.entries import Photo, caption_text, is_photo_name
 from rlcap.data.problems import Report
 from rlcap.errors import UserError
@@ -17,6 +19,7 @@ def read_document(path: Path, text: str, columns: Columns, report: Report) -> li
     if isinstance(document, list):
         records = {f"record {number}": record for number, record in enumerate(document, 1)}
         return _read_records(path, records, columns, report)
+    refuse_columns(path, columns, "JSON that is not a list of records")
     if isinstance(document, dict) and "annotations" in document:
         return _read_coco(path, document, report)
     if isinstance(document, dict) and "images" in document:
@@ -26,7 +29,11 @@ def read_document(path: Path, text: str, columns: Columns, report: Report) -> li
             return _read_coco(path, document | {"annotations": []}, report)
         return [_karpathy_photo(image, f"{path}, images[{i}]") for i, image in enumerate(images)]
     if isinstance(document, dict) and all(map(is_photo_name, document)):
-        records = {name: {"image": name, "caption": texts} for name, texts in document.items()}
+        pairs = json.loads(text, object_pairs_hook=tuple)  # a photo may be a key more than once
+        records = {
+            f"entry {number}": {"image": name, "caption": texts}
+            for number, (name, texts) in enumerate(pairs, 1)
+        }
         return _read_records(path, records, Columns(), report)
     raise UserError(
         f'{path}: neither COCO annotations (an object with "annotations"), Karpathy\'s JSON '
@@ -62,10 +69,15 @@ def _read_records(
 def _cell(value: Any) -> Cell:
     """Text or a list of texts. Any other value is as good as missing."""
     items = value if isinstance(value, list) else [value]
-    if any(isinstance(item, dict | list | bool) for item in items):
+    if any(isinstance(item, dict | tuple | list | bool) for item in items):
         return None
-    texts = ["" if item is None else str(item).strip() for item in items]
+    texts = [_text(item).strip() for item in items]
     return tuple(texts) if isinstance(value, list) else texts[0]
+
+
+def _text(value: Any) -> str:
+    """An exported table has null or NaN for an empty cell."""
+    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value)
 
 
 def _read_coco(path: Path, document: dict[str, Any], report: Report) -> list[Photo]:
@@ -108,11 +120,11 @@ def _karpathy_photo(image: Any, place: str) -> Photo:
 
 
 def _caption(entry: Any, key: str, place: str) -> str:
-    """An exported table has null for an empty cell. A missing key means another kind of file."""
+    """It may be null, but a missing key means another kind of file."""
     caption = _optional(entry, key, place, str, int, float)
     if key not in entry:
         raise UserError(f'{place}: "{key}" is missing')
-    return "" if caption is None else caption_text(str(caption), place)
+    return caption_text(_text(caption), place)
 
 
 def _field(entry: Any, key: str, place: str, *kinds: type) -> Any:

@@ -33,10 +33,10 @@ def is_sidecar(path: Path) -> bool:
 
 
 def implied_split(relative: Path) -> str | None:
-    """That of `captions_val2017.json`, or of what lies under a folder such as `validation/`."""
+    """That of `captions_val2017.json`, or of a file under a folder such as `validation/`."""
     if found := ANNOTATIONS.fullmatch(relative.name):
         return found["split"]
-    return SPLIT_NAMES.get(relative.parts[0].lower())
+    return next(filter(None, (SPLIT_NAMES.get(part.lower()) for part in relative.parts[:-1])), None)
 
 
 def read_sidecars(folder: Path, files: Sequence[Path]) -> list[Photo]:

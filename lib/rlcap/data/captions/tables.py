@@ -30,7 +30,9 @@ DELIMITERS = "\t|;,"
 HEAD_ROWS, HEAD_CHARACTERS = 50, 200_000  # where the header and the delimiter are looked for
 
 _STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
-_LIST = re.compile(rf"\[\s*{_STRING}(?:\s*,\s*{_STRING})*+\s*\]")
+# NumPy writes no commas between the items.
+_LIST = re.compile(rf"\[\s*(?:(?:{_STRING}|nan|NaN|None|null)[\s,]*+)*+\]")
+_FILE_NAME = re.compile(r"\S\.[a-zA-Z]{3,4}$")
 
 
 @dataclass(frozen=True)
@@ -67,19 +69,20 @@ def read_table(path: Path, text: str, columns: Columns, report: Report) -> list[
     if not rows:
         return []
 
-    chosen, unclear = choose_columns(path, headings, rows, columns), []
+    chosen, unclear, beyond = choose_columns(path, headings, rows, columns), [], []
     for place, written in too_wide.items():
         # In the last column, a delimiter that no quotes protect is the caption's own. But a tab
         # is not, nor one that opens a column without a heading, unless a space follows it.
         is_note = shape.delimiter == "\t" or (shape.padded and not written[width].startswith(" "))
         if is_note or any(is_quoted(written[column]) for column in chosen.captions):
-            continue
-        if chosen.captions == (width - 1,):
+            beyond += [place for cell in written[width:] if unquote(cell)]
+        elif chosen.captions == (width - 1,):
             whole = shape.delimiter.join(written[width - 1 :])
             rows[place][-1] = whole.strip().rstrip(shape.delimiter)
         else:
             unclear.append(place)
             del rows[place]
+    report(path, "cells beyond the last column", beyond)
     report(path, "rows with more cells than the table has columns", unclear)
     return photos_of(path, rows, chosen, report)
 
@@ -104,9 +107,14 @@ def _shape(head: str, delimiter: str, columns: Columns) -> _Shape | None:
     header = next((line for line in order if known[line] == best), None)
     body = [cells for line, cells in rows.items() if line in naming or not naming]
     width = mode(map(len, body))
-    if header is not None and (best or (naming and len(rows[header]) >= width)):
+    if header is not None and (best or (naming and _may_head(rows[header], width))):
         return _Shape(delimiter, rows[header], header + 1, evidence, not filled[header][-1])
     return _Shape(delimiter, [""] * width, min(rows), evidence)
+
+
+def _may_head(cells: list[str], width: int) -> bool:
+    """Unlike a title, or a first row whose photo has a mistyped extension."""
+    return len(cells) >= width and not any(map(_FILE_NAME.search, cells))
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -135,5 +143,5 @@ def _listed(cell: str) -> Cell:
         return cell
     for parse in (json.loads, ast.literal_eval):
         with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
-            return tuple(text.strip() for text in parse(cell))
+            return tuple(parse(item).strip() for item in re.findall(_STRING, cell))
     return cell

@@ -1,4 +1,4 @@
-"""Flickr's token files: `photo.jpg#0`, a tab, and the caption."""
+"""Flickr's text files: lists of names, and token files of `photo.jpg#0`, a tab and a caption."""
 
 import re
 from pathlib import Path
@@ -12,9 +12,21 @@ TOKEN_LINE = re.compile(r"(?P<file>[^\t]+?\.\w++)#\d++(?:\s++(?P<caption>[^\t]*)
 HEAD_LINES, HEAD_CHARACTERS = 20, 100_000
 
 
+def is_name_list(text: str) -> bool:
+    return not re.search("[\t|;,#]", text) and all(map(is_photo_name, _lines(text)))
+
+
+def read_names(path: Path, text: str) -> list[Photo]:
+    return gather_photos(path, (Entry(name, name, []) for name in _lines(text)))
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.split("\n") if line.strip()]
+
+
 def is_token_file(text: str) -> bool:
     """By most of the first lines that name a photo, as a table's caption may look so by chance."""
-    lines = [line.strip() for line in text[:HEAD_CHARACTERS].split("\n") if line.strip()]
+    lines = _lines(text[:HEAD_CHARACTERS])
     votes = [
         found is not None
         for line in lines[:HEAD_LINES]
