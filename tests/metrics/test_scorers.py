@@ -99,7 +99,7 @@ def test_bad_requests_are_refused(candidates, metrics, message):
 @needs_java
 def test_scoring_writes_nothing_into_the_install_which_may_be_read_only():
     def changed():  # a file that came and went shows in its folder's time
-        folders = [Path(str(files(f"pycocoevalcap.{part}"))) for part in ("meteor", "spice")]
+        folders = [files("pycocoevalcap") / part for part in ("meteor", "spice")]
         return [path.stat().st_mtime_ns for f in folders for path in (f, *f.glob("[!_]*"))]
 
     before = changed()
