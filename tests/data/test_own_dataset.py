@@ -3,6 +3,8 @@
 import json
 import random
 import re
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -107,6 +109,14 @@ def test_check_reads_a_file_too_small_to_train_on_and_says_so(capsys):
     found = check(capsys, write(Path(), "comma.csv", {"a.jpg": ["A kite"], "b.jpg": ["Fog"]}))
     assert (found["images"], found["captions"], found["problems"]) == (2, 2, [])
     assert "too few photos" in found["advice"][0]
+
+
+def test_a_reader_that_has_stopped_reading_is_no_error():
+    captions = write(Path(), "comma.csv", DATASET)
+    command = [sys.executable, "-m", "rlcap", "check", captions]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
 
 
 def test_the_wrong_folder_is_refused():
