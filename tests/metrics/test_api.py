@@ -62,7 +62,8 @@ def test_the_reward_is_cider_with_the_end_as_a_word_or_without(corpus):
     )[1]
     reward = rlcap.CiderReward(references)
     assert reward(texts, map(str, captions), ended).tolist() == pytest.approx(expected, abs=1e-5)
-    assert reward(texts[1:2] * 2, [1, ids[1]]).tolist() == pytest.approx([expected[1]] * 2, 1e-5)
+    twice = reward(texts[1:2] * 2, [1, ids[1]])
+    assert twice.tolist() == pytest.approx([expected[1]] * 2, abs=1e-5)
     assert reward([""], [1], [False]).tolist() == [0] and reward([], []).shape == (0,)
     assert torch.ones(1, requires_grad=True).mul(reward(["plum"], [1])).requires_grad
 

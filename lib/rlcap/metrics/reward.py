@@ -43,6 +43,8 @@ class CiderReward:
 
         `ended` is False for a caption that a length limit cut off, which earns nothing for its end.
         """
+        if isinstance(images, Tensor):
+            images = images.tolist()  # one copy from a GPU, not one for each id
         ids = [str(image.item() if isinstance(image, Tensor) else image) for image in images]
         ends = [True] * len(ids) if ended is None else list(map(bool, ended))
         if isinstance(captions, str) or not len(captions) == len(ids) == len(ends):
