@@ -38,6 +38,10 @@ class Entry(NamedTuple):
     split: str | None = None
 
 
+def filled_lines(text: str) -> list[str]:
+    return [line.strip() for line in text.split("\n") if line.strip()]
+
+
 def is_photo_name(text: str) -> bool:
     stem, dot, suffix = CAPTION_NUMBER.sub("", text).rpartition(".")
     return bool(stem) and f"{dot}{suffix}".lower() in SUFFIXES

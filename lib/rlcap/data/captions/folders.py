@@ -4,7 +4,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from rlcap.data.captions.entries import MAX_BYTES, SPLIT_NAMES, Entry, Photo, gather_photos
+from rlcap.data.captions.entries import (
+    MAX_BYTES,
+    SPLIT_NAMES,
+    Entry,
+    Photo,
+    filled_lines,
+    gather_photos,
+)
 from rlcap.data.images import SUFFIXES, files_under
 from rlcap.errors import UserError
 from rlcap.files import read_text
@@ -51,7 +58,7 @@ def read_sidecars(folder: Path, files: Sequence[Path]) -> list[Photo]:
         named = path.with_suffix("")
         beside = photos.get(named, [])
         name = (beside[0] if len(beside) == 1 else named).relative_to(folder).as_posix()
-        lines = [line.strip() for line in read_text(path, MAX_BYTES).split("\n") if line.strip()]
+        lines = filled_lines(read_text(path, MAX_BYTES))
         place = path.relative_to(folder)
         entries.append(Entry(str(place), name, lines or [""], implied_split(place)))
     return gather_photos(folder, entries)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from rlcap.data.captions.cells import unquote
-from rlcap.data.captions.entries import Entry, Photo, gather_photos, is_photo_name
+from rlcap.data.captions.entries import Entry, Photo, filled_lines, gather_photos, is_photo_name
 from rlcap.data.problems import Report
 
 # The first "#0" ends the name, since captions hold "#" too. A third column is no part of a caption.
@@ -13,20 +13,16 @@ HEAD_LINES, HEAD_CHARACTERS = 20, 100_000
 
 
 def is_name_list(text: str) -> bool:
-    return not re.search("[\t|;,#]", text) and all(map(is_photo_name, _lines(text)))
+    return not re.search("[\t|;,#]", text) and all(map(is_photo_name, filled_lines(text)))
 
 
 def read_names(path: Path, text: str) -> list[Photo]:
-    return gather_photos(path, (Entry(name, name, []) for name in _lines(text)))
-
-
-def _lines(text: str) -> list[str]:
-    return [line.strip() for line in text.split("\n") if line.strip()]
+    return gather_photos(path, (Entry(name, name, []) for name in filled_lines(text)))
 
 
 def is_token_file(text: str) -> bool:
     """By most of the first lines that name a photo, as a table's caption may look so by chance."""
-    lines = _lines(text[:HEAD_CHARACTERS])
+    lines = filled_lines(text[:HEAD_CHARACTERS])
     votes = [
         found is not None
         for line in lines[:HEAD_LINES]
