@@ -8,7 +8,7 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Features:
-    pooled: Tensor  # (photos, dim); the mean of the regions where there are any
+    pooled: Tensor  # (photos, dim); the encoder's own summary, or else the regions' mean
     regions: Tensor | None = None  # (photos, regions, dim), zero where padded
     mask: Tensor | None = None  # (photos, regions), True for a real region; None if all are real
     boxes: Tensor | None = None  # (photos, regions, 4): left, top, right, bottom, from 0 to 1

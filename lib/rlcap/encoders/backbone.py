@@ -1,70 +1,39 @@
 """Pooled and grid features from the last layer of a timm model, convolutional or transformer."""
 
-import math
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
-from PIL import Image
 from torch import Tensor, nn
-from torch.nn import functional as F
 from torch.nn.utils import fuse_conv_bn_eval
 
 from rlcap.config import NONE, Encoder
-from rlcap.data.store import Row
-from rlcap.encoders.base import ImageEncoder, squash
+from rlcap.encoders.grid import GridEncoder, patch_grid
 from rlcap.encoders.weights import Weights, brief, hub_file, local_identity, read_weights
 from rlcap.errors import UserError
 from rlcap.files import read_json
 
 
-class BackboneEncoder(ImageEncoder):
+class BackboneEncoder(GridEncoder):
+    """The pooled vector is the mean of the cells."""
+
     def __init__(self, settings: Encoder, device: torch.device) -> None:
-        self.settings, self.device = settings, device
         network, origin = _load_network(settings)
         if isinstance(network, timm.models.ResNet):
             _fold_batch_norm(network)
+        recipe = network.pretrained_cfg
+        super().__init__(settings, device, origin, recipe["mean"], recipe["std"])
         self.network: Any = network.to(device, memory_format=torch.channels_last)
-        self.identity = {
-            "kind": settings.kind,
-            "model": settings.model,
-            **origin,
-            "image_size": settings.image_size,
-            "resize": "bicubic",
-            "mean": list(network.pretrained_cfg["mean"]),
-            "std": list(network.pretrained_cfg["std"]),
-        }
-        if settings.kind == "grid":
-            self.identity["grid"] = settings.grid
 
-    def prepare(self, image: Image.Image) -> Tensor:
-        return squash(image, self.settings.image_size, self.identity["mean"], self.identity["std"])
-
-    def forward(self, pixels: Tensor) -> list[Row]:
-        grid = self._grid(pixels.contiguous(memory_format=torch.channels_last))
-        pooled = grid.mean((2, 3))
-        if self.settings.kind == "pooled":
-            return [{"pooled": vector} for vector in pooled]
-        if self.settings.grid:
-            grid = F.adaptive_avg_pool2d(grid, self.settings.grid)
-        boxes = _cell_boxes(*grid.shape[2:])
-        regions = grid.flatten(2).transpose(1, 2)  # (photos, cells, dim), row by row
-        return [
-            {"pooled": vector, "regions": cells, "boxes": boxes}
-            for vector, cells in zip(pooled, regions, strict=True)
-        ]
-
-    def _grid(self, pixels: Tensor) -> Tensor:
-        """The last layer as (photos, dim, height, width), whichever way the model lays it out."""
-        output: Tensor = self.network.forward_features(pixels)
-        if output.ndim == 4:
-            dim_last = getattr(self.network, "output_fmt", None) == "NHWC"
-            return output.permute(0, 3, 1, 2) if dim_last else output
-        side = math.isqrt(output.shape[1] - getattr(self.network, "num_prefix_tokens", 0))
-        patches = output[:, -side * side :]  # class and register tokens come first
-        return patches.transpose(1, 2).unflatten(2, (side, side))
+    def last_layer(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        grid = self.network.forward_features(pixels.contiguous(memory_format=torch.channels_last))
+        if grid.ndim == 3:
+            grid = patch_grid(grid, getattr(self.network, "num_prefix_tokens", 0))
+        elif getattr(self.network, "output_fmt", None) == "NHWC":
+            grid = grid.permute(0, 3, 1, 2)
+        return grid.mean((2, 3)), grid
 
 
 def _load_network(settings: Encoder) -> tuple[Any, dict[str, str]]:
@@ -86,7 +55,10 @@ def _load_network(settings: Encoder) -> tuple[Any, dict[str, str]]:
     commit = config_path.parent.name  # the hub's cache keeps files in snapshots/<commit>/
     config = read_json(config_path)
     if "pretrained_cfg" not in config or not timm.is_model(config.get("architecture", "")):
-        raise UserError(f"{settings.model} is not a timm model, such as timm/resnet50.a1_in1k")
+        raise UserError(
+            f"{settings.model} is not a timm model, such as timm/resnet50.a1_in1k, "
+            "nor is it named as SigLIP and DINOv2 are, such as facebook/dinov2-small"
+        )
     weights = read_weights(hub_file(settings.model, commit, "model.safetensors"))
     return _build(config, weights, settings), {"revision": commit}
 
@@ -122,8 +94,3 @@ def _fold_batch_norm(resnet: nn.Module) -> None:
             if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
                 setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))
                 setattr(parent, norm_name, nn.Identity())
-
-
-def _cell_boxes(height: int, width: int) -> Tensor:
-    row, column = torch.cartesian_prod(torch.arange(height), torch.arange(width)).T
-    return torch.stack([column / width, row / height, (column + 1) / width, (row + 1) / height], 1)

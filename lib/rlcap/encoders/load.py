@@ -6,12 +6,11 @@ from typing import Any
 import torch
 
 from rlcap.config import Encoder
-from rlcap.encoders.backbone import BackboneEncoder
 from rlcap.encoders.base import ImageEncoder
-from rlcap.encoders.detector import DetectorEncoder
-from rlcap.encoders.fc7 import Fc7Encoder
 from rlcap.errors import UserError
 from rlcap.schema import build
+
+VISION_TRANSFORMERS = ("google/siglip", "facebook/dinov2")  # how their names on the hub begin
 
 
 def load_encoder(settings: Encoder, device: torch.device) -> ImageEncoder:
@@ -20,10 +19,21 @@ def load_encoder(settings: Encoder, device: torch.device) -> ImageEncoder:
             "bottom_up features are imported from a file and can't be computed for new photos; "
             "to caption those, train on features of kind regions or grid"
         )
+    # Each library takes seconds to import, so only the one in use is.
     if settings.kind == "fc7":
+        from rlcap.encoders.fc7 import Fc7Encoder
+
         return Fc7Encoder(settings, device)
     if settings.kind == "regions":
+        from rlcap.encoders.detector import DetectorEncoder
+
         return DetectorEncoder(settings, device)
+    if settings.model.startswith(VISION_TRANSFORMERS):
+        from rlcap.encoders.vision_transformer import VisionTransformerEncoder
+
+        return VisionTransformerEncoder(settings, device)
+    from rlcap.encoders.backbone import BackboneEncoder
+
     return BackboneEncoder(settings, device)
 
 
