@@ -107,7 +107,7 @@ def test_a_number_in_scientific_notation_is_a_number(params):
         ("features.grid.source=~/nowhere.pth", "nowhere.pth does not exist"),
         ("runs.ca_s3.period=9", "runs.ca_s3.period: must be at most half of epochs"),
         ("runs.ca_s2.entropy_weight=0.5", "runs.ca_s2.entropy_weight: has no effect on scst"),
-        ("variants.sl.decoder.policy_weight=0.1", "have no effect on beam"),
+        ("variants.sl.decoder.policy_weight=0.1", "decoder.policy_weight: has no effect on beam"),
         ("seeds=[]", "seeds: list at least one value"),
         ("seeds=[1, 1]", "and each only once"),
         ("seeds=3", "seeds: expected a list"),

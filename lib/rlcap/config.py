@@ -16,17 +16,32 @@ Natural = Annotated[int, Range(0)]
 Weight = Annotated[float, Range(0)]
 Share = Annotated[float, Range(0, 1)]
 Rate = Annotated[float, Range(0, 1, include_high=False)]
+Positive = Annotated[float, Range(0, include_low=False)]
+Portion = Annotated[float, Range(0, 1, include_low=False)]
+Temperature = Annotated[float, Range(0.01, 100)]
+Exponent = Annotated[float, Range(0, 10)]
 
 Split = Literal["train", "restval", "val", "test"]
 Metric = Literal["bleu", "meteor", "rouge_l", "cider", "spice"]
-PolicyName = Literal["lstm", "att2all", "updown", "soft_ada", "cascaded"]
+PolicyName = Literal["lstm", "att2all", "updown", "soft_ada", "cascaded", "transformer"]
 CriticName = Literal["value", "hidden_value", "hidden_image_value"]
 Architecture = Literal[PolicyName, CriticName, "embedding"]
-Method = Literal["beam", "rerank", "lookahead", "constant"]
+Method = Literal["beam", "rerank", "lookahead", "constant", "nucleus", "consensus"]
 Objective = Literal["ranking", "cross_entropy", "value", "actor_critic", "scst", "alternating"]
 Seeds = tuple[Natural, ...]
 
 HIDDEN_CRITICS = ("hidden_value", "hidden_image_value")  # they read the policy's state
+# What each method of decoding reads, beside `beam`.
+DECODER_SETTINGS = {
+    "beam": ("length_penalty",),
+    "rerank": (),
+    "lookahead": ("policy_weight", "shortlist", "length_penalty"),
+    "constant": ("policy_weight", "shortlist", "length_penalty"),
+    "nucleus": ("temperature", "top_p", "seed"),
+    "consensus": ("temperature", "top_p", "seed"),
+}
+# The settings that validation can choose, in the order that it does.
+TUNABLE = ("policy_weight", "length_penalty", "temperature", "top_p", "beam")
 FURTHER_MEMBERS = 3  # an ensemble's slots in dvc.yaml, beside its run
 
 
@@ -102,14 +117,20 @@ class Network:
     attention_size: Count = 512
     mlp_sizes: tuple[Count, ...] = (1024, 512)
     feature_scale: Weight = 0.0  # 0 leaves the features as the encoder made them
+    layers: Annotated[int, Range(1, 100)] = 3
+    heads: Count = 8
 
 
 @dataclass(frozen=True)
 class Decoder:
     method: Method = "beam"
-    beam: Width = 1
+    beam: Width = 1  # for the methods that sample, the number of samples
     policy_weight: Share = 0.4  # λ of Ren et al., Eq. 10
     shortlist: Count = 10
+    length_penalty: Exponent = 0.0
+    temperature: Temperature = 1.0
+    top_p: Portion = 1.0
+    seed: Annotated[int, Range(0, 2**31)] = 0
 
 
 @dataclass(frozen=True)
@@ -120,6 +141,10 @@ class Choices:
     beam: Width | tuple[Width, ...] = Decoder.beam
     policy_weight: Share | tuple[Share, ...] = Decoder.policy_weight
     shortlist: Count = Decoder.shortlist
+    length_penalty: Exponent | tuple[Exponent, ...] = Decoder.length_penalty
+    temperature: Temperature | tuple[Temperature, ...] = Decoder.temperature
+    top_p: Portion | tuple[Portion, ...] = Decoder.top_p
+    seed: Annotated[int, Range(0, 2**31)] = Decoder.seed
 
     def options(self, setting: str) -> tuple[Any, ...]:
         value = getattr(self, setting)
@@ -127,8 +152,16 @@ class Choices:
 
     @property
     def first(self) -> Decoder:
-        beam, weight = self.options("beam")[0], self.options("policy_weight")[0]
-        return Decoder(self.method, beam, weight, self.shortlist)
+        return Decoder(**{setting: self.options(setting)[0] for setting in vars(self)})
+
+
+@dataclass(frozen=True)
+class RewardWeights:
+    """A caption's reward is the weighted sum of these three."""
+
+    cider: Weight = 0.0
+    bleu: Weight = 0.0
+    embedding: Weight = 0.0
 
 
 @dataclass(frozen=True)
@@ -141,20 +174,21 @@ class Run:
     embedding: str
     epochs: Count
     batch_size: Count
-    lr: Annotated[float, Range(0, include_low=False)]
+    lr: Positive
     network: Network | None = None
     validation: Decoder = Decoder()
     decoder: Choices | None = None  # the model keeps `validation` if there is none
     seed: Natural = 0
-    lr_decay: Annotated[float, Range(0, 1, include_low=False)] = 1.0
+    lr_decay: Portion = 1.0
     decay_every: Count = 1
+    warmup: Weight = 0.0  # epochs
     weight_decay: Weight = 0.0
     clip_value: Weight = 0.0
     average: Rate = 0.0
     dropout: Rate = 0.0
     feature_dropout: Rate = 0.0
     samples: Count = 5
-    temperature: Annotated[float, Range(0, include_low=False)] = 1.0
+    temperature: Temperature = 1.0
     margin: Weight = 0.2
     sampling_step: Share = 0.0
     sampling_every: Count = 5
@@ -162,6 +196,19 @@ class Run:
     entropy_weight: Weight = 0.02
     curriculum_step: Count = 2
     period: Weight = 0.0
+    label_smoothing: Rate = 0.0
+    reward: RewardWeights | None = None
+    baseline: Literal["greedy", "leave_one_out"] = "greedy"
+
+    @property
+    def weights(self) -> RewardWeights:
+        """The reward: where none is given, that of the paper that the objective is from."""
+        if self.reward is not None:
+            return self.reward
+        return RewardWeights(
+            cider=float(self.objective in ("scst", "alternating")),
+            embedding=float(self.objective in ("value", "actor_critic")),
+        )
 
     @property
     def models(self) -> list[str]:

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, get_args
 
 from rlcap.config import (
+    DECODER_SETTINGS,
     FURTHER_MEMBERS,
     HIDDEN_CRITICS,
     NONE,
+    TUNABLE,
     Choices,
     CriticName,
     Data,
@@ -28,8 +30,8 @@ from rlcap.schema import build, suggest
 OBJECTIVES = {
     "ranking": (("embedding",), (), ("embedding",)),
     "cross_entropy": (get_args(PolicyName), (), ("policy",)),
-    "value": (get_args(CriticName), ("parent", "embedding"), ("critic",)),
-    "actor_critic": ((), ("parent", "critic", "embedding"), ("policy", "critic")),
+    "value": (get_args(CriticName), ("parent",), ("critic",)),
+    "actor_critic": ((), ("parent", "critic"), ("policy", "critic")),
     "scst": ((), ("parent",), ("policy",)),
     "alternating": ((), ("parent",), ("policy",)),
 }
@@ -41,16 +43,14 @@ READ_BY = {
     "gate_weight": ("cross_entropy",),
     "entropy_weight": ("cross_entropy",),
     "samples": ("value", "scst", "alternating"),
-    "temperature": ("scst", "alternating"),
+    "temperature": ("value", "scst", "alternating"),
+    "label_smoothing": ("cross_entropy",),
+    "reward": ("value", "actor_critic", "scst", "alternating"),
+    "baseline": ("scst", "alternating"),
     "curriculum_step": ("actor_critic",),
     "period": ("alternating",),
 }
-DECODER_SLOTS = {
-    "beam": (),
-    "rerank": ("embedding",),
-    "lookahead": ("critic",),
-    "constant": ("critic",),
-}
+DECODER_SLOTS = {"rerank": ("embedding",), "lookahead": ("critic",), "constant": ("critic",)}
 
 
 def check_study(values: Any, path: Path) -> Study:
@@ -76,6 +76,7 @@ def check_study(values: Any, path: Path) -> Study:
     for name, run in runs.items():
         if run.objective == "actor_critic":
             _check_critic(live, run.critic, [run.parent], f"{path}: runs.{name}")
+            _check_same_reward(live, run, f"{path}: runs.{name}")
     for name, variant in variants.items():
         _check_variant(live, variant, f"{path}: variants.{name}")
     return study
@@ -151,15 +152,22 @@ def _check_run(study: Study, run: Run, where: str) -> None:
         raise UserError(f"{where}.network: remove it; {run.objective} goes on with its parent's")
     if run.network is not None:
         _check_network(run.network, architectures, run.objective, f"{where}.network")
-    _check_slots(study, run, run.corpus, needed, run.objective, where)
     for key, objectives in READ_BY.items():
         if run.objective not in objectives and getattr(run, key) != getattr(Run, key):
             raise UserError(f"{where}.{key}: has no effect on {run.objective}; remove it")
+    if run.reward is not None and not any(vars(run.reward).values()):
+        raise UserError(f"{where}.reward: give at least one term a weight above 0")
+    if run.weights.embedding:
+        needed = (*needed, "embedding")
+    _check_slots(study, run, run.corpus, needed, run.objective, where)
+    if run.baseline == "leave_one_out" and run.samples < 2:
+        raise UserError(f"{where}.samples: leave_one_out needs at least 2")
     if 2 * run.period > run.epochs:
         raise UserError(f"{where}.period: must be at most half of epochs, so that A1 gets its turn")
     if run.decoder is not None and "policy" not in OBJECTIVES[run.objective][2]:
         raise UserError(f"{where}.decoder: remove it; {run.objective} trains no policy")
-    methods = ("beam", "lookahead") if run.objective == "actor_critic" else ("beam",)
+    methods = [method for method in DECODER_SETTINGS if method not in DECODER_SLOTS]
+    methods += ["lookahead"] if run.objective == "actor_critic" else []
     for key, decoder in (("validation", run.validation), ("decoder", run.decoder or Choices())):
         _check_decoder(decoder, f"{where}.{key}")
         if decoder.method not in methods:
@@ -173,6 +181,10 @@ def _check_network(network: Network, allowed: Collection[str], objective: str, w
         raise UserError(f"{where}.architecture: {objective} trains {' or '.join(allowed)}")
     if name in HIDDEN_CRITICS and network != Network(name, mlp_sizes=network.mlp_sizes):
         raise UserError(f"{where}: {name} reads the policy's state, so it takes only mlp_sizes")
+    if name != "transformer" and (network.layers, network.heads) != (Network.layers, Network.heads):
+        raise UserError(f"{where}: layers and heads have no effect on {name}")
+    if name == "transformer" and network.hidden_size % network.heads:
+        raise UserError(f"{where}.heads: must divide hidden_size, {network.hidden_size}")
 
 
 def _architecture(study: Study, run: Run, slot: str, where: str) -> str:
@@ -206,25 +218,37 @@ def _check_critic(study: Study, critic: str, policies: list[str], where: str) ->
         raise UserError(f"{where}.critic: {critic} reads the hidden state of {own} alone")
 
 
+def _check_same_reward(study: Study, run: Run, where: str) -> None:
+    if study.runs[Path(run.critic).name].weights != run.weights:
+        raise UserError(f"{where}.reward: must be the one that {run.critic} has learned to expect")
+
+
 def _check_variant(study: Study, variant: Variant, where: str) -> None:
     check_known(variant.run, [f"models/{name}" for name in study.runs], f"{where}.run")
     if len(variant.members) != FURTHER_MEMBERS:
         raise UserError(f"{where}.members: expected {FURTHER_MEMBERS}, with {NONE} where unused")
     method, corpus = variant.decoder.method, study.runs[Path(variant.run).name].corpus
     members = [f"members[{i}]" for i, path in enumerate(variant.members) if path != NONE]
-    _check_slots(study, variant, corpus, ("run", *members, *DECODER_SLOTS[method]), method, where)
+    _check_slots(
+        study, variant, corpus, ("run", *members, *DECODER_SLOTS.get(method, ())), method, where
+    )
     if variant.critic != NONE:
         _check_critic(study, variant.critic, variant.policies, where)
     _check_decoder(variant.decoder, f"{where}.decoder")
 
 
 def _check_decoder(decoder: Decoder | Choices, where: str) -> None:
-    weighted = decoder.method in ("lookahead", "constant")
-    unset = (decoder.policy_weight, decoder.shortlist) == (Decoder.policy_weight, Decoder.shortlist)
-    if not (weighted or unset):
-        raise UserError(f"{where}: policy_weight and shortlist have no effect on {decoder.method}")
+    for setting, value in vars(decoder).items():
+        is_read = setting in ("method", "beam", *DECODER_SETTINGS[decoder.method])
+        if not is_read and value != getattr(Decoder, setting):
+            raise UserError(f"{where}.{setting}: has no effect on {decoder.method}; remove it")
+    widths = decoder.options("beam") if isinstance(decoder, Choices) else (decoder.beam,)
+    if decoder.method == "consensus" and 1 in widths:
+        raise UserError(
+            f"{where}.beam: consensus needs at least 2 samples, and does best with many"
+        )
     if isinstance(decoder, Choices):
-        for setting in ("beam", "policy_weight"):
+        for setting in TUNABLE:
             _check_list(decoder.options(setting), f"{where}.{setting}")
 
 

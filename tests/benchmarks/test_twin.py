@@ -14,7 +14,7 @@ from rlcap.decoding.rollout import rollout
 from rlcap.metrics.cider import CiderD
 from rlcap.models.actions import Choice
 from rlcap.training.cross_entropy import cross_entropy
-from rlcap.training.rewards import cider_reward
+from rlcap.training.rewards import reference_reward
 from rlcap.training.self_critical import SelfCritical
 from support import tiny
 from twin import Twin, rearrange
@@ -79,7 +79,7 @@ def test_self_critical(pair):
     both = pair()
     # The references as samples: their lengths differ, and so do their rewards.
     words = torch.nn.functional.pad(both.batch.tokens, (0, MAX_LENGTH))[:, :MAX_LENGTH]
-    stages = SelfCritical(both.policy, cider_reward(both.data), RUN, MAX_LENGTH)
+    stages = SelfCritical(both.policy, reference_reward(CiderD, both.data), RUN, MAX_LENGTH)
     loss = stages.together(both.batch, tiny.progress(), words)
     both.assert_same_loss_and_gradients(loss.value, both.trainer.self_critical(both.batch, words))
 

@@ -8,6 +8,7 @@ from torch import nn
 from rlcap.config import Decoder, Encoder, Network
 from rlcap.data.vocabulary import EOS, Vocabulary
 from rlcap.encoders.load import load_encoder
+from rlcap.metrics.frequencies import Frequencies
 from rlcap.models.model import Model, new_network
 from support.study import PARAMS
 
@@ -21,6 +22,7 @@ NETWORKS = {
     "value": {"critic": "value"},
     "embedding": {"embedding": "embedding"},
     "foreign": {"policy": "lstm"},
+    "agreeing": {"policy": "transformer"},
 }
 
 
@@ -30,21 +32,25 @@ def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("modèles")
     settings = Encoder(**PARAMS["features"]["grid"] | {"image_size": 64})
     encoder = load_encoder(settings, torch.device("cpu"))
-    identity, pooled = encoder.identity, encoder(pictures()).pooled.float()
+    identity, features = encoder.identity, encoder(pictures()).to(torch.device("cpu"))
     for seed, (name, roles) in enumerate(NETWORKS.items()):
         torch.manual_seed(seed)
         networks = nn.ModuleDict()
         for role, architecture in roles.items():
             network = Network(architecture, 16, 8, 8, (8,), feature_scale=0.3)
             networks[role] = new_network(network, 512, len(WORDS) + 4)
-            networks[role].centre_on([pooled])
+            networks[role].centre_on([features])
         for parameter in networks.parameters():
             parameter.data.normal_(0, 0.7 if parameter.ndim > 1 else 0.01)
         if "policy" in networks:
             networks["policy"].output.bias.data[EOS] = -1
         vocabulary = Vocabulary(WORDS[::-1] if name == "foreign" else WORDS)
         decoder = Decoder("lookahead" if len(roles) > 1 else "beam", 3)
-        Model(folder / name, networks, vocabulary, identity, 5, decoder).save()
+        if name == "agreeing":
+            decoder = Decoder("consensus", 20, temperature=3.0)
+        model = Model(folder / name, networks, vocabulary, identity, 5, decoder)
+        model.save()
+    model.save_frequencies(Frequencies.of([[[4, 5, 6]], [[4, 5]], [[7]], [[8, 7]]]))
     return folder
 
 

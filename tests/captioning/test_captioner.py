@@ -9,7 +9,9 @@ import torch
 from PIL import Image
 
 import rlcap
+from rlcap.config import Decoder
 from rlcap.data.vocabulary import EOS
+from rlcap.decoding.decode import Search
 from rlcap.encoders.load import restore_encoder
 from rlcap.models.model import load_model
 from support.study import PROJECT
@@ -102,6 +104,10 @@ def test_explain_draws_what_the_model_has_for_that_photo(models, photos, names, 
         (["lstm"], {"critic": "embedding"}, "holds no critic network"),
         (["lstm"], {"critic": "hidden"}, "hidden state of its own policy alone"),
         (["hidden", "lstm"], {}, "hidden state of its own policy alone"),
+        (["lstm"], {"top_p": 0.5}, "top_p has no effect on the beam decoder"),
+        (["agreeing"], {"length_penalty": 1}, "length_penalty has no effect on the consensus"),
+        (["agreeing"], {"temperature": 0}, "temperature: must be at least 0.01"),
+        (["lstm"], {"method": "consensus"}, "frequencies.safetensors: missing or damaged"),
         (["lstm"], {"beam": 0}, "beam: must be at least 1"),
         (["lstm"], {"device": "abacus"}, "cannot use the device abacus"),
     ],
@@ -110,6 +116,30 @@ def test_parts_that_do_not_fit_are_refused(models, names, options, message):
     folders = {role: models / options[role] for role in ("critic", "embedding") if role in options}
     with pytest.raises(rlcap.UserError, match=message):
         rlcap.Captioner(*(models / name for name in names), **options | folders)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "meant"),
+    [
+        ("agreeing", {}, Decoder("consensus", 20, temperature=3.0)),
+        ("agreeing", {"method": "beam", "length_penalty": 1}, Decoder("beam", 3, length_penalty=1)),
+        (
+            "agreeing",
+            {"method": "nucleus", "seed": 4},
+            Decoder("nucleus", 1, temperature=3, seed=4),
+        ),
+        ("lstm", {"method": "nucleus", "top_p": 0.9}, Decoder("nucleus", 1, top_p=0.9)),
+    ],
+)
+def test_another_method_keeps_only_the_settings_that_mean_the_same(
+    models, photos, name, options, meant
+):
+    model = load_model(models / name, CPU)
+    features = restore_encoder(model.encoder, CPU)([Image.open(path) for path in photos]).to(CPU)
+    frequencies = load_model(models / "agreeing", CPU).frequencies()
+    tokens = Search(meant, 5, model.get("policy"), frequencies=frequencies)(features)
+    expected = list(map(model.vocabulary.decode, tokens.tolist()))
+    assert rlcap.Captioner(models / name, **options)(photos) == expected
 
 
 def test_the_callers_random_numbers_are_left_alone(models, photos):

@@ -6,16 +6,18 @@ import torch
 from rlcap.config import Network
 from rlcap.data.features import Features
 from rlcap.decoding.rollout import rollout
+from rlcap.metrics.bleu import SentenceBleu
 from rlcap.metrics.cider import CiderD
 from rlcap.models.actions import Choice
 from rlcap.models.model import new_network
 from support import tiny
 
 REFERENCES = [[[4, 5, 2], [5, 2]], [[4, 4, 4, 5, 5, 6, 2]], [[6, 2], [5, 4, 2], [4, 6, 4, 2]]]
+METRICS = (CiderD, SentenceBleu)
 
 
 def leave_the_host(monkeypatch):
-    for module in ("decoding.rollout", "models.policy", "metrics.cider"):
+    for module in ("decoding.rollout", "models.policy", "models.transformer", "metrics.ngrams"):
         monkeypatch.setattr(f"rlcap.{module}.is_host", lambda device: False)
 
 
@@ -28,7 +30,7 @@ def test_running_all_rows_to_the_limit_changes_nothing(architecture, monkeypatch
     def outcome():
         sample = rollout(policy, policy.encode(photos), photo, 5, words, gates)
         total = sample.word_log_prob.sum() + (sample.gate.log_prob.sum() if sample.gate else 0)
-        reward = CiderD(REFERENCES, photo.device)(sample.tokens, photo)
+        reward = [metric(REFERENCES, photo.device)(sample.tokens, photo) for metric in METRICS]
         return vars(sample), reward, tiny.gradient(total, list(policy.parameters()))
 
     expected = outcome()
@@ -55,8 +57,13 @@ def rewarded_rollout(architecture, device):
     policy.set_dropout(0.5, 0.1)
     regions, mask = torch.rand(3, 4, 8, device=device), torch.ones(3, 4, device=device).bool()
     features, photo = Features(regions.mean(1), regions, mask), torch.arange(3, device=device)
-    cider = CiderD(REFERENCES, torch.device(device))
-    return lambda: cider(rollout(policy, policy.encode(features), photo, 6).tokens, photo)
+    cider, bleu = (metric(REFERENCES, torch.device(device)) for metric in METRICS)
+
+    def play():
+        tokens = rollout(policy, policy.encode(features), photo, 6).tokens
+        return cider(tokens, photo) + bleu(tokens, photo)
+
+    return play
 
 
 @pytest.mark.parametrize("architecture", tiny.POLICIES)

@@ -56,6 +56,20 @@ def test_cascaded_agents_with_a_visual_gate_are_updown():
     assert not torch.allclose(hidden(cascaded, 1 - VISUAL), hidden(updown, VISUAL))
 
 
+def test_the_transformers_cache_follows_rows_that_are_repeated_and_dropped():
+    policy, photos = tiny.network("transformer", words=4), tiny.features((3, 1, 2))
+    state = policy.start(policy.encode(photos), torch.arange(3))
+    for words in ([BOS] * 3, [4, 5, 6]):
+        _, state = policy.step(state, torch.tensor(words), Choice.GREEDY)
+    state = policy.reorder(state, torch.tensor([2, 0, 2]))
+    step, _ = policy.step(state, torch.tensor([7, 5, 4]), Choice.GREEDY)
+    for row, (index, *words) in enumerate([(2, 6, 7), (0, 4, 5), (2, 6, 4)]):
+        photo = tiny.one_photo(photos, index)
+        hidden, looks = plain.transformer(policy, photo.pooled[0], photo.regions[0], (BOS, *words))
+        assert_equal(step.hidden[row], hidden)
+        assert_equal(step.attention[row, : len(looks)], looks)
+
+
 def test_each_agent_owns_its_layers():
     policy = tiny.network("cascaded")
     layer = {parameter: name.split(".")[0] for name, parameter in policy.named_parameters()}
@@ -64,8 +78,9 @@ def test_each_agent_owns_its_layers():
     assert first == set(layer.values()) - second
 
 
-def test_scheduled_sampling_feeds_the_policy_its_own_words():
-    policy, photos = tiny.network("lstm", words=4), tiny.features()
+@pytest.mark.parametrize("architecture", ["lstm", "transformer"])
+def test_scheduled_sampling_feeds_the_policy_its_own_words(architecture):
+    policy, photos = tiny.network(architecture, words=4), tiny.features()
     with torch.no_grad():
         policy.output.bias[6] = 100
     photo = torch.zeros(4000, dtype=torch.long)
@@ -103,17 +118,19 @@ def test_only_words_and_eos_are_emitted(mode):
 
 
 def test_rescaled_features_are_standardised_and_centred_on_the_training_photos():
-    policy, photos = tiny.network("updown"), tiny.features((3, 3, 3))
+    policy, photos = tiny.network("updown"), tiny.features((3, 1, 2))
     policy.settings = dataclasses.replace(policy.settings, feature_scale=0.1)
-    pooled, regions = photos.pooled * 1e6, photos.regions * 1e6
-    policy.centre_on([pooled[:2], pooled[2:]])
+    pooled, regions, mask = photos.pooled * 1e6, photos.regions * 1e6, photos.mask
+    policy.centre_on(
+        [Features(pooled[:2], regions[:2], mask[:2]), Features(pooled[2:], regions[2:, :2])]
+    )
 
     def standard(x):
         return (x - x.mean(-1, keepdim=True)) / x.std(-1, correction=0, keepdim=True)
 
-    read, mean = policy.read(Features(pooled, regions)), standard(pooled).mean(dim=0)
-    assert_equal(read.pooled, 0.1 * (standard(pooled) - mean))
-    assert_equal(read.regions, 0.1 * (standard(regions) - mean))
+    read = policy.read(Features(pooled, regions))
+    assert_equal(read.pooled, 0.1 * (standard(pooled) - standard(pooled).mean(dim=0)))
+    assert_equal(read.regions, 0.1 * (standard(regions) - standard(regions[mask]).mean(dim=0)))
 
 
 @pytest.mark.parametrize("architecture", tiny.CRITICS)

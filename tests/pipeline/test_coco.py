@@ -14,6 +14,7 @@ from support.server import serve
 from support.study import PARAMS, Study, tiny_runs
 
 DETECTOR = "fasterrcnn_mobilenet_v3_large_320_fpn"
+KEPT = ("sl", "ca_s1")  # one for each paper's features and corpus; test_dvc runs the other entries
 
 
 def zipped(sample, part, folder):
@@ -47,22 +48,24 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
             f"features.regions.model={DETECTOR}",
             "features.regions.image_size=64",
             *(f"runs.{name}.period=0.5" for name in ("ca_s3", "ca_s3_b")),
-            *(f"variants.{name}.decoder.beam=3" for name in PARAMS["variants"]),
+            *(f"{section}.sl.decoder.beam=3" for section in ("runs", "variants")),
+            "headline=ca_s1",
             *tiny_runs(),
             *(f"runs.{name}.batch_size=40" for name in PARAMS["runs"]),
         )
         study.repro("download")
-    # METEOR takes long to start, so one variant stands for all.
+    study.keep(KEPT, KEPT)
+    # METEOR takes long to start, so one variant stands for both.
     study.repro("evaluate@sl")
     assert 0 <= study.json("reports/metrics/sl.json")["meteor"] < 1
-    params = study.folder / "params.yaml"
-    params.write_text(params.read_text(encoding="utf-8").replace(" meteor,", "", 1), "utf-8")
+    with study.params() as values:
+        values["eval"]["metrics"].remove("meteor")
     study.repro()
 
     images = json.loads((sample / "dataset_coco.json").read_text(encoding="utf-8"))["images"]
     test_ids = {image["cocoid"] for image in images if image["split"] == "test"}
     table = (study.folder / "reports/tables/results.md").read_text(encoding="utf-8")
-    for name in PARAMS["variants"]:
+    for name in KEPT:
         assert {e["image_id"] for e in study.json(f"reports/captions/{name}.json")} == test_ids
         assert f"| {name} " in table
     # 60 train photos for Ren et al., and 340 of restval on top of them for Huang et al.

@@ -6,6 +6,7 @@ leaves the expectation right, so each trajectory's own gradient is checked too.
 
 import itertools
 import random
+from collections import namedtuple
 
 import torch
 
@@ -15,6 +16,8 @@ from support import plain, tiny
 from support.tiny import assert_equal, gradient
 
 STEPS = 3
+
+Pair = namedtuple("Pair", "first second prob")
 
 
 def reward_of(words):
@@ -52,18 +55,19 @@ def expected_loss(paths):
     return -sum(path.prob * reward_of(path.words) for path in paths)
 
 
-def check_actor_critic(architecture="value", seed=0):
-    policy, reference, batch = setting("lstm", seed)
+def check_actor_critic(architecture="value", seed=0, actor="lstm"):
+    policy, reference, batch = setting(actor, seed)
     critic = tiny.network(architecture, seed=seed)
     objective = actor_critic.ActorCritic(policy, critic.of(policy), reward, 2, STEPS)
 
     def estimate(path):
-        return objective(batch, tiny.progress(step=9, total_steps=10), forced(path.words)).value
+        last_level = tiny.progress(step=9, total_steps=10)
+        return objective(batch, last_level, forced(path.words), forced(path.gates)).value
 
     def expected(path):
         before = [plain.value(critic, batch.features, path.words[:t], policy) for t in range(STEPS)]
         advantage = reward_of(path.words) - torch.stack(before).detach()[: len(path.words)]
-        return -(advantage * reference.follow(path.words)[0]).sum()
+        return -(advantage * reference.follow(path.words, path.gates)[:2].sum(dim=0)).sum()
 
     paths = reference.paths(STEPS)
     check(paths, expected_loss(paths), estimate, expected, list(policy.parameters()))
@@ -113,3 +117,22 @@ def check_self_critical(stage, architecture="cascaded", seed=0, temperature=1.0)
     paths = reference.paths(STEPS, stage == "s3_gate", stage == "s3_words")
     parameters = {"s2": first + second, "s3_gate": first, "s3_words": second}[stage]
     check(paths, expected_loss(paths), estimate, expected, parameters)
+
+
+def check_leave_one_out(architecture="updown", seed=0):
+    """A trajectory is now a pair of samples, each the other's baseline."""
+    policy, reference, batch = setting(architecture, seed)
+    run = tiny.run(baseline="leave_one_out", samples=2)
+    stages = self_critical.SelfCritical(policy, reward, run, STEPS - 1)
+    singles = reference.paths(STEPS - 1)
+    pairs = [Pair(a, b, a.prob * b.prob) for a, b in itertools.product(singles, repeat=2)]
+
+    def estimate(pair):
+        words = tiny.padded([pair.first.words, pair.second.words], STEPS)
+        return stages.together(batch, tiny.progress(), words).value
+
+    def expected(pair):
+        lead = reward_of(pair.first.words) - reward_of(pair.second.words)
+        return -lead * (pair.first.prob.log() - pair.second.prob.log()) / 2
+
+    check(pairs, expected_loss(singles), estimate, expected, list(policy.parameters()))

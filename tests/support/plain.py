@@ -1,5 +1,6 @@
 """The papers' equations for one photo and one caption at a time. Only weights come from lib."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -19,6 +20,39 @@ def lstm(x, h, c, weight, bias):
     return o.sigmoid() * c.tanh(), c
 
 
+def heads(count, queries, keys, values, causal):
+    """The heads' outputs side by side, and their mean weights."""
+    outputs, weights = [], []
+    for q, k, v in zip(*(x.chunk(count, dim=1) for x in (queries, keys, values)), strict=True):
+        scores = q @ k.T / math.sqrt(k.size(1))
+        if causal:
+            scores = scores.masked_fill(torch.ones_like(scores).triu(1).bool(), -math.inf)
+        weights.append(scores.softmax(1))
+        outputs.append(weights[-1] @ v)
+    return torch.cat(outputs, 1), sum(weights) / count
+
+
+def transformer(p, pooled, regions, words):
+    """Vaswani et al.'s decoder, normalised first. Its last output, and where that looked."""
+    size, count = p.settings.hidden_size, p.settings.heads
+    summary = affine(p.project_summary, pooled)
+    seen = p.photo_norm(torch.cat([summary[None], affine(p.project_regions, regions)]))
+    memory = affine(p.keys_and_values, seen).split(size, dim=1)
+    waves = [
+        [(math.sin, math.cos)[i % 2](t / 10_000 ** ((i - i % 2) / size)) for i in range(size)]
+        for t in range(len(words))
+    ]
+    x = affine(p.project_word, p.words.weight[list(words)]) + summary + summary.new_tensor(waves)
+    for n, b in enumerate(p.blocks):
+        own = affine(b.own_in, b.norms[0](x)).chunk(3, dim=1)
+        x = x + affine(b.own_out, heads(count, *own, causal=True)[0])
+        query = affine(b.photo_in, b.norms[1](x))
+        mixed, weights = heads(count, query, memory[n], memory[len(p.blocks) + n], causal=False)
+        x = x + affine(b.photo_out, mixed)
+        x = x + affine(b.narrow, affine(b.widen, b.norms[2](x)).relu())
+    return p.last_norm(x[-1]), weights[-1, 1:] / weights[-1, 1:].sum()
+
+
 class PlainPolicy:
     def __init__(self, policy, photo, temperature=1.0):
         self.temperature = temperature
@@ -30,7 +64,7 @@ class PlainPolicy:
         zero = torch.zeros(self.p.settings.hidden_size, dtype=torch.float64)
         if self.kind == "lstm":
             return self._ren(affine(self.p.project, self.pooled), zero, zero)
-        return (zero,) * 5
+        return () if self.kind == "transformer" else (zero,) * 5
 
     def _ren(self, x, h, c):
         weight = torch.cat([self.p.input.weight, self.p.recurrent.weight], 1)
@@ -50,6 +84,10 @@ class PlainPolicy:
         if self.kind == "lstm":
             h, c = self._ren(x, *state)
             return [(one, h, (h, c))]
+        if self.kind == "transformer":  # no cache: its state is the words so far
+            return [
+                (one, transformer(p, self.pooled, self.regions, (*state, word))[0], (*state, word))
+            ]
         if self.kind == "att2all":
             z = self._attend(state[0])
             weight = torch.cat([p.lstm_word.weight, p.lstm_state.weight], 1)

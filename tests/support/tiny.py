@@ -10,7 +10,7 @@ from rlcap.data.features import Features
 from rlcap.models.model import new_network
 from rlcap.training.objective import Progress
 
-POLICIES = ("lstm", "att2all", "updown", "soft_ada", "cascaded")
+POLICIES = ("lstm", "att2all", "updown", "soft_ada", "cascaded", "transformer")
 CRITICS = ("value", "hidden_value", "hidden_image_value")
 DIM = 5
 
@@ -19,6 +19,8 @@ def network(architecture, words=2, seed=0, scale=1.0):
     """Weights are large, so that every input and every action matters."""
     torch.manual_seed(seed)
     settings = Network(architecture, hidden_size=6, word_size=4, attention_size=3, mlp_sizes=(7, 4))
+    if architecture == "transformer":
+        settings = dataclasses.replace(settings, layers=2, heads=2)
     made = new_network(settings, DIM, words + 4).double()
     with torch.no_grad():
         for parameter in made.parameters():

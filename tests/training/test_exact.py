@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from rlcap.decoding import rollout
-from rlcap.training import actor_critic, cross_entropy, self_critical
+from rlcap.training import actor_critic, cross_entropy, objective, self_critical
 from support import exact, tiny
 
 # Models in which each greedy agent answers differently to what the other does. The weights are
@@ -18,6 +18,9 @@ CHECKS = {
     "actor_critic": exact.check_actor_critic,
     "hid_vn": partial(exact.check_actor_critic, "hidden_value"),
     "hid_im_vn": partial(exact.check_actor_critic, "hidden_image_value"),
+    "actor_critic_gated": partial(exact.check_actor_critic, actor="cascaded"),
+    "leave_one_out": exact.check_leave_one_out,
+    "scst_transformer": partial(exact.check_self_critical, "s2", "transformer"),
     "s1": exact.check_s1,
     "s2": partial(exact.check_self_critical, "s2"),
     "s2_tempered": partial(exact.check_self_critical, "s2", temperature=0.4),
@@ -45,7 +48,7 @@ REPLAY = """\
         if gates is Choice.GREEDY:
             gates = nn.functional.pad(base.gate.action, missing)
 """
-SELF_CRITICAL = ("s2", "s3_gate", "s3_words", "scst")
+SELF_CRITICAL = ("s2", "s3_gate", "s3_words", "scst", "leave_one_out")
 
 # A mutant: the checks that must each catch it, and its edits to the source.
 MUTANTS = {
@@ -58,12 +61,16 @@ MUTANTS = {
     "masked EOS": (
         ("s2", "s3_words", "scst", "actor_critic", "s1"),
         (rollout, "pick(log_probs, word)", "pick(log_probs, word) * (word != EOS)"),
-        (cross_entropy, "per_caption(log_prob)", "per_caption(log_prob * (tokens[real] != 2))"),
+        (cross_entropy, "smoothed(log_prob, ", "smoothed(log_prob * (tokens[real] != 2), "),
     ),
     "mean over each caption's length": (
         (*SELF_CRITICAL, "actor_critic", "s1"),
         (self_critical, "log_prob.sum(dim=1))", "log_prob.sum(dim=1) / sample.mask.sum(dim=1))"),
-        (actor_critic, "sample.word_log_prob).sum() / captions", "sample.word_log_prob).mean()"),
+        (
+            actor_critic,
+            "joint_log_prob(sample)).sum() / captions",
+            "joint_log_prob(sample)).mean()",
+        ),
         (cross_entropy, "values).sum(dim=1)", "values).sum(dim=1) / real.sum(dim=1)"),
     ),
     "the next state's value as baseline": (
@@ -85,9 +92,13 @@ MUTANTS = {
         SELF_CRITICAL,
         (self_critical, "= reward - baseline", "= reward"),
     ),
-    "the gate left out of S2": (
-        ("s2",),
-        (self_critical, "log_prob + sample.gate.log_prob", "log_prob"),
+    "the gate left out": (
+        ("s2", "actor_critic_gated"),
+        (objective, "log_prob + sample.gate.log_prob", "log_prob"),
+    ),
+    "a sample in its own baseline": (
+        ("leave_one_out",),
+        (self_critical, " - rewards) / (rewards.size(1) - 1)", " + 0 * rewards) / rewards.size(1)"),
     ),
 }
 
@@ -122,10 +133,10 @@ def test_mutant_is_caught(monkeypatch, mutant, name):
 
 
 def test_reloading_without_an_edit_fails_no_check(monkeypatch):
-    modules = (rollout, self_critical, actor_critic, cross_entropy)
+    modules = (rollout, self_critical, actor_critic, cross_entropy, objective)
     mutate(monkeypatch, [(module, "", "") for module in modules])
-    for check in CHECKS.values():
-        check(seed=SEEDS[0])
+    for name in {name for names, *_ in MUTANTS.values() for name in names}:
+        CHECKS[name](seed=SEEDS[0])
 
 
 def test_entropy_term_on_a_fixed_trajectory():

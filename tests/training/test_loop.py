@@ -9,7 +9,7 @@ from rlcap.config import Run
 from rlcap.errors import UserError
 from rlcap.params import Params
 from rlcap.presets import apply_preset
-from rlcap.training.loop import train
+from rlcap.training.loop import learning_rate, train
 from rlcap.training.objective import Loss
 from support import synthetic
 from support.study import PARAMS, PROJECT, tiny_runs
@@ -31,6 +31,7 @@ def runs(tmp_path_factory):
     changes = {"epochs": 3, "batch_size": 3, "lr": 0.02, "lr_decay": 0.5, "average": 0.9}
     changes |= {"dropout": 0.2, "feature_dropout": 0.2, "weight_decay": 0.1, "clip_value": 0.5}
     changes |= {"sampling_step": 0.3, "sampling_every": 1, "period": 0.75, "gate_weight": 1.0}
+    changes |= {"warmup": 1.5, "label_smoothing": 0.1}
     tiny = preset_runs(tmp_path_factory.mktemp("params"), "demo", *tiny_runs())
     return {name: dataclasses.replace(run, **changes) for name, run in tiny.items()}
 
@@ -127,3 +128,8 @@ def test_one_step_at_the_papers_full_size(tmp_path, name, device):
     (tmp_path / "checkpoint").unlink()
     assert history.step == 1 and history.curve[1]["gradient_norm"] > 0
     assert any(not torch.equal(tensor, before[key]) for key, tensor in weights(task).items())
+
+
+def test_the_rate_rises_through_the_warm_up_and_decays_between_epochs(runs):
+    rates = [learning_rate(runs["sl"], step, per_epoch=2) for step in range(6)]
+    assert rates == pytest.approx([0.02 / 3, 0.04 / 3, 0.01, 0.01, 0.005, 0.005])

@@ -5,6 +5,7 @@ import torch
 
 from rlcap.config import Network
 from rlcap.data.vocabulary import EOS, UNK
+from rlcap.models.actions import Choice
 from rlcap.models.value import ValueNetwork
 from rlcap.training.actor_critic import ActorCritic, curriculum_level, reference_prefix
 from rlcap.training.cross_entropy import cross_entropy, sampling_rate
@@ -147,7 +148,7 @@ def test_pretraining_learns_the_expected_reward():
     policy = tiny.network("lstm", scale=0.3)
     critic = ValueNetwork(Network("value", 16, 8, mlp_sizes=(32, 32)), tiny.DIM, 6).double()
     batch = tiny.batch(tiny.features(), [(EOS,)])
-    objective = ValuePretraining(critic, policy, exact.reward, 128, 2)
+    objective = ValuePretraining(critic, policy, exact.reward, tiny.run(samples=128), 2)
     optimizer = torch.optim.Adam(critic.parameters())
     for step in range(400):
         optimizer.param_groups[0]["lr"] = 0.01 * (1 - step / 400)
@@ -159,3 +160,14 @@ def test_pretraining_learns_the_expected_reward():
         below = [path for path in paths if path.words[: len(prefix)] == prefix]
         value = sum(p.prob * exact.reward_of(p.words) for p in below) / sum(p.prob for p in below)
         assert abs(plain.value(critic, batch.features, prefix) - value) < 0.1
+
+
+def test_label_smoothing_is_pytorchs_over_the_tokens_that_a_reference_may_hold():
+    policy, photos = tiny.network("transformer", words=4), tiny.features((3, 2))
+    batch = tiny.batch(photos, [(4, UNK, EOS), (7, EOS)], [0, 1])
+    hidden = policy.teach(policy.encode(photos), batch.photo, batch.tokens, Choice.GREEDY).hidden
+    logits, target = policy.output(hidden)[:, EOS:], torch.tensor([4, UNK, EOS, 7, EOS]) - EOS
+    expected = torch.nn.CrossEntropyLoss(reduction="sum", label_smoothing=0.2)(logits, target) / 2
+    loss = cross_entropy(policy, tiny.run(label_smoothing=0.2), batch, tiny.progress()).value
+    tiny.assert_equal(loss, expected)
+    tiny.assert_equal(*(tiny.gradient(x, list(policy.parameters())) for x in (loss, expected)))

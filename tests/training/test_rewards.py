@@ -1,14 +1,16 @@
-"""The CIDEr-D reward and the validation score, against pycocoevalcap on text."""
+"""The rewards and the validation score, against pycocoevalcap on text."""
 
+import numpy as np
 import pytest
 import torch
+from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 
-from rlcap.config import Decoder, Network
+from rlcap.config import Decoder, Network, RewardWeights
 from rlcap.data.vocabulary import EOS, UNK
 from rlcap.decoding.decode import Search
 from rlcap.models.model import new_network
-from rlcap.training.rewards import cider_reward
+from rlcap.training.rewards import make_reward
 from rlcap.training.validation import caption_quality
 from support import synthetic, tiny
 
@@ -18,19 +20,28 @@ def data(tmp_path):
     return synthetic.dataset(tmp_path / "store.h5", 12, regions=2, dim=6, words=6, max_length=6)
 
 
-def official(data, captions, ending=""):
+def official(data, captions, ending="", scorer=Cider):
     references = {e.id: [caption + ending for caption in e.captions] for e in data.examples}
-    return Cider().compute_score(references, {i: [text] for i, text in enumerate(captions)})[1]
+    return scorer().compute_score(references, {i: [text] for i, text in enumerate(captions)})[1]
 
 
-def test_the_reward_counts_eos_and_gives_nothing_for_unk(data):
+@pytest.mark.parametrize("weights", [(1, 0, 0), (0, 1, 0), (0, 0, 1), (0.5, 2, 3)], ids=str)
+def test_the_reward_is_the_weighted_sum_counts_eos_and_gives_nothing_for_unk(data, weights):
     # Each photo's own first reference: with UNK for rare words, and cut off if it is long.
     rows = [data.vocabulary.encode(example.tokens[0], 4) for example in data.examples]
     assert any(UNK in row for row in rows) and {EOS in row for row in rows} == {True, False}
     texts = [data.vocabulary.decode(row) + " eos" * (EOS in row) for row in rows]
     index, photo = torch.tensor([7, 2, 11, 4, 0, 5]), torch.tensor([5, 0, 0, 1, 2, 3, 4])
-    reward = cider_reward(data)(data.batch(index), tiny.padded(rows)[index[photo]], photo)
-    assert reward.tolist() == pytest.approx(official(data, texts, " eos")[index[photo]], abs=1e-5)
+    embedding = new_network(Network("embedding", 8, 8), 6, len(data.vocabulary))
+    batch, tokens = data.batch(index), tiny.padded(rows)[index[photo]]
+    terms = [
+        official(data, texts, " eos")[index[photo]],
+        np.array(official(data, texts, " eos", Bleu)[3])[index[photo]],
+        embedding.similarity(batch.features, photo, tokens).detach().numpy(),
+    ]
+    reward = make_reward(RewardWeights(*weights), data, embedding)(batch, tokens, photo)
+    assert np.abs(terms).max(axis=1).min() > 0.01
+    assert reward.tolist() == pytest.approx(np.array(weights) @ terms, abs=1e-5)
 
 
 def test_validation_scores_as_evaluation_does(data):
@@ -40,4 +51,6 @@ def test_validation_scores_as_evaluation_does(data):
     captions = map(data.vocabulary.decode, Search(Decoder(), 6, policy).over(data).tolist())
     expected = official(data, captions).mean()
     assert expected > 0
-    assert caption_quality(data, Decoder())({"policy": policy})["cider"] == pytest.approx(expected)
+    assert caption_quality(data, Decoder(), data)({"policy": policy})["cider"] == pytest.approx(
+        expected
+    )

@@ -1,10 +1,9 @@
 """Put a search together from models' folders, and refuse parts that do not fit."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
-from rlcap.config import Decoder
+from rlcap.config import DECODER_SETTINGS, Decoder, Method
 from rlcap.decoding.decode import Search
 from rlcap.decoding.ensemble import Ensemble
 from rlcap.errors import UserError
@@ -13,14 +12,10 @@ from rlcap.models.lstm import LstmPolicy
 from rlcap.models.model import Model
 from rlcap.schema import build
 
-# What each method consults or reads, beside the beam's width.
-USES = {
-    "beam": (),
-    "rerank": ("embedding",),
-    "lookahead": ("critic", "policy_weight", "shortlist"),
-    "constant": ("constant", "policy_weight", "shortlist"),
-}
-IMPLIED = {"critic": "lookahead", "embedding": "rerank", "constant": "constant"}
+CONSULTS = {"lookahead": "critic", "rerank": "embedding", "constant": "constant"}
+SAMPLES = {"nucleus": 1, "consensus": 100}  # where the model's own `beam` means something else
+BEAM = 3
+IMPLIED = {part: method for method, part in CONSULTS.items()}
 
 
 def assemble(
@@ -36,14 +31,15 @@ def assemble(
 
     given = [*helpers, *settings]
     method = next((IMPLIED[name] for name in given if name in IMPLIED), first.decoder.method)
-    changes = {key: value for key, value in settings.items() if key != "constant"}
-    decoder = build(Decoder, asdict(first.decoder) | {"method": method} | changes, "the decoder:")
+    method = build(Decoder, {"method": settings.get("method", method)}, "the decoder:").method
     for name in given:
-        if name not in ("method", "beam", *USES[decoder.method]):
-            raise UserError(f"{name} has no effect on the {decoder.method} decoder")
+        if name not in ("method", "beam", CONSULTS.get(method), *DECODER_SETTINGS[method]):
+            raise UserError(f"{name} has no effect on the {method} decoder")
+    changes = {key: value for key, value in settings.items() if key != "constant"}
+    decoder = build(Decoder, _inherited(first.decoder, method) | changes, "the decoder:")
 
-    parts: dict[str, Any] = {}
-    for name in [name for name in USES[decoder.method] if name in IMPLIED]:
+    parts: dict[str, Any] = {"frequencies": first.frequencies()} if method == "consensus" else {}
+    if name := CONSULTS.get(method, ""):
         if name not in given and name not in first.networks:
             raise UserError(
                 f"{first.folder}: has no {name}, which {decoder.method} needs; give one"
@@ -56,6 +52,13 @@ def assemble(
         _check_hidden(helpers.get("critic", first), policies)
     policy = Ensemble(members) if len(members) > 1 else members[0]
     return Search(decoder, first.max_length, policy, **parts)
+
+
+def _inherited(own: Decoder, method: Method) -> dict[str, Any]:
+    """Those of a model's settings that mean the same to `method`."""
+    kept = {name: getattr(own, name) for name in DECODER_SETTINGS[method]}
+    is_alike = method == own.method or not {method, own.method} & SAMPLES.keys()
+    return kept | {"method": method, "beam": own.beam if is_alike else SAMPLES.get(method, BEAM)}
 
 
 def _check_hidden(critic: Model, policies: Sequence[Model]) -> None:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import get_args
 
 from rlcap.cli.columns import declare_columns, given_columns
-from rlcap.config import Columns, Method, Share, Width
+from rlcap.config import Columns, Decoder, Exponent, Method, Portion, Share, Temperature, Width
 from rlcap.errors import UserError
 from rlcap.schema import build
 
-OPTIONS = ("method", "beam", "policy_weight", "shortlist", "critic", "embedding", "constant")
+OPTIONS = (*vars(Decoder()), "critic", "embedding", "constant")
 
 
 def declare(command: ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def declare(command: ArgumentParser) -> None:
         action="append",
         required=True,
         metavar="DIR",
-        help="such as models/updown; give it several times for an ensemble",
+        help="such as models/best; give it several times for an ensemble",
     )
 
     add = command.add_argument_group("output").add_argument
@@ -35,9 +35,13 @@ def declare(command: ArgumentParser) -> None:
 
     add = command.add_argument_group("decoder", "The defaults are the model's own.").add_argument
     add("--method", choices=get_args(Method))
-    add("--beam", type=int, metavar="N", help="the beam's width; 1 is greedy")
+    add("--beam", type=int, metavar="N", help="the beam's width, or the number of samples")
     add("--policy-weight", type=float, metavar="X", help="lookahead's lambda")
     add("--shortlist", type=int, metavar="K", help="how many words lookahead values at each step")
+    add("--length-penalty", type=float, metavar="X", help="rank by score / length ** X")
+    add("--temperature", type=float, metavar="X", help="of the samples; lower is nearer greedy")
+    add("--top-p", type=float, metavar="X", help="sample from the words that make up this share")
+    add("--seed", type=int, metavar="N", help="of the samples")
     add("--critic", type=Path, metavar="DIR", help="look ahead with this value network")
     add("--embedding", type=Path, metavar="DIR", help="rerank with this embedding")
     add("--constant", type=float, metavar="X", help="look ahead with this value for every word")
@@ -70,7 +74,8 @@ def run(arguments: Namespace) -> None:
 def _check(arguments: Namespace, photos: Iterable[Path]) -> None:
     from rlcap.data.images import SUFFIXES
 
-    for name, kind in (("beam", Width), ("n_best", Width), ("policy_weight", Share)):
+    kinds = {"beam": Width, "n_best": Width, "policy_weight": Share, "top_p": Portion}
+    for name, kind in (kinds | {"length_penalty": Exponent, "temperature": Temperature}).items():
         if (value := getattr(arguments, name)) is not None:
             build(kind, value, f"--{name.replace('_', '-')}")
     if arguments.n_best is not None and arguments.format == "coco":

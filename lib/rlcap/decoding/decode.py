@@ -10,10 +10,14 @@ from rlcap import distributed
 from rlcap.config import Decoder
 from rlcap.data.batches import Dataset
 from rlcap.data.features import Features
+from rlcap.data.vocabulary import PAD
 from rlcap.decoding.beam import Beams, Guide, beam_search
+from rlcap.decoding.consensus import agreement
 from rlcap.decoding.ensemble import Ensemble
 from rlcap.decoding.lookahead import ConstantValue, Lookahead
+from rlcap.decoding.sampling import Sampler, draw_numbers
 from rlcap.device import is_host
+from rlcap.metrics.frequencies import Frequencies
 from rlcap.models.embedding import Embedding
 from rlcap.models.hidden_value import HiddenValue
 from rlcap.models.linear import stepping
@@ -33,6 +37,7 @@ class Search:
     critic: ValueNetwork | HiddenValue | None = None
     embedding: Embedding | None = None
     constant: float = 0.0  # stands for every value in the method of that name
+    frequencies: Frequencies | None = None  # of the training captions, for consensus
 
     def __call__(self, features: Features) -> Tensor:
         """The tokens of each photo's caption, (photos, max_length)."""
@@ -41,18 +46,28 @@ class Search:
     @torch.no_grad()
     def ranked(self, features: Features) -> Beams:
         """All the beams, each photo's caption first."""
-        settings = self.settings
-        guide: Guide | None = None
-        if settings.method == "lookahead":
-            guide = self.lookahead(features)
-        if settings.method == "constant":
-            guide = ConstantValue(self.constant, settings.policy_weight, settings.shortlist)
+        settings, guide = self.settings, self._guide(features)
         with stepping(self.policy, self.critic):
             beams = beam_search(self.policy, features, settings.beam, self.max_length, guide)
         if settings.method == "rerank":
             assert self.embedding is not None
             return beams.ranked(embedding_scores(self.embedding, features, beams))
-        return beams.ranked()
+        if settings.method == "consensus":
+            assert isinstance(guide, Sampler) and self.frequencies is not None
+            scores = agreement(beams.tokens, guide.times_drawn(beams.tokens), self.frequencies)
+            return Beams(beams.tokens, scores.to(beams.scores)).ranked()
+        return length_normalised(beams, settings.length_penalty).ranked()
+
+    def _guide(self, features: Features) -> Guide | None:
+        settings = self.settings
+        if settings.method == "lookahead":
+            return self.lookahead(features)
+        if settings.method == "constant":
+            return ConstantValue(self.constant, settings.policy_weight, settings.shortlist)
+        if settings.method in ("nucleus", "consensus"):
+            numbers = draw_numbers(features, settings, self.max_length).to(features.pooled.device)
+            return Sampler(numbers, settings.temperature, settings.top_p)
+        return None
 
     def lookahead(self, features: Features) -> Lookahead:
         assert self.critic is not None
@@ -69,6 +84,12 @@ class Search:
         progress = tqdm(parts, desc="decoding", unit="batch", leave=False, disable=hidden)
         own = [self(dataset.features(part)).cpu() for part in progress]
         return torch.cat([tokens for process in distributed.gather(own) for tokens in process])
+
+
+def length_normalised(beams: Beams, exponent: float) -> Beams:
+    """Each score divided by a power of its caption's length, EOS included."""
+    lengths = (beams.tokens != PAD).sum(dim=2).clamp(min=1).to(beams.scores)
+    return Beams(beams.tokens, beams.scores / lengths**exponent)
 
 
 def embedding_scores(embedding: Embedding, features: Features, beams: Beams) -> Tensor:

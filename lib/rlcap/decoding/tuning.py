@@ -1,11 +1,11 @@
-"""Choosing λ and the beam's width on the validation split."""
+"""Choosing a decoder's settings on the validation split."""
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from rlcap import distributed
-from rlcap.config import Choices, Decoder
+from rlcap.config import TUNABLE, Choices, Decoder
 from rlcap.data.batches import Dataset
 from rlcap.files import read_versioned, value_digest, write_json
 
@@ -18,9 +18,9 @@ Trials = dict[str, dict[Decoder, float]]  # for each setting with a choice: the 
 def choose_decoder(
     choices: Choices, validate: Callable[[Decoder], float]
 ) -> tuple[Decoder, Trials]:
-    """λ at the first beam listed, then the beam at that λ. A tie goes to the value listed first."""
+    """One setting after the other, and the beam last. A tie goes to the value listed first."""
     best, trials = choices.first, {}
-    for setting in ("policy_weight", "beam"):
+    for setting in TUNABLE:
         decoders = [replace(best, **{setting: value}) for value in choices.options(setting)]
         if len(decoders) > 1:
             scores = trials[setting] = {decoder: validate(decoder) for decoder in decoders}

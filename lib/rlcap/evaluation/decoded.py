@@ -69,7 +69,9 @@ class Decoded:
     def search(self, decoder: Decoder) -> Search:
         constant = self.mean_value if decoder.method == "constant" else 0.0
         length = self.model.max_length
-        return Search(decoder, length, self.policy, constant=constant, **self.networks)
+        frequencies = self.model.frequencies() if decoder.method == "consensus" else None
+        parts = {"constant": constant, "frequencies": frequencies, **self.networks}
+        return Search(decoder, length, self.policy, **parts)
 
     def tokens(self, decoder: Decoder, split: str) -> Tensor:
         dataset = self.dataset(split)

@@ -23,6 +23,9 @@ class PhotoNetwork(nn.Module):
         self.vocabulary_size = vocabulary_size
         self.feature_mean: Tensor
         self.register_buffer("feature_mean", torch.zeros(feature_size))
+        if self.needs_regions:  # an encoder's summary need not resemble its regions
+            self.region_mean: Tensor
+            self.register_buffer("region_mean", torch.zeros(feature_size))
         # Rates belong to a run, not to the network: RL often wants none.
         self.dropout = Dropout(0.0)
         self.feature_dropout = 0.0
@@ -39,27 +42,34 @@ class PhotoNetwork(nn.Module):
         """Rescale the features, and drop the same channels from all regions of a photo."""
         pooled, regions = features.pooled, features.regions if self.needs_regions else None
         if self.settings.feature_scale > 0:
-            pooled = self._rescale(pooled)
-            regions = None if regions is None else self._rescale(regions)
+            pooled = self._rescale(pooled, self.feature_mean)
+            regions = None if regions is None else self._rescale(regions, self.region_mean)
         if self.training and self.feature_dropout > 0:
             kept = functional.dropout(torch.ones_like(pooled), self.feature_dropout)
             pooled = pooled * kept
             regions = None if regions is None else regions * kept[:, None]
         return Features(pooled, regions, features.mask, features.boxes)
 
-    def centre_on(self, pooled: Iterable[Tensor]) -> None:
-        """Take the mean of the training photos, given in batches."""
-        total, count = torch.zeros_like(self.feature_mean), 0
-        for batch in pooled:
-            total += functional.layer_norm(batch, [self.feature_size]).sum(dim=0)
-            count += len(batch)
-        self.feature_mean.copy_(total / count)
+    def centre_on(self, batches: Iterable[Features]) -> None:
+        """Take the means of the training photos."""
+        sums, counts = self.feature_mean.new_zeros(2, self.feature_size), [0, 0]
+        for batch in batches:
+            parts = [batch.pooled]
+            if self.needs_regions and batch.regions is not None:
+                real = slice(None) if batch.mask is None else batch.mask
+                parts.append(batch.regions[real].flatten(0, -2))
+            for kind, vectors in enumerate(parts):
+                sums[kind] += functional.layer_norm(vectors, [self.feature_size]).sum(dim=0)
+                counts[kind] += len(vectors)
+        self.feature_mean.copy_(sums[0] / counts[0])
+        if self.needs_regions:
+            self.region_mean.copy_(sums[1] / counts[1])
 
-    def _rescale(self, values: Tensor) -> Tensor:
+    def _rescale(self, values: Tensor, mean: Tensor) -> Tensor:
         """Adam moves every weight at about the same rate, so thousands of large inputs that all
         photos share would saturate the layers behind them within a few steps."""
         standard = functional.layer_norm(values, [self.feature_size])
-        return (standard - self.feature_mean) * self.settings.feature_scale
+        return (standard - mean) * self.settings.feature_scale
 
 
 def lstm_update(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:

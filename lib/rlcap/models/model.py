@@ -14,6 +14,8 @@ from rlcap.config import Count, Decoder, Length, Network
 from rlcap.data.vocabulary import Vocabulary
 from rlcap.errors import UserError
 from rlcap.files import atomic, read_versioned, write_json
+from rlcap.metrics.frequencies import Frequencies
+from rlcap.metrics.ngrams import ORDERS
 from rlcap.models.att2all import Att2allPolicy
 from rlcap.models.cascaded import CascadedPolicy
 from rlcap.models.embedding import Embedding
@@ -21,12 +23,14 @@ from rlcap.models.hidden_value import HiddenValue
 from rlcap.models.layers import PhotoNetwork
 from rlcap.models.lstm import LstmPolicy
 from rlcap.models.soft_ada import SoftAdaPolicy
+from rlcap.models.transformer import TransformerPolicy
 from rlcap.models.updown import UpDownPolicy
 from rlcap.models.value import ValueNetwork
 from rlcap.schema import build
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
+FREQUENCIES = "frequencies.safetensors"  # of the training captions' n-grams, beside a policy
 
 ARCHITECTURES: dict[str, type[PhotoNetwork]] = {
     "lstm": LstmPolicy,
@@ -34,6 +38,7 @@ ARCHITECTURES: dict[str, type[PhotoNetwork]] = {
     "updown": UpDownPolicy,
     "soft_ada": SoftAdaPolicy,
     "cascaded": CascadedPolicy,
+    "transformer": TransformerPolicy,
     "value": ValueNetwork,
     "hidden_value": HiddenValue,
     "hidden_image_value": HiddenValue,
@@ -77,6 +82,25 @@ class Model:
             held = " and ".join(self.networks)
             raise UserError(f"{self.folder}: holds no {role} network, only: {held}")
         return self.networks[role]
+
+    def frequencies(self) -> Frequencies:
+        """Read only when asked for, as consensus decoding alone needs them."""
+        path = self.folder / FREQUENCIES
+        try:
+            stored = load_file(path)
+            parts = [[stored[f"{part}.{n}"] for n in range(ORDERS)] for part in ("keys", "weights")]
+        except (SafetensorError, OSError, KeyError) as error:
+            raise UserError(
+                f"{path}: missing or damaged, and consensus needs it: {error}"
+            ) from None
+        return Frequencies(*parts)
+
+    def save_frequencies(self, frequencies: Frequencies) -> None:
+        named = {
+            f"{part}.{n}": t for part, each in vars(frequencies).items() for n, t in enumerate(each)
+        }
+        with atomic(self.folder / FREQUENCIES) as partial:
+            partial.write_bytes(save(named))
 
     def check_fits(self, vocabulary: Vocabulary, encoder: dict[str, Any], features: Path) -> None:
         if vocabulary != self.vocabulary:

@@ -13,13 +13,7 @@ from rlcap.files import read_json, read_versioned
 from rlcap.report.bootstrap import Bootstrap, Draws, PhotoId
 
 DETAILS_FORMAT = 1
-REWARDS = {
-    "ranking": "embedding",
-    "value": "embedding",
-    "actor_critic": "embedding",
-    "scst": "CIDEr-D",
-    "alternating": "CIDEr-D",
-}
+REWARDS = {"cider": "CIDEr-D", "bleu": "BLEU-4", "embedding": "embedding"}
 
 
 @dataclass(frozen=True)
@@ -64,6 +58,10 @@ def describe(decoder: Decoder) -> str:
     text = f"{decoder.method} {decoder.beam}"
     if decoder.method in ("lookahead", "constant"):
         text += f", λ {decoder.policy_weight:g}, K {decoder.shortlist}"
+    symbols = {"length_penalty": "α", "temperature": "T", "top_p": "p"}
+    for setting, symbol in symbols.items():
+        if (value := getattr(decoder, setting)) != getattr(Decoder, setting):
+            text += f", {symbol} {value:g}"
     return text
 
 
@@ -114,7 +112,9 @@ def _facts(details: dict[str, Any], runs: Sequence[Run]) -> dict[str, str]:
         features += f" {encoder['grid']}x{encoder['grid']}"
     if "image_size" in encoder:
         features += f" at {encoder['image_size']} px"
-    rewards = dict.fromkeys(REWARDS[run.objective] for run in runs if run.objective in REWARDS)
+    terms = [term for run in runs for term, weight in vars(run.weights).items() if weight]
+    terms += ["embedding" for run in runs if run.objective == "ranking"]  # it reranks
+    rewards = dict.fromkeys(REWARDS[term] for term in terms)
     return {
         "dataset": details["dataset"],
         "split": details["split"],

@@ -71,9 +71,21 @@ def metric_columns(rows: Sequence[Row], spec: str = ".3f") -> list[Column]:
     return [Column(k, title, spec) for k, title in METRICS.items() if any(k in row for row in rows)]
 
 
+def features_column(results: Iterable[Result]) -> list[Column]:
+    """A better encoder lifts any method, so rows that differ in it must say so."""
+    differ = len({result.facts["features"] for result in results}) > 1
+    return [Column("features", "Features")] if differ else []
+
+
 def results_table(results: Mapping[str, Result]) -> Table:
-    rows = [_row(result, result.own) for result in results.values()]
-    columns = [VARIANT, DECODER, *metric_columns([row for row, _ in rows]), *HABITS]
+    rows = [_row(each, each.own, features=each.facts["features"]) for each in results.values()]
+    columns = [
+        VARIANT,
+        *features_column(results.values()),
+        DECODER,
+        *metric_columns([row for row, _ in rows]),
+        *HABITS,
+    ]
     facts = next(iter(results.values())).facts
     title = f"Every variant on {facts['dataset']}, {facts['split']} split, {facts['photos']} photos"
     return Table("results", title, columns, rows, notes=notes(results.values()))
@@ -81,7 +93,7 @@ def results_table(results: Mapping[str, Result]) -> Table:
 
 def summary_table(results: Table) -> Table:
     """Narrow enough for a terminal."""
-    kept = ("variant", "decoder", "bleu_4", "cider", "words")
+    kept = ("variant", "features", "decoder", "bleu_4", "cider", "words")
     return replace(results, name="summary", columns=[c for c in results.columns if c.key in kept])
 
 

@@ -12,7 +12,7 @@ from rlcap.decoding.rollout import Rollout, rollout
 from rlcap.models.actions import Choice, Mode
 from rlcap.models.critic import Critic
 from rlcap.models.policy import Policy
-from rlcap.training.objective import Loss, Progress, Reward, mean_length
+from rlcap.training.objective import Loss, Progress, Reward, gate_logs, joint_log_prob, mean_length
 from rlcap.training.value import visited_states
 
 
@@ -38,7 +38,7 @@ def actor_critic_loss(sample: Rollout, own: Tensor, values: Tensor, reward: Tens
     sampled = own[:, :-1] & sample.mask
     baseline = values[:, :-1].detach()  # the state before each action
     advantage = (reward[:, None] - baseline) * sampled
-    actor = -(advantage * sample.word_log_prob).sum() / captions
+    actor = -(advantage * joint_log_prob(sample)).sum() / captions
     supervised = -sample.word_log_prob[sample.mask & ~sampled].sum() / captions
     critic = 0.5 * (reward[:, None] - values)[own].square().sum() / captions
     logs = {
@@ -50,6 +50,8 @@ def actor_critic_loss(sample: Rollout, own: Tensor, values: Tensor, reward: Tens
         "critic_loss": critic,
         "prefix_loss": supervised,
     }
+    if sample.gate is not None:
+        logs |= gate_logs(sample.gate, sample.mask)
     return Loss(actor + supervised + critic, logs)
 
 
@@ -63,14 +65,21 @@ class ActorCritic:
         self.delta = delta
         self.max_length = max_length
 
-    def __call__(self, batch: Batch, progress: Progress, words: Mode = Choice.SAMPLE) -> Loss:
-        """One caption for each reference, which it starts as and then departs from."""
+    def __call__(
+        self,
+        batch: Batch,
+        progress: Progress,
+        words: Mode = Choice.SAMPLE,
+        gates: Mode = Choice.SAMPLE,
+    ) -> Loss:
+        """One caption for each reference, which it starts as and then departs from.
+
+        A gate samples too, and shares the advantage of the step's word.
+        """
         level = curriculum_level(progress, self.delta, self.max_length)
         prefix = reference_prefix(batch.tokens, level * self.delta)
         context = self.policy.encode(batch.features)
-        sample = rollout(
-            self.policy, context, batch.photo, self.max_length, words, Choice.GREEDY, prefix
-        )
+        sample = rollout(self.policy, context, batch.photo, self.max_length, words, gates, prefix)
         visited = visited_states(sample.tokens)
         given = functional.pad(prefix != PAD, (0, visited.size(1) - prefix.size(1)))
         own = visited & ~given

@@ -6,7 +6,7 @@ from torch import Tensor
 from rlcap import distributed
 from rlcap.config import Run
 from rlcap.data.batches import Batch
-from rlcap.data.vocabulary import PAD
+from rlcap.data.vocabulary import EOS, PAD
 from rlcap.models.actions import Choice, Mode, pick
 from rlcap.models.policy import Policy
 from rlcap.training.objective import Loss, Progress, gate_logs
@@ -18,6 +18,13 @@ def gate_loss(gate_log_prob: Tensor, likelihood: Tensor, baseline: Tensor) -> Te
     """Eq. 12, L2: REINFORCE for the gate, whose reward is the caption's log-likelihood, -L1."""
     advantage = (likelihood - baseline).detach()  # (captions,)
     return -(advantage * gate_log_prob).mean()
+
+
+def smoothed(log_prob: Tensor, log_probs: Tensor, smoothing: float) -> Tensor:
+    """Label smoothing: that share of the target is spread over all that a reference may hold."""
+    if smoothing == 0:
+        return log_prob
+    return torch.lerp(log_prob, log_probs[:, EOS:].mean(dim=1), smoothing)  # not PAD and BOS
 
 
 def sampling_rate(run: Run, epoch: int) -> float:
@@ -36,8 +43,9 @@ def cross_entropy(
     def per_caption(values: Tensor) -> Tensor:
         return values.new_zeros(tokens.shape).masked_scatter(real, values).sum(dim=1)
 
-    log_prob = pick(policy.log_probs(steps.hidden, reference=True), tokens[real])
-    likelihood = per_caption(log_prob)  # Eq. 11, negated
+    log_probs = policy.log_probs(steps.hidden, reference=True)
+    log_prob = pick(log_probs, tokens[real])
+    likelihood = per_caption(smoothed(log_prob, log_probs, run.label_smoothing))  # Eq. 11, negated
     logs = {"token_loss": -log_prob.mean()}
     if steps.gate is None:
         return Loss(-likelihood.mean(), logs)

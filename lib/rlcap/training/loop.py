@@ -46,11 +46,11 @@ def train(task: Task, dataset: Dataset, run: Run, checkpoint: Path, name: str) -
     hidden = None if distributed.is_first() else True
     with tqdm(desc=name, total=total, initial=history.step, unit="step", disable=hidden) as bar:
         for epoch in range(history.step // per_epoch, run.epochs):
-            for group in state.optimizer.param_groups:
-                group["lr"] = run.lr * run.lr_decay ** (epoch // run.decay_every)
             task.networks.train()
             batches = dataset.shuffled(run.batch_size, run.seed, epoch)
             for batch in own_batches(task, dataset, batches[history.step % per_epoch :]):
+                for group in state.optimizer.param_groups:
+                    group["lr"] = learning_rate(run, history.step, per_epoch)
                 logs = stepper(batch, Progress(history.step, epoch, total, state.memory))
                 if logs is None:
                     raise UserError(
@@ -70,6 +70,12 @@ def train(task: Task, dataset: Dataset, run: Run, checkpoint: Path, name: str) -
 
     task.networks.load_state_dict(state.best.state_dict())
     return history
+
+
+def learning_rate(run: Run, step: int, per_epoch: int) -> float:
+    """It rises in a straight line through the warm-up, and decays between epochs."""
+    warm = min(1.0, (step + 1) / (run.warmup * per_epoch)) if run.warmup else 1.0
+    return run.lr * warm * run.lr_decay ** (step // per_epoch // run.decay_every)
 
 
 def own_batches(task: Task, dataset: Dataset, indices: Sequence[Tensor]) -> Iterator[Batch]:

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from rlcap.data.batches import Batch
 from rlcap.data.vocabulary import PAD
+from rlcap.decoding.rollout import Rollout
 from rlcap.models.policy import VISUAL, Gate
 
 
@@ -28,6 +29,12 @@ Objective = Callable[[Batch, Progress], Loss]
 
 # The reward of each caption, from its tokens, (captions, steps), and its row in the batch.
 Reward = Callable[[Batch, Tensor, Tensor], Tensor]
+
+
+def joint_log_prob(sample: Rollout) -> Tensor:
+    """Of each step's word and, where there is a gate, of its action too."""
+    log_prob = sample.word_log_prob
+    return log_prob if sample.gate is None else log_prob + sample.gate.log_prob
 
 
 def mean_length(tokens: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ from rlcap.models.model import DESCRIPTION, WEIGHTS, Model, load_model, new_netw
 from rlcap.training.checkpoint import History
 from rlcap.training.loop import train
 from rlcap.training.tasks import initialise, make_task
-from rlcap.training.validation import caption_quality
+from rlcap.training.validation import caption_quality, training_frequencies
 
 NEW_ROLE = {"ranking": "embedding", "value": "critic"}  # any other new network is a policy
 
@@ -112,23 +112,32 @@ def _train(
 
     own, decoder = seed_folder(folder, seeds, seed), run.validation
     if run.decoder is not None:
-        decoder = _tune(run.decoder, task.networks, val_set, checkpoint.with_suffix(".json"), own)
+        progress = checkpoint.with_suffix(".json")
+        decoder = _tune(run.decoder, task.networks, train_set, val_set, progress, own)
     if distributed.is_first():
-        Model(own, task.networks, vocabulary, store.encoder, length, decoder, corpus.splits).save()
+        model = Model(own, task.networks, vocabulary, store.encoder, length, decoder, corpus.splits)
+        model.save()
+        if "policy" in task.networks:
+            model.save_frequencies(training_frequencies(train_set))
         if history.best == 0:
             warn(f"{name} did not help: no epoch validated better than the weights it began with")
     return history, checkpoint
 
 
 def _tune(
-    choices: Choices, networks: nn.ModuleDict, val: Dataset, progress: Path, folder: Path
+    choices: Choices,
+    networks: nn.ModuleDict,
+    train_set: Dataset,
+    val: Dataset,
+    progress: Path,
+    folder: Path,
 ) -> Decoder:
     """Choose as a variant does, so that the model's folder alone captions as its variant did."""
     known = KnownScores(progress, val)
 
     def validate(decoder: Decoder) -> float:
         if decoder not in known.scores:
-            scores = caption_quality(val, decoder)(dict(networks.eval().items()))
+            scores = caption_quality(val, decoder, train_set)(dict(networks.eval().items()))
             known.scores[decoder] = scores["cider"]
             known.save(progress)
         return known.scores[decoder]

@@ -14,7 +14,7 @@ from rlcap.decoding.rollout import Rollout, rollout
 from rlcap.models.actions import Choice, Mode
 from rlcap.models.linear import stepping
 from rlcap.models.policy import Policy
-from rlcap.training.objective import Loss, Progress, Reward, gate_logs, mean_length
+from rlcap.training.objective import Loss, Progress, Reward, gate_logs, joint_log_prob, mean_length
 
 
 def policy_gradient(sample: Rollout, log_prob: Tensor, reward: Tensor, baseline: Tensor) -> Loss:
@@ -32,6 +32,11 @@ def policy_gradient(sample: Rollout, log_prob: Tensor, reward: Tensor, baseline:
     if sample.gate is not None:
         logs |= gate_logs(sample.gate, sample.mask)
     return Loss(value, logs)
+
+
+def leave_one_out(rewards: Tensor) -> Tensor:
+    """For each sample, the mean reward of its photo's other samples, (photos, samples)."""
+    return (rewards.sum(dim=1, keepdim=True) - rewards) / (rewards.size(1) - 1)
 
 
 class SelfCritical:
@@ -52,10 +57,7 @@ class SelfCritical:
     ) -> Loss:
         """S2, Eq. 15: both agents sample. Without a gate, this is plain SCST."""
         sample, reward, baseline = self._play(batch, words, gates)
-        log_prob = sample.word_log_prob
-        if sample.gate is not None:
-            log_prob = log_prob + sample.gate.log_prob
-        return policy_gradient(sample, log_prob, reward, baseline)
+        return policy_gradient(sample, joint_log_prob(sample), reward, baseline)
 
     def first_agent(self, batch: Batch, gates: Mode = Choice.SAMPLE) -> Loss:
         """S3, Eq. 16: A1 samples the gate, and A2 answers greedily along that trajectory.
@@ -92,6 +94,9 @@ class SelfCritical:
         length, temperature = self.max_length, self.run.temperature
         with stepping(self.policy):
             sample = rollout(self.policy, context, photo, length, words, gates, None, temperature)
+            if self.run.baseline == "leave_one_out":
+                rewards = self.reward(batch, sample.tokens, photo)
+                return sample, rewards, leave_one_out(rewards.view(len(photos), -1)).flatten()
             greedy = self._greedy(batch, None if self.policy.is_noisy else context, photos)
         tokens = torch.cat(
             [pad(part, (0, length - part.size(1))) for part in (sample.tokens, greedy)]

@@ -13,9 +13,9 @@ from rlcap.models.policy import Policy
 from rlcap.training.actor_critic import ActorCritic
 from rlcap.training.cross_entropy import cross_entropy
 from rlcap.training.loop import Task
-from rlcap.training.objective import Objective
+from rlcap.training.objective import Objective, Reward
 from rlcap.training.ranking import ranking
-from rlcap.training.rewards import cider_reward, embedding_reward
+from rlcap.training.rewards import make_reward
 from rlcap.training.self_critical import SelfCritical
 from rlcap.training.validation import caption_quality, retrieval, value_fit
 from rlcap.training.value import ValuePretraining
@@ -35,26 +35,28 @@ def make_task(run: Run, networks: dict[str, Any], train: Dataset, val: Dataset) 
         )
 
     policy, length = networks["policy"], train.max_length
+
+    def reward(dataset: Dataset) -> Reward:
+        return make_reward(run.weights, dataset, networks.get("embedding"))
+
     if run.objective == "value":
-        reward = embedding_reward(networks["embedding"])
         critic = networks["critic"].of(policy)
-        pretraining = ValuePretraining(critic, policy, reward, run.samples, length)
-        return Task(
-            trained("critic"), pretraining, value_fit(val, pretraining), per_reference=False
+        on_train, on_val = (
+            ValuePretraining(critic, policy, reward(d), run, length) for d in (train, val)
         )
+        return Task(trained("critic"), on_train, value_fit(val, on_val), per_reference=False)
 
     objective: Objective
-    validation = caption_quality(val, run.validation)
+    validation = caption_quality(val, run.validation, train)
     if run.objective == "actor_critic":
-        reward = embedding_reward(networks["embedding"])
         critic = networks["critic"].of(policy)
-        objective = ActorCritic(policy, critic, reward, run.curriculum_step, length)
+        objective = ActorCritic(policy, critic, reward(train), run.curriculum_step, length)
         return Task(trained("policy", "critic"), objective, validation)
 
     if run.objective == "cross_entropy":
         return Task(trained("policy"), partial(cross_entropy, policy, run), validation)
 
-    stages = SelfCritical(policy, cider_reward(train), run, length)
+    stages = SelfCritical(policy, reward(train), run, length)
     objective = stages.together if run.objective == "scst" else stages.alternating
     return Task(trained("policy"), objective, validation, per_reference=False)
 
@@ -63,7 +65,7 @@ def make_task(run: Run, networks: dict[str, Any], train: Dataset, val: Dataset) 
 def initialise(network: PhotoNetwork, train: Dataset) -> None:
     """Spare a new network the epoch that it would spend on learning what is merely common."""
     if network.settings.feature_scale > 0:
-        network.centre_on(train.features(index).pooled for index in train.in_order(100))
+        network.centre_on(map(train.features, train.in_order(100)))
     if isinstance(network, Policy):
         counts = torch.cat(train.tokens).flatten().bincount(minlength=network.vocabulary_size) + 1
         network.output.bias.copy_((counts / counts.sum()).log())

@@ -13,6 +13,7 @@ from rlcap.data.vocabulary import EOS, PAD
 from rlcap.decoding.decode import Search
 from rlcap.metrics.cider import CiderD
 from rlcap.metrics.endings import bad_ending_share
+from rlcap.metrics.frequencies import Frequencies
 from rlcap.training.value import ValuePretraining, visited_states
 
 PHOTOS_AT_ONCE = 100
@@ -21,12 +22,18 @@ PHOTOS_AT_ONCE = 100
 Validation = Callable[[dict[str, Any]], dict[str, float]]
 
 
-def caption_quality(dataset: Dataset, decoder: Decoder) -> Validation:
+def training_frequencies(train: Dataset) -> Frequencies:
+    return Frequencies.of(train.references(eos=False))
+
+
+def caption_quality(dataset: Dataset, decoder: Decoder, train: Dataset) -> Validation:
     """CIDEr as evaluation computes it: with this split's document frequencies, and no EOS."""
     cider = CiderD(dataset.references(eos=False), torch.device("cpu"))
+    frequencies = training_frequencies(train) if decoder.method == "consensus" else None
 
     def validate(networks: dict[str, Any]) -> dict[str, float]:
-        search = Search(decoder, dataset.max_length, networks["policy"], networks.get("critic"))
+        policy, critic = networks["policy"], networks.get("critic")
+        search = Search(decoder, dataset.max_length, policy, critic, frequencies=frequencies)
         tokens = search.over(dataset)
         words = tokens.masked_fill(tokens == EOS, PAD)
         captions = [dataset.vocabulary.decode(row).split() for row in words.tolist()]

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from rlcap.config import Run
 from rlcap.data.batches import Batch
 from rlcap.data.vocabulary import PAD
 from rlcap.decoding.rollout import rollout
@@ -26,12 +27,12 @@ def random_state(tokens: Tensor) -> Tensor:
 
 class ValuePretraining:
     def __init__(
-        self, critic: Critic, policy: Policy, reward: Reward, samples: int, max_length: int
+        self, critic: Critic, policy: Policy, reward: Reward, run: Run, max_length: int
     ) -> None:
         self.critic = critic
         self.policy = policy
         self.reward = reward
-        self.samples = samples
+        self.run = run
         self.max_length = max_length
 
     @torch.no_grad()
@@ -40,12 +41,15 @@ class ValuePretraining:
         photos = torch.arange(len(batch.features), device=batch.photo.device)
         photo = photos.repeat_interleave(samples)
         context = self.policy.encode(batch.features)
-        tokens = rollout(self.policy, context, photo, self.max_length, gates=Choice.GREEDY).tokens
+        modes, temperature = (Choice.SAMPLE, Choice.GREEDY), self.run.temperature
+        tokens = rollout(
+            self.policy, context, photo, self.max_length, *modes, None, temperature
+        ).tokens
         return photo, tokens, self.reward(batch, tokens, photo)
 
     def __call__(self, batch: Batch, progress: Progress) -> Loss:
         """The squared error between one state's value and its caption's reward."""
-        photo, tokens, reward = self.sample(batch, self.samples)
+        photo, tokens, reward = self.sample(batch, self.run.samples)
         state = random_state(tokens)
         value = self.critic.values(batch.features, photo, tokens, state)[state]
         logs = {"reward": reward.mean(), "value": value.mean()}

@@ -1,0 +1,172 @@
+"""A Transformer decoder that attends to its own words, and to the photo's summary and regions."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rlcap.config import Network
+from rlcap.data.features import Features
+from rlcap.data.vocabulary import BOS, PAD
+from rlcap.device import is_host
+from rlcap.models.actions import Mode
+from rlcap.models.linear import Linear
+from rlcap.models.policy import Policy, State, Step
+
+WIDENING = 2  # of the feed-forward layer
+
+
+class Sights(NamedTuple):
+    summary: Tensor  # (photos, hidden), added to every word
+    keys: Tensor  # (layers, photos, heads, 1 + regions, head size): the summary comes first
+    values: Tensor
+    bias: Tensor  # (photos, 1, 1, 1 + regions), -inf for padding
+
+
+class Seats(NamedTuple):
+    """Rows in groups of one photo each, so that a group shares one copy of the photo's keys."""
+
+    photo: Tensor | slice  # of each group
+    group: Tensor  # (rows,)
+    seat: Tensor  # (rows,)
+    size: int  # seats in a group
+
+
+class Block(nn.Module):
+    """One layer, with the normalisation before each of its three parts."""
+
+    def __init__(self, hidden: int) -> None:
+        super().__init__()
+        self.norms = nn.ModuleList(nn.LayerNorm(hidden) for _ in range(3))
+        self.own_in, self.own_out = Linear(hidden, 3 * hidden), Linear(hidden, hidden)
+        self.photo_in, self.photo_out = Linear(hidden, hidden), Linear(hidden, hidden)
+        self.widen = Linear(hidden, WIDENING * hidden)
+        self.narrow = Linear(WIDENING * hidden, hidden)
+
+
+class TransformerPolicy(Policy):
+    needs_regions = True
+
+    def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
+        super().__init__(settings, feature_size, vocabulary_size)
+        hidden = settings.hidden_size
+        self.project_word = Linear(settings.word_size, hidden, bias=False)
+        self.project_summary = Linear(feature_size, hidden)
+        self.project_regions = Linear(feature_size, hidden)
+        self.photo_norm, self.last_norm = nn.LayerNorm(hidden), nn.LayerNorm(hidden)
+        self.keys_and_values = Linear(hidden, 2 * settings.layers * hidden)
+        self.blocks = nn.ModuleList(Block(hidden) for _ in range(settings.layers))
+
+    def encode(self, features: Features) -> Sights:
+        features, layers, heads = self.read(features), self.settings.layers, self.settings.heads
+        summary = self.project_summary(features.pooled)
+        seen = torch.cat([summary[:, None], self.project_regions(features.regions)], dim=1)
+        both = self.keys_and_values(self.dropout(self.photo_norm(seen)))
+        keys, values = both.unflatten(2, (2, layers, heads, -1)).permute(2, 3, 0, 4, 1, 5)
+        bias = seen.new_zeros(seen.shape[:2])
+        if features.mask is not None:
+            bias[:, 1:].masked_fill_(~features.mask, -torch.inf)
+        return Sights(summary, keys.contiguous(), values.contiguous(), bias[:, None, None])
+
+    def start(self, context: Sights, photo: Tensor) -> State:
+        """The memory is the cache: for each layer, (rows, words so far, keys and values)."""
+        empty = context.summary.new_empty(len(photo), 0, 2 * self.settings.hidden_size)
+        return State(context, photo, (empty,) * self.settings.layers)
+
+    def embed(self, words: Tensor) -> Tensor:
+        return self.project_word(self.words(words))
+
+    def advance(self, state: State, word_term: Tensor, gate: Mode) -> tuple[Step, State]:
+        cache, hidden = list(state.memory), self.settings.hidden_size
+
+        def with_cache(layer: int, terms: Tensor) -> Tensor:
+            query, new = terms[:, None].split([hidden, 2 * hidden], dim=2)
+            cache[layer] = torch.cat([cache[layer], new], dim=1)
+            return self._attend_to_words(query, *cache[layer].chunk(2, dim=2))[:, 0]
+
+        time = torch.full_like(state.photo, cache[0].size(1))
+        seats = _seats(state.context, state.photo, may_wait=is_host(time.device))
+        step = self._layers(state.context, state.photo, seats, word_term, time, with_cache)
+        return step, State(state.context, state.photo, tuple(cache))
+
+    def teach(
+        self, context: Sights, photo: Tensor, tokens: Tensor, gate: Mode, sampling: float = 0.0
+    ) -> Step:
+        """All steps in one pass, unless some inputs are the policy's own words."""
+        if sampling > 0:
+            return super().teach(context, photo, tokens, gate, sampling)
+        real = caption, time = (tokens != PAD).nonzero(as_tuple=True)
+
+        def at_once(layer: int, terms: Tensor) -> Tensor:
+            padded = terms.new_zeros(*tokens.shape, terms.size(1)).index_put(real, terms)
+            return self._attend_to_words(*padded.chunk(3, dim=2))[real]
+
+        words = self.embed(torch.where(time == 0, BOS, tokens[caption, time - 1]))
+        seats = _seats(context, photo[caption], may_wait=True)
+        return Step(self._layers(context, photo[caption], seats, words, time, at_once).hidden)
+
+    def _layers(
+        self,
+        sights: Sights,
+        photo: Tensor,
+        seats: Seats,
+        word_term: Tensor,
+        time: Tensor,
+        look_back: Callable[[int, Tensor], Tensor],
+    ) -> Step:
+        """A row for each word. `look_back` is a layer's attention to the words up to each."""
+        flow = word_term + _positions(time, word_term) + sights.summary.index_select(0, photo)
+        flow = self.dropout(flow)
+        for layer, block in enumerate(self.blocks):
+            first, second, third = block.norms  # type: ignore[misc]
+            flow = flow + self.dropout(block.own_out(look_back(layer, block.own_in(first(flow)))))
+            seen, weights = self._attend_to_photo(
+                sights, layer, seats, block.photo_in(second(flow))
+            )
+            flow = flow + self.dropout(block.photo_out(seen))
+            flow = flow + self.dropout(block.narrow(block.widen(third(flow)).relu()))
+        # For figures: the last layer's weights on the regions, averaged over the heads.
+        attention = weights.detach().mean(dim=1)[seats.group, seats.seat, 1:]
+        return Step(self.last_norm(flow), attention=attention / attention.sum(dim=1, keepdim=True))
+
+    def _attend_to_words(self, query: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        """Each is (captions, words, hidden). The query is the last word's, or every word's."""
+        split = partial(_by_head, heads=self.settings.heads)
+        mixed = functional.scaled_dot_product_attention(
+            split(query), split(keys), split(values), is_causal=query.size(1) > 1
+        )
+        return mixed.transpose(1, 2).flatten(2)
+
+    def _attend_to_photo(
+        self, sights: Sights, layer: int, seats: Seats, query: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """What each row sees, and the weights, (groups, heads, seats, 1 + regions)."""
+        keys, values = sights.keys[layer][seats.photo], sights.values[layer][seats.photo]
+        places = seats.group, seats.seat
+        seated = query.new_zeros(len(keys), seats.size, query.size(1)).index_put(places, query)
+        scores = _by_head(seated, self.settings.heads) @ keys.transpose(2, 3)
+        weights = (scores * keys.size(3) ** -0.5 + sights.bias[seats.photo]).softmax(dim=3)
+        return (weights @ values).transpose(1, 2)[places].flatten(1), weights
+
+
+def _by_head(values: Tensor, heads: int) -> Tensor:
+    return values.unflatten(2, (heads, -1)).transpose(1, 2)
+
+
+def _positions(time: Tensor, like: Tensor) -> Tensor:
+    """Sines and cosines of each row's place in its caption, so that no length is built in."""
+    channel = torch.arange(like.size(1), device=like.device, dtype=like.dtype)
+    rate = 10_000 ** (-2 * (channel // 2) / like.size(1))
+    return torch.sin(time[:, None] * rate + channel % 2 * torch.pi / 2)
+
+
+def _seats(sights: Sights, photo: Tensor, may_wait: bool) -> Seats:
+    """The largest group's size is known only to the device. Without it, each row sits alone."""
+    if not may_wait:
+        return Seats(photo, torch.arange(len(photo), device=photo.device), photo * 0, 1)
+    so_far = functional.one_hot(photo, len(sights.summary)).cumsum(dim=0)
+    seat = so_far.gather(1, photo[:, None]).squeeze(1) - 1
+    return Seats(slice(None), photo, seat, int(so_far[-1].max()))
