@@ -114,6 +114,8 @@ def test_every_combination_trains_and_decodes(data, policy):
         ("xe", {"decoder": {"top_p": 0.9}}, "decoder.top_p: has no effect on beam"),
         ("xe", {"decoder": {"method": "consensus", "length_penalty": 1}}, "no effect on consensus"),
         ("xe", {"decoder": {"method": "consensus", "beam": [9, 1]}}, "needs at least 2 samples"),
+        ("xe", {"decoder": {"beam": [1, 3], "length_penalty": [0, 1]}}, "first beam must exceed 1"),
+        ("xe", {"warmup": 300}, "warmup: counts epochs"),
         ("xe", {"decoder": {"method": "lookahead"}}, "with beam or nucleus or consensus"),
     ],
 )

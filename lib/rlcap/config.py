@@ -30,6 +30,7 @@ Method = Literal["beam", "rerank", "lookahead", "constant", "nucleus", "consensu
 Objective = Literal["ranking", "cross_entropy", "value", "actor_critic", "scst", "alternating"]
 Seeds = tuple[Natural, ...]
 
+POOLED_POLICIES = ("lstm",)  # the others need regions
 HIDDEN_CRITICS = ("hidden_value", "hidden_image_value")  # they read the policy's state
 # What each method of decoding reads, beside `beam`.
 DECODER_SETTINGS = {
@@ -40,6 +41,7 @@ DECODER_SETTINGS = {
     "nucleus": ("temperature", "top_p", "seed"),
     "consensus": ("temperature", "top_p", "seed"),
 }
+SAMPLING = ("nucleus", "consensus")  # the methods whose `beam` is a number of samples
 # The settings that validation can choose, in the order that it does.
 TUNABLE = ("policy_weight", "length_penalty", "temperature", "top_p", "beam")
 FURTHER_MEMBERS = 3  # an ensemble's slots in dvc.yaml, beside its run
@@ -119,6 +121,10 @@ class Network:
     feature_scale: Weight = 0.0  # 0 leaves the features as the encoder made them
     layers: Annotated[int, Range(1, 100)] = 3
     heads: Count = 8
+
+    def __post_init__(self) -> None:
+        if self.architecture == "transformer" and self.hidden_size % self.heads:
+            raise ValueError(f"heads must divide hidden_size, {self.hidden_size}")
 
 
 @dataclass(frozen=True)
@@ -201,7 +207,7 @@ class Run:
     baseline: Literal["greedy", "leave_one_out"] = "greedy"
 
     @property
-    def weights(self) -> RewardWeights:
+    def reward_weights(self) -> RewardWeights:
         """The reward: where none is given, that of the paper that the objective is from."""
         if self.reward is not None:
             return self.reward

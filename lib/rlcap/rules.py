@@ -11,6 +11,7 @@ from rlcap.config import (
     FURTHER_MEMBERS,
     HIDDEN_CRITICS,
     NONE,
+    POOLED_POLICIES,
     TUNABLE,
     Choices,
     CriticName,
@@ -157,11 +158,13 @@ def _check_run(study: Study, run: Run, where: str) -> None:
             raise UserError(f"{where}.{key}: has no effect on {run.objective}; remove it")
     if run.reward is not None and not any(vars(run.reward).values()):
         raise UserError(f"{where}.reward: give at least one term a weight above 0")
-    if run.weights.embedding:
+    if run.reward_weights.embedding:
         needed = (*needed, "embedding")
     _check_slots(study, run, run.corpus, needed, run.objective, where)
     if run.baseline == "leave_one_out" and run.samples < 2:
         raise UserError(f"{where}.samples: leave_one_out needs at least 2")
+    if run.warmup > run.epochs:
+        raise UserError(f"{where}.warmup: counts epochs, so it must be at most {run.epochs}")
     if 2 * run.period > run.epochs:
         raise UserError(f"{where}.period: must be at most half of epochs, so that A1 gets its turn")
     if run.decoder is not None and "policy" not in OBJECTIVES[run.objective][2]:
@@ -169,7 +172,7 @@ def _check_run(study: Study, run: Run, where: str) -> None:
     methods = [method for method in DECODER_SETTINGS if method not in DECODER_SLOTS]
     methods += ["lookahead"] if run.objective == "actor_critic" else []
     for key, decoder in (("validation", run.validation), ("decoder", run.decoder or Choices())):
-        _check_decoder(decoder, f"{where}.{key}")
+        check_decoder(decoder, f"{where}.{key}")
         if decoder.method not in methods:
             choices = " or ".join(methods)
             raise UserError(f"{where}.{key}.method: {run.objective} validates with {choices}")
@@ -183,8 +186,6 @@ def _check_network(network: Network, allowed: Collection[str], objective: str, w
         raise UserError(f"{where}: {name} reads the policy's state, so it takes only mlp_sizes")
     if name != "transformer" and (network.layers, network.heads) != (Network.layers, Network.heads):
         raise UserError(f"{where}: layers and heads have no effect on {name}")
-    if name == "transformer" and network.hidden_size % network.heads:
-        raise UserError(f"{where}.heads: must divide hidden_size, {network.hidden_size}")
 
 
 def _architecture(study: Study, run: Run, slot: str, where: str) -> str:
@@ -205,7 +206,7 @@ def _check_policy(study: Study, run: Run, where: str) -> None:
         if policy != "lstm":
             raise UserError(f"{where}.parent: {architecture} reads an lstm policy, not {policy}")
     kind = study.features[run.features].kind
-    attends = architecture in get_args(PolicyName) and architecture != "lstm"
+    attends = architecture in get_args(PolicyName) and architecture not in POOLED_POLICIES
     if attends and kind in ("pooled", "fc7"):
         raise UserError(f"{where}.features: {architecture} attends to regions; {kind} has none")
 
@@ -219,7 +220,8 @@ def _check_critic(study: Study, critic: str, policies: list[str], where: str) ->
 
 
 def _check_same_reward(study: Study, run: Run, where: str) -> None:
-    if study.runs[Path(run.critic).name].weights != run.weights:
+    source = study.runs[Path(run.critic).name]
+    if (source.reward_weights, source.embedding) != (run.reward_weights, run.embedding):
         raise UserError(f"{where}.reward: must be the one that {run.critic} has learned to expect")
 
 
@@ -234,22 +236,21 @@ def _check_variant(study: Study, variant: Variant, where: str) -> None:
     )
     if variant.critic != NONE:
         _check_critic(study, variant.critic, variant.policies, where)
-    _check_decoder(variant.decoder, f"{where}.decoder")
+    check_decoder(variant.decoder, f"{where}.decoder")
 
 
-def _check_decoder(decoder: Decoder | Choices, where: str) -> None:
+def check_decoder(decoder: Decoder | Choices, where: str) -> None:
     for setting, value in vars(decoder).items():
         is_read = setting in ("method", "beam", *DECODER_SETTINGS[decoder.method])
         if not is_read and value != getattr(Decoder, setting):
             raise UserError(f"{where}.{setting}: has no effect on {decoder.method}; remove it")
-    widths = decoder.options("beam") if isinstance(decoder, Choices) else (decoder.beam,)
-    if decoder.method == "consensus" and 1 in widths:
-        raise UserError(
-            f"{where}.beam: consensus needs at least 2 samples, and does best with many"
-        )
-    if isinstance(decoder, Choices):
-        for setting in TUNABLE:
-            _check_list(decoder.options(setting), f"{where}.{setting}")
+    choices = Choices(**vars(decoder))
+    for setting in TUNABLE:
+        _check_list(choices.options(setting), f"{where}.{setting}")
+    if decoder.method == "consensus" and 1 in choices.options("beam"):
+        raise UserError(f"{where}.beam: consensus needs at least 2 samples, and many are better")
+    if choices.first.beam == 1 and any(choices.options("length_penalty")):
+        raise UserError(f"{where}.length_penalty: it ranks beams, so the first beam must exceed 1")
 
 
 def _check_slots(

@@ -85,7 +85,11 @@ def _record(kind: Any, value: Any, where: str) -> Any:
     for field in dataclasses.fields(kind):
         if field.name not in value and field.default is dataclasses.MISSING:
             raise UserError(f"{_join(where, field.name)}: missing")
-    return kind(**{k: _convert(hints[k], v, _join(where, k)) for k, v in value.items()})
+    converted = {k: _convert(hints[k], v, _join(where, k)) for k, v in value.items()}
+    try:
+        return kind(**converted)
+    except ValueError as error:  # a record's own check of its fields together
+        raise UserError(f"{where.removesuffix(':')}: {error}") from None
 
 
 def _scalar(kind: Any, value: Any, where: str) -> Any:

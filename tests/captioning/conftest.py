@@ -9,7 +9,7 @@ from rlcap.config import Decoder, Encoder, Network
 from rlcap.data.vocabulary import EOS, Vocabulary
 from rlcap.encoders.load import load_encoder
 from rlcap.metrics.frequencies import Frequencies
-from rlcap.models.model import Model, new_network
+from rlcap.models.model import FREQUENCIES, Model, new_network
 from support.study import PARAMS
 
 WORDS = ("kite", "café", "$5", "$x^", "boat", "fog", "=1+1", "sun")
@@ -48,9 +48,8 @@ def models(tmp_path_factory):
         decoder = Decoder("lookahead" if len(roles) > 1 else "beam", 3)
         if name == "agreeing":
             decoder = Decoder("consensus", 20, temperature=3.0)
-        model = Model(folder / name, networks, vocabulary, identity, 5, decoder)
-        model.save()
-    model.save_frequencies(Frequencies.of([[[4, 5, 6]], [[4, 5]], [[7]], [[8, 7]]]))
+        Model(folder / name, networks, vocabulary, identity, 5, decoder).save()
+    Frequencies.of([[[4, 5, 6]], [[4, 5]], [[7]], [[8, 7]]]).save(folder / "agreeing" / FREQUENCIES)
     return folder
 
 

@@ -13,6 +13,7 @@ from rlcap.config import Decoder
 from rlcap.data.vocabulary import EOS
 from rlcap.decoding.decode import Search
 from rlcap.encoders.load import restore_encoder
+from rlcap.metrics.frequencies import Frequencies
 from rlcap.models.model import load_model
 from support.study import PROJECT
 
@@ -108,6 +109,7 @@ def test_explain_draws_what_the_model_has_for_that_photo(models, photos, names, 
         (["agreeing"], {"length_penalty": 1}, "length_penalty has no effect on the consensus"),
         (["agreeing"], {"temperature": 0}, "temperature: must be at least 0.01"),
         (["lstm"], {"method": "consensus"}, "frequencies.safetensors: missing or damaged"),
+        (["agreeing"], {"beam": 1}, "consensus needs at least 2 samples"),
         (["lstm"], {"beam": 0}, "beam: must be at least 1"),
         (["lstm"], {"device": "abacus"}, "cannot use the device abacus"),
     ],
@@ -136,7 +138,7 @@ def test_another_method_keeps_only_the_settings_that_mean_the_same(
 ):
     model = load_model(models / name, CPU)
     features = restore_encoder(model.encoder, CPU)([Image.open(path) for path in photos]).to(CPU)
-    frequencies = load_model(models / "agreeing", CPU).frequencies()
+    frequencies = Frequencies.load(models / "agreeing/frequencies.safetensors")
     tokens = Search(meant, 5, model.get("policy"), frequencies=frequencies)(features)
     expected = list(map(model.vocabulary.decode, tokens.tolist()))
     assert rlcap.Captioner(models / name, **options)(photos) == expected

@@ -45,6 +45,7 @@ def test_a_folder_holds_the_whole_model(model):
         ({"format": 2}, "model.json: format version 2"),
         ({"words": ["a"]}, "weights.safetensors: damaged, or not this model's: size mismatch"),
         ({"max_length": 0}, "model.json: max_length: must be at least 1"),
+        ({"networks": {"policy": {"architecture": "transformer", "heads": 3}}}, "must divide"),
         ({"encoder": None}, "model.json: encoder"),
     ],
 )
@@ -62,6 +63,13 @@ def test_cut_off_weights_and_other_folders_are_refused(model):
         load_model(model.folder, CPU)
     with pytest.raises(UserError, match="not a model's folder"):
         load_model(model.folder.parent, CPU)
+
+
+def test_weights_that_are_no_numbers_are_refused(model):
+    model.get("critic").project.bias.data[0] = torch.nan
+    model.save()
+    with pytest.raises(UserError, match=r"weights\.safetensors: damaged: some weights are NaN"):
+        load_model(model.folder, CPU)
 
 
 def test_a_model_that_does_not_fit_is_refused_by_name(model):

@@ -176,3 +176,12 @@ def test_figure_1_shows_the_step_asked_for_or_one_where_the_value_overrules(few,
 def test_a_photo_or_step_that_is_not_there_is_refused(few, settings, message):
     with pytest.raises(UserError, match=message):
         few.build(**settings)
+
+
+def test_a_variant_with_another_encoder_is_marked_and_kept_out_of_the_papers_tables(whole):
+    for table in ("results", "summary", "comparisons"):
+        (row,) = (
+            line for line in whole.text(f"tables/{table}.md").splitlines() if "| best " in line
+        )
+        assert "google/y grid at 64 px" in row and ("timm/x" in row) == (table == "comparisons")
+    assert "google/y" not in whole.text("tables/ren_4.md") + whole.text("tables/huang_1.md")

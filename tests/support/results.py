@@ -18,10 +18,11 @@ LEVELS = {  # each variant's CIDEr, above the mean of the noise
     **{"sl": 0.10, "sl_embed": 0.11, "sl_rawvn": 0.14, "hid_vn": 0.02, "hid_im_vn": 0.29},
     **{"ren_full": 0.20, "ren_const_value": 0.20, "att2all": 0.33, "updown_xe": 0.3},
     **{"updown": 0.48, "soft_ada": 0.36, "ca_s1": 0.25, "ca_s2": 0.40, "ca_s3": 0.42},
-    **{"ca_s2_long": 0.47, "ca_ensemble": 0.49},
+    **{"ca_s2_long": 0.47, "ca_ensemble": 0.49, "best": 0.7},
 }
 SWEEPS = {  # by value: the level on the scored split, and the score on validation
     "sl": {"beam": {100: (0.03, 1), 5: (0.10, 3), 10: (0.2, 2)}},
+    "best": {"temperature": {0.5: (0.7, 2), 1: (0.6, 1)}, "beam": {20: (0.6, 1), 50: (0.7, 2)}},
     "ren_full": {
         "beam": {5: (0.20, 3), 10: (0.1, 2), 100: (0.18, 1)},
         "policy_weight": {0: (0.05, 1), 0.3: (0.9, 2), 0.6: (0.20, 3), 1: (0.16, 4)},
@@ -42,7 +43,8 @@ class Results:
             write_json(self.reports / f"training/{name}.json", summary)
         for name in self.variants:
             details = {"format": 1, "dataset": "demo", "split": "val", "ids": self.ids}
-            details |= {"encoder": {"kind": "grid", "model": "timm/x", "image_size": 64}}
+            model = "google/y" if name == "best" else "timm/x"
+            details |= {"encoder": {"kind": "grid", "model": model, "image_size": 64}}
             details["seeds"] = [self._seed(name, seed) for seed in range(seeds)]
             write_json(self.reports / f"details/{name}.json", details)
             write_json(self.reports / f"metrics/{name}.json", {"cider": LEVELS[name]})

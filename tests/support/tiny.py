@@ -18,9 +18,7 @@ DIM = 5
 def network(architecture, words=2, seed=0, scale=1.0):
     """Weights are large, so that every input and every action matters."""
     torch.manual_seed(seed)
-    settings = Network(architecture, hidden_size=6, word_size=4, attention_size=3, mlp_sizes=(7, 4))
-    if architecture == "transformer":
-        settings = dataclasses.replace(settings, layers=2, heads=2)
+    settings = Network(architecture, 6, 4, 3, (7, 4), layers=2, heads=2)
     made = new_network(settings, DIM, words + 4).double()
     with torch.no_grad():
         for parameter in made.parameters():

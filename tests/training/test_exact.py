@@ -98,7 +98,7 @@ MUTANTS = {
     ),
     "a sample in its own baseline": (
         ("leave_one_out",),
-        (self_critical, " - rewards) / (rewards.size(1) - 1)", " + 0 * rewards) / rewards.size(1)"),
+        (self_critical, " - wide) / (wide.size(1) - 1)", " + 0 * wide) / wide.size(1)"),
     ),
 }
 

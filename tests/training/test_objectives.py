@@ -10,7 +10,7 @@ from rlcap.models.value import ValueNetwork
 from rlcap.training.actor_critic import ActorCritic, curriculum_level, reference_prefix
 from rlcap.training.cross_entropy import cross_entropy, sampling_rate
 from rlcap.training.ranking import ranking_loss
-from rlcap.training.self_critical import SelfCritical
+from rlcap.training.self_critical import SelfCritical, leave_one_out
 from rlcap.training.validation import recalls
 from rlcap.training.value import ValuePretraining, random_state
 from support import exact, plain, tiny
@@ -171,3 +171,12 @@ def test_label_smoothing_is_pytorchs_over_the_tokens_that_a_reference_may_hold()
     loss = cross_entropy(policy, tiny.run(label_smoothing=0.2), batch, tiny.progress()).value
     tiny.assert_equal(loss, expected)
     tiny.assert_equal(*(tiny.gradient(x, list(policy.parameters())) for x in (loss, expected)))
+
+
+def test_leave_one_out_keeps_to_a_photos_own_samples_and_gives_ties_no_advantage():
+    assert leave_one_out(torch.tensor([[1.0, 2, 6], [0, 0, 4]])).tolist() == [
+        [4, 3.5, 1.5],
+        [2, 2, 0],
+    ]
+    tied = torch.linspace(0.1, 2, 100)[:, None].expand(100, 3)
+    assert torch.equal(leave_one_out(tied), tied)

@@ -7,9 +7,11 @@ from rlcap.config import DECODER_SETTINGS, Decoder, Method
 from rlcap.decoding.decode import Search
 from rlcap.decoding.ensemble import Ensemble
 from rlcap.errors import UserError
+from rlcap.metrics.frequencies import Frequencies
 from rlcap.models.hidden_value import HiddenValue
 from rlcap.models.lstm import LstmPolicy
-from rlcap.models.model import Model
+from rlcap.models.model import FREQUENCIES, Model
+from rlcap.rules import check_decoder
 from rlcap.schema import build
 
 CONSULTS = {"lookahead": "critic", "rerank": "embedding", "constant": "constant"}
@@ -36,9 +38,14 @@ def assemble(
         if name not in ("method", "beam", CONSULTS.get(method), *DECODER_SETTINGS[method]):
             raise UserError(f"{name} has no effect on the {method} decoder")
     changes = {key: value for key, value in settings.items() if key != "constant"}
+    if changes.get("beam") == 1:  # greedy, whatever ranking the model's own beams have
+        changes = {"length_penalty": 0} | changes
     decoder = build(Decoder, _inherited(first.decoder, method) | changes, "the decoder:")
+    check_decoder(decoder, "decoder")
 
-    parts: dict[str, Any] = {"frequencies": first.frequencies()} if method == "consensus" else {}
+    parts: dict[str, Any] = {}
+    if method == "consensus":
+        parts["frequencies"] = Frequencies.load(first.folder / FREQUENCIES)
     if name := CONSULTS.get(method, ""):
         if name not in given and name not in first.networks:
             raise UserError(

@@ -16,7 +16,7 @@ from rlcap.decoding.decode import Search
 from rlcap.encoders.load import restore_encoder
 from rlcap.errors import UserError
 from rlcap.files import file_digest, value_digest
-from rlcap.models.model import DESCRIPTION, WEIGHTS, load_model
+from rlcap.models.model import load_model, stored_files
 from rlcap.schema import build
 
 PHOTOS_AT_ONCE = 32
@@ -58,7 +58,7 @@ class Engine:
                 pairs = [pair for pair in zip(tokens, scores, strict=True) if pair[1] > -torch.inf]
                 found.append([Caption(self.vocabulary.decode(t), s) for t, s in pairs[:n]])
         if not all(found):
-            raise UserError(f"{self.folders[0]}: gives no caption; its weights may hold NaN")
+            raise UserError(f"{self.folders[0]}: gives no caption; its weights may be damaged")
         return found
 
     def explain(self, image: Image, n: int = 1) -> dict[str, Image]:
@@ -79,6 +79,6 @@ class Engine:
 
     def digest(self) -> str:
         """Of all that decides a photo's caption."""
-        files = [folder / part for folder in self.folders for part in (DESCRIPTION, WEIGHTS)]
+        files = [path for folder in self.folders for path in stored_files(folder)]
         settings = [asdict(self.search.settings), self.search.constant]
         return value_digest([settings, list(map(file_digest, files))])

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from rlcap.cli.columns import declare_columns, given_columns
 from rlcap.config import Columns, Decoder, Exponent, Method, Portion, Share, Temperature, Width
@@ -74,10 +74,16 @@ def run(arguments: Namespace) -> None:
 def _check(arguments: Namespace, photos: Iterable[Path]) -> None:
     from rlcap.data.images import SUFFIXES
 
-    kinds = {"beam": Width, "n_best": Width, "policy_weight": Share, "top_p": Portion}
-    for name, kind in (kinds | {"length_penalty": Exponent, "temperature": Temperature}).items():
+    kinds: dict[str, Any] = {
+        "beam": Width,
+        "n_best": Width,
+        "policy_weight": Share,
+        "top_p": Portion,
+    }
+    kinds |= {"length_penalty": Exponent, "temperature": Temperature}
+    for name in kinds:
         if (value := getattr(arguments, name)) is not None:
-            build(kind, value, f"--{name.replace('_', '-')}")
+            build(kinds[name], value, f"--{name.replace('_', '-')}")
     if arguments.n_best is not None and arguments.format == "coco":
         raise UserError("--n-best: a COCO results file holds one caption for each photo")
     if arguments.ids is None and given_columns(arguments) != Columns():

@@ -7,7 +7,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from rlcap import distributed
-from rlcap.config import Decoder
+from rlcap.config import SAMPLING, Decoder
 from rlcap.data.batches import Dataset
 from rlcap.data.features import Features
 from rlcap.data.vocabulary import PAD
@@ -64,7 +64,7 @@ class Search:
             return self.lookahead(features)
         if settings.method == "constant":
             return ConstantValue(self.constant, settings.policy_weight, settings.shortlist)
-        if settings.method in ("nucleus", "consensus"):
+        if settings.method in SAMPLING:
             numbers = draw_numbers(features, settings, self.max_length).to(features.pooled.device)
             return Sampler(numbers, settings.temperature, settings.top_p)
         return None

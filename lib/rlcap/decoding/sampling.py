@@ -46,26 +46,27 @@ class Sampler:
         self.tokens = torch.full_like(numbers, PAD, dtype=torch.long)  # (photos, samples, steps)
         self.running = torch.arange(len(self.numbers), device=numbers.device)  # of all samples
         self.row = self.running // numbers.size(1)  # where each of those is
-        self.step = 0
+        self.step, self.vocabulary_size = 0, 0
+        self.drawn = self.row[:0]  # each running sample's latest row and word, as one number
 
     def propose(self, log_probs: Tensor) -> tuple[Tensor, Tensor]:
-        rows, self.words = log_probs.shape
+        rows, self.vocabulary_size = log_probs.shape
         # With each row's cumulative chances raised by its number, one search serves all samples.
         rising = nucleus(log_probs, self.temperature, self.top_p).cumsum(dim=1, dtype=torch.float64)
         rising.div_(rising[:, -1:].clone()).add_(torch.arange(rows, device=rising.device)[:, None])
         wanted = self.row + self.numbers[self.running, self.step].clamp(max=1 - 1e-9)
-        self.drawn = torch.searchsorted(rising.flatten(), wanted, right=True)  # row and word
-        self.tokens.flatten(0, 1)[self.running, self.step] = self.drawn % self.words
+        self.drawn = torch.searchsorted(rising.flatten(), wanted, right=True)
+        self.tokens.flatten(0, 1)[self.running, self.step] = self.drawn % self.vocabulary_size
 
         distinct = self.drawn.unique()
-        row, word = distinct // self.words, distinct % self.words
+        row, word = distinct // self.vocabulary_size, distinct % self.vocabulary_size
         place = torch.arange(len(row), device=row.device) - torch.searchsorted(row, row)
         candidates = row.new_full((rows, int(place.max()) + 1), PAD).index_put((row, place), word)
         return log_probs.gather(1, candidates), candidates  # PAD's is -inf, so it is never taken
 
     def follow(self, rows: Tensor, words: Tensor) -> None:
-        going_on = self.drawn % self.words != EOS
-        keys, order = (rows * self.words + words).sort()
+        going_on = self.drawn % self.vocabulary_size != EOS
+        keys, order = (rows * self.vocabulary_size + words).sort()
         self.row = order[torch.searchsorted(keys, self.drawn[going_on])]
         self.running = self.running[going_on]
         self.step += 1

@@ -14,7 +14,7 @@ from rlcap.config import NONE, Encoder
 from rlcap.encoders.grid import GridEncoder, patch_grid
 from rlcap.encoders.weights import brief, hub_file, local_identity, read_weights
 from rlcap.errors import UserError
-from rlcap.files import read_json
+from rlcap.files import read_json, value_digest
 
 # By `model_type`. Only these classes are ever built, so no file can name code to run.
 NETWORKS = {"siglip": "SiglipVisionModel", "dinov2": "Dinov2Model"}
@@ -30,6 +30,8 @@ class VisionTransformerEncoder(GridEncoder):
         self.family = str(config.get("model_type"))
         if self.family not in NETWORKS or not {"image_mean", "image_std"} <= pixels.keys():
             raise UserError(f"{weights.parent}: holds neither a SigLIP nor a DINOv2 model")
+        if settings.source != NONE:  # a commit pins the configuration, and a weights file does not
+            origin["config_digest"] = value_digest(config)
         super().__init__(settings, device, origin, pixels["image_mean"], pixels["image_std"])
         self.network = _build(config, weights, settings.model).to(device)
 

@@ -21,7 +21,8 @@ from rlcap.device import choose_device
 from rlcap.errors import UserError
 from rlcap.files import read_json, scratch_folder, value_digest, work_digest, write_json
 from rlcap.metrics.cider import CiderD
-from rlcap.models.model import DESCRIPTION, WEIGHTS, load_model, seed_folder
+from rlcap.metrics.frequencies import Frequencies
+from rlcap.models.model import FREQUENCIES, load_model, seed_folder, stored_files
 
 PHOTOS_AT_ONCE = 250
 
@@ -48,7 +49,7 @@ class Decoded:
         }
         members = [models[path].get("policy") for path in variant.policies]
         self.policy: Any = Ensemble(members) if len(members) > 1 else members[0]
-        files = [folder / part for folder in folders.values() for part in (DESCRIPTION, WEIGHTS)]
+        files = [path for folder in folders.values() for path in stored_files(folder)]
         self.key = work_digest([variant.policies, slots, store.fingerprint], files)
         self._is_alone = len(folders) == len(members) == 1
         self._datasets: dict[str, Dataset] = {}
@@ -69,7 +70,7 @@ class Decoded:
     def search(self, decoder: Decoder) -> Search:
         constant = self.mean_value if decoder.method == "constant" else 0.0
         length = self.model.max_length
-        frequencies = self.model.frequencies() if decoder.method == "consensus" else None
+        frequencies = self._frequencies if decoder.method == "consensus" else None
         parts = {"constant": constant, "frequencies": frequencies, **self.networks}
         return Search(decoder, length, self.policy, **parts)
 
@@ -96,6 +97,10 @@ class Decoded:
         tokens = self.tokens(decoder, "val")
         words = tokens.masked_fill(tokens == EOS, PAD)
         return float(self._cider(words, torch.arange(len(words))).mean())
+
+    @cached_property
+    def _frequencies(self) -> Frequencies:
+        return Frequencies.load(self.model.folder / FREQUENCIES)
 
     @cached_property
     def _known(self) -> KnownScores:

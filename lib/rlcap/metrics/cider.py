@@ -37,11 +37,11 @@ class CiderD(ReferenceMetric):
         dot = (theirs.minimum(ours).mul_(theirs).double().mul_(share)).sum(dim=1)
         norms = (weight[:, :, None] * ours).sum(dim=1).sqrt_() * self._norms[:, reference]
         similarity = dot.div_(norms).nan_to_num_(0).sum(dim=0)  # 0 / 0 where one has no n-grams
-        similarity *= length_penalty(tokens.count_nonzero(dim=1) - self._lengths[reference])
+        similarity *= _length_factor(tokens.count_nonzero(dim=1) - self._lengths[reference])
         return similarity.sum(dim=0).div_(real.sum(dim=0)).mul_(SCALE / ORDERS)
 
 
-def length_penalty(gap: Tensor) -> Tensor:
+def _length_factor(gap: Tensor) -> Tensor:
     """pycocoevalcap counts length in bigrams. That changes the gap only when one side is empty,
     and then the similarity is zero anyway."""
     return gap.double().square_().div_(-2 * SIGMA**2).exp_()
@@ -68,4 +68,4 @@ def mutual_cider(tokens: Tensor, frequencies: Frequencies) -> Tensor:
         norms = weighted.sum(dim=1).sqrt()
         similarity += ((weighted > 0).double() @ weighted.T / norms.outer(norms)).nan_to_num(0)
     lengths = tokens.count_nonzero(dim=1)
-    return similarity * length_penalty(lengths[:, None] - lengths) * (SCALE / ORDERS)
+    return similarity * _length_factor(lengths[:, None] - lengths) * (SCALE / ORDERS)

@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
 from torch import Tensor
 
+from rlcap.errors import UserError
+from rlcap.files import atomic
 from rlcap.metrics.ngrams import ORDERS, TokenIds, end_to_end, last_tokens
 
 # An n-gram's key is the place of its first n - 1 tokens in their table, then its last token.
@@ -37,6 +42,28 @@ class Frequencies:
         return cls(
             *([torch.from_numpy(part) for part in each] for each in zip(*tables, strict=True))
         )
+
+    def save(self, path: Path) -> None:
+        tensors = {f"keys.{order}": part for order, part in enumerate(self.keys)}
+        tensors |= {f"weights.{order}": part for order, part in enumerate(self.weights)}
+        with atomic(path) as partial:
+            partial.write_bytes(save(tensors))
+
+    @classmethod
+    def load(cls, path: Path) -> "Frequencies":
+        problem = UserError(f"{path}: missing or damaged, and consensus needs it")
+        try:
+            stored = load_file(path)
+            tables = [(stored[f"keys.{n}"], stored[f"weights.{n}"]) for n in range(ORDERS)]
+        except (SafetensorError, OSError, KeyError):
+            raise problem from None
+        for keys, weights in tables:
+            is_table = (
+                keys.ndim == 1 and keys.shape == weights.shape and keys[-1:].tolist() == [_END]
+            )
+            if not (is_table and keys.equal(keys.sort().values) and weights.isfinite().all()):
+                raise problem
+        return cls([keys.long() for keys, _ in tables], [weights.double() for _, weights in tables])
 
     def weigh(self, own: Tensor) -> Tensor:
         """For each n-gram of `own`, (orders, steps, captions). Zero if it runs into the padding."""

@@ -14,8 +14,6 @@ from rlcap.config import Count, Decoder, Length, Network
 from rlcap.data.vocabulary import Vocabulary
 from rlcap.errors import UserError
 from rlcap.files import atomic, read_versioned, write_json
-from rlcap.metrics.frequencies import Frequencies
-from rlcap.metrics.ngrams import ORDERS
 from rlcap.models.att2all import Att2allPolicy
 from rlcap.models.cascaded import CascadedPolicy
 from rlcap.models.embedding import Embedding
@@ -50,6 +48,13 @@ def new_network(settings: Network, feature_size: int, vocabulary_size: int) -> P
     return ARCHITECTURES[settings.architecture](settings, feature_size, vocabulary_size)
 
 
+def stored_files(folder: Path) -> list[Path]:
+    """Those of a model's files that decide what it does."""
+    return [
+        folder / name for name in (DESCRIPTION, WEIGHTS, FREQUENCIES) if (folder / name).exists()
+    ]
+
+
 def seed_folder(folder: Path, seeds: Sequence[int], seed: int) -> Path:
     """A run's folder holds the first seed's model, and a folder for each further one."""
     return folder if seed == seeds[0] else folder / f"seed_{seed}"
@@ -82,25 +87,6 @@ class Model:
             held = " and ".join(self.networks)
             raise UserError(f"{self.folder}: holds no {role} network, only: {held}")
         return self.networks[role]
-
-    def frequencies(self) -> Frequencies:
-        """Read only when asked for, as consensus decoding alone needs them."""
-        path = self.folder / FREQUENCIES
-        try:
-            stored = load_file(path)
-            parts = [[stored[f"{part}.{n}"] for n in range(ORDERS)] for part in ("keys", "weights")]
-        except (SafetensorError, OSError, KeyError) as error:
-            raise UserError(
-                f"{path}: missing or damaged, and consensus needs it: {error}"
-            ) from None
-        return Frequencies(*parts)
-
-    def save_frequencies(self, frequencies: Frequencies) -> None:
-        named = {
-            f"{part}.{n}": t for part, each in vars(frequencies).items() for n, t in enumerate(each)
-        }
-        with atomic(self.folder / FREQUENCIES) as partial:
-            partial.write_bytes(save(named))
 
     def check_fits(self, vocabulary: Vocabulary, encoder: dict[str, Any], features: Path) -> None:
         if vocabulary != self.vocabulary:
@@ -152,6 +138,8 @@ def load_model(folder: Path, device: torch.device) -> Model:
     except (SafetensorError, RuntimeError) as error:
         cause = str(error).strip().splitlines()[-1].strip()
         raise UserError(f"{folder / WEIGHTS}: damaged, or not this model's: {cause}") from None
+    if not all(part.isfinite().all() for part in networks.state_dict().values()):
+        raise UserError(f"{folder / WEIGHTS}: damaged: some weights are NaN or infinite")
     networks.to(device).eval()
     length, decoder, splits = description.max_length, description.decoder, description.splits
     return Model(folder, networks, vocabulary, encoder, length, decoder, splits)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 from rlcap.config import Network
 from rlcap.data.features import Features
@@ -21,8 +22,8 @@ WIDENING = 2  # of the feed-forward layer
 
 class Sights(NamedTuple):
     summary: Tensor  # (photos, hidden), added to every word
-    keys: Tensor  # (layers, photos, heads, 1 + regions, head size): the summary comes first
-    values: Tensor
+    keys: tuple[Tensor, ...]  # by layer, (photos, heads, 1 + regions, head size), summary first
+    values: tuple[Tensor, ...]
     bias: Tensor  # (photos, 1, 1, 1 + regions), -inf for padding
 
 
@@ -46,6 +47,20 @@ class Block(nn.Module):
         self.widen = Linear(hidden, WIDENING * hidden)
         self.narrow = Linear(WIDENING * hidden, hidden)
 
+    def forward(
+        self,
+        flow: Tensor,
+        look_back: Callable[[Tensor], Tensor],
+        look_at_photo: Callable[[Tensor], tuple[Tensor, Tensor]],
+        dropout: nn.Module,
+    ) -> tuple[Tensor, Tensor]:
+        """The new flow, a row for each word, and the weights of its look at the photo."""
+        first, second, third = self.norms
+        flow = flow + dropout(self.own_out(look_back(self.own_in(first(flow)))))
+        seen, weights = look_at_photo(self.photo_in(second(flow)))
+        flow = flow + dropout(self.photo_out(seen))
+        return flow + dropout(self.narrow(self.widen(third(flow)).relu())), weights
+
 
 class TransformerPolicy(Policy):
     needs_regions = True
@@ -65,11 +80,13 @@ class TransformerPolicy(Policy):
         summary = self.project_summary(features.pooled)
         seen = torch.cat([summary[:, None], self.project_regions(features.regions)], dim=1)
         both = self.keys_and_values(self.dropout(self.photo_norm(seen)))
-        keys, values = both.unflatten(2, (2, layers, heads, -1)).permute(2, 3, 0, 4, 1, 5)
+        keys, values = (
+            both.unflatten(2, (2, layers, heads, -1)).permute(2, 3, 0, 4, 1, 5).contiguous()
+        )
         bias = seen.new_zeros(seen.shape[:2])
         if features.mask is not None:
             bias[:, 1:].masked_fill_(~features.mask, -torch.inf)
-        return Sights(summary, keys.contiguous(), values.contiguous(), bias[:, None, None])
+        return Sights(summary, keys.unbind(), values.unbind(), bias[:, None, None])
 
     def start(self, context: Sights, photo: Tensor) -> State:
         """The memory is the cache: for each layer, (rows, words so far, keys and values)."""
@@ -121,16 +138,14 @@ class TransformerPolicy(Policy):
         flow = word_term + _positions(time, word_term) + sights.summary.index_select(0, photo)
         flow = self.dropout(flow)
         for layer, block in enumerate(self.blocks):
-            first, second, third = block.norms  # type: ignore[misc]
-            flow = flow + self.dropout(block.own_out(look_back(layer, block.own_in(first(flow)))))
-            seen, weights = self._attend_to_photo(
-                sights, layer, seats, block.photo_in(second(flow))
-            )
-            flow = flow + self.dropout(block.photo_out(seen))
-            flow = flow + self.dropout(block.narrow(block.widen(third(flow)).relu()))
+            look = partial(self._attend_to_photo, sights, layer, seats)
+            if isinstance(seats.photo, Tensor) and torch.is_grad_enabled():
+                # Each row has a copy of its photo's keys, too much to keep for every step.
+                look = partial(checkpoint, look, use_reentrant=False, preserve_rng_state=False)
+            flow, weights = block(flow, partial(look_back, layer), look, self.dropout)
         # For figures: the last layer's weights on the regions, averaged over the heads.
         attention = weights.detach().mean(dim=1)[seats.group, seats.seat, 1:]
-        return Step(self.last_norm(flow), attention=attention / attention.sum(dim=1, keepdim=True))
+        return Step(self.last_norm(flow), attention=functional.normalize(attention, 1, dim=1))
 
     def _attend_to_words(self, query: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         """Each is (captions, words, hidden). The query is the last word's, or every word's."""

@@ -44,7 +44,7 @@ class UpDownPolicy(AttendingPolicy):
         return Step(h2, attention=attention), State(state.context, state.photo, (h1, c1, h2, c2))
 
     def guide(self, state: State, word_term: Tensor) -> tuple[Tensor, Tensor]:
-        """Eq. 1: LSTM1 reads the mean region, the previous word and LSTM2's last output."""
+        """Eq. 1: LSTM1 reads the pooled vector, the previous word and LSTM2's last output."""
         h1, c1, h2 = state.memory[:3]
         inputs = state.context.photo_term.index_select(0, state.photo).add_(word_term)
         return lstm_update(self.lstm1_state(torch.cat([h2, h1], dim=1)).add_(inputs), c1)

@@ -6,10 +6,12 @@ from rlcap.report.bootstrap import Bootstrap, Estimate
 from rlcap.report.claims import COMPARISONS, Claim
 from rlcap.report.gate import CONFIDENT, gate_figures, has_gate, words_by_action
 from rlcap.report.results import Result
-from rlcap.report.score_tables import VARIANT, metric_columns, notes, signature
+from rlcap.report.score_tables import VARIANT, features_column, metric_columns, notes, signature
 from rlcap.report.table import Column, Row, Table, merge
 
 WORDS_LISTED = 10
+# Pairs that neither paper has: lookahead with a CIDEr critic, and the same policy without it.
+FURTHER_PAIRS = (("updown_lookahead", "updown"), ("ca_lookahead", "ca_s3"))
 VERDICTS = (
     "A claim holds if its paired interval lies above zero, and is reversed if it lies below. "
     "Each interval stands alone, with no correction for the number of claims. "
@@ -47,7 +49,8 @@ def claims_table(claims: Sequence[Claim], results: Mapping[str, Result]) -> Tabl
 
 def comparisons_table(results: Mapping[str, Result], headline: str) -> list[Table]:
     """Each claim's pair on every metric, and any variant that is in none against the headline."""
-    pairs = [(a, b) for _, _, a, b in COMPARISONS.values() if a in results and b in results]
+    known = [*((a, b) for _, _, a, b in COMPARISONS.values()), *FURTHER_PAIRS]
+    pairs = [(a, b) for a, b in known if a in results and b in results]
     if headline in results:
         paired = {headline, *(name for pair in pairs for name in pair)}
         pairs += [(name, headline) for name in results if name not in paired]
@@ -55,13 +58,17 @@ def comparisons_table(results: Mapping[str, Result], headline: str) -> list[Tabl
     for first, second in pairs:
         a, b = results[first].own.scores, results[second].own.scores
         row: Row = {"variant": first, "against": second}
+        row["features"] = " − ".join(
+            dict.fromkeys(results[n].facts["features"] for n in (first, second))
+        )
         row |= {metric: Estimate.of(a[metric] - b[metric]) for metric in a}
         rows.append((row, merge(signature(results[name]) for name in (first, second))))
     if not rows:
         return []
     columns = [VARIANT, Column("against", "Minus"), *metric_columns([rows[0][0]], "+.3f")]
-    below = notes(results[name] for pair in pairs for name in pair)
-    return [Table("comparisons", "Paired differences", columns, rows, notes=below)]
+    compared = [results[name] for pair in pairs for name in pair]
+    columns += features_column(compared)
+    return [Table("comparisons", "Paired differences", columns, rows, notes=notes(compared))]
 
 
 def gate_tables(results: Mapping[str, Result], bootstrap: Bootstrap, shown: str) -> list[Table]:

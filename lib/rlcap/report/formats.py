@@ -17,7 +17,7 @@ LATEX = str.maketrans(
     | {character: f"{{{character}}}" for character in "[]*"}  # after \\, these would be options
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "-": "-{}", "–": "--"}
-    | {"λ": r"$\lambda$", "±": r"$\pm$", "−": "$-$"}
+    | {"λ": r"$\lambda$", "α": r"$\alpha$", "±": r"$\pm$", "−": "$-$"}
 )
 PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=15mm]{geometry}

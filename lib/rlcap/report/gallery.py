@@ -44,7 +44,7 @@ def draw_all(
         )
         if any(result.sweeps for result in results.values()):
             caption = "The bands are 95% intervals over photos, for each point alone."
-            yield _picture("sweeps", "Ren et al.: λ and the beam", caption, draw_sweeps(results))
+            yield _picture("sweeps", "The decoders' settings", caption, draw_sweeps(results))
         if result := _showing(results, settings.lookahead.variant, "candidates", "lookahead"):
             yield _lookahead(result, photos, settings.lookahead)
         if "sl" in results and "ren_full" in results:

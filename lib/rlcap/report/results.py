@@ -13,7 +13,7 @@ from rlcap.files import read_json, read_versioned
 from rlcap.report.bootstrap import Bootstrap, Draws, PhotoId
 
 DETAILS_FORMAT = 1
-REWARDS = {"cider": "CIDEr-D", "bleu": "BLEU-4", "embedding": "embedding"}
+REWARDS = {"cider": "CIDEr-D", "bleu": "BLEU-4"}
 
 
 @dataclass(frozen=True)
@@ -112,9 +112,9 @@ def _facts(details: dict[str, Any], runs: Sequence[Run]) -> dict[str, str]:
         features += f" {encoder['grid']}x{encoder['grid']}"
     if "image_size" in encoder:
         features += f" at {encoder['image_size']} px"
-    terms = [term for run in runs for term, weight in vars(run.weights).items() if weight]
+    terms = [term for run in runs for term, weight in vars(run.reward_weights).items() if weight]
     terms += ["embedding" for run in runs if run.objective == "ranking"]  # it reranks
-    rewards = dict.fromkeys(REWARDS[term] for term in terms)
+    rewards = dict.fromkeys(REWARDS.get(term, term) for term in terms)
     return {
         "dataset": details["dataset"],
         "split": details["split"],

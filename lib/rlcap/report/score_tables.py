@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from rlcap.config import SAMPLING
 from rlcap.report.bootstrap import Estimate
 from rlcap.report.published import published
 from rlcap.report.results import Result, Scored
@@ -78,7 +79,7 @@ def features_column(results: Iterable[Result]) -> list[Column]:
 
 
 def results_table(results: Mapping[str, Result]) -> Table:
-    rows = [_row(each, each.own, features=each.facts["features"]) for each in results.values()]
+    rows = [_row(result, result.own) for result in results.values()]
     columns = [
         VARIANT,
         *features_column(results.values()),
@@ -107,7 +108,8 @@ def _paper_table(name: str, results: Mapping[str, Result]) -> Table | None:
     paper, setting = [row for row in published() if row.table == name], SWEEPS.get(name)
     labels = {row.variant: row.label for row in paper if row.variant} | CONTROLS.get(name, {})
     if setting:
-        swept = [variant for variant, result in results.items() if setting.key in result.sweeps]
+        searched = {n: r for n, r in results.items() if r.own.decoders[0].method not in SAMPLING}
+        swept = [variant for variant, result in searched.items() if setting.key in result.sweeps]
         labels = {variant: labels.get(variant, variant) for variant in swept}
     listed = [results[variant] for variant in labels if variant in results]
     if not listed:
@@ -140,6 +142,7 @@ def _paper_table(name: str, results: Mapping[str, Result]) -> Table | None:
     if setting:
         scores = [setting, *scores, Column("val_cider", "Val. CIDEr", ".3f")]
     columns = [MODEL, replace(VARIANT, title=""), SOURCE, *scores, *HABITS, DECODER]
+    columns += features_column(listed)
     has_note = name in NOTES and (name != "ren_2" or "ren_const_value" in results)
     below = [*notes(listed), *([THEIRS] if theirs else []), *([NOTES[name]] if has_note else [])]
     return Table(name, TITLES[name], columns, rows, theirs, below)
@@ -149,6 +152,7 @@ def _row(result: Result, scored: Scored, **labels: str) -> tuple[Row, Signature]
     scores = {metric: Estimate.of(draws) for metric, draws in scored.scores.items()}
     row: Row = {
         "variant": result.name,
+        "features": result.facts["features"],
         "decoder": scored.decoder,
         **labels,
         **scores,

@@ -19,7 +19,15 @@ from rlcap.decoding.tuning import TUNING, KnownScores, choose_decoder
 from rlcap.device import choose_device
 from rlcap.errors import UserError, warn
 from rlcap.files import scratch_folder, work_digest, write_json, write_text
-from rlcap.models.model import DESCRIPTION, WEIGHTS, Model, load_model, new_network, seed_folder
+from rlcap.models.model import (
+    DESCRIPTION,
+    FREQUENCIES,
+    WEIGHTS,
+    Model,
+    load_model,
+    new_network,
+    seed_folder,
+)
 from rlcap.training.checkpoint import History
 from rlcap.training.loop import train
 from rlcap.training.tasks import initialise, make_task
@@ -115,10 +123,9 @@ def _train(
         progress = checkpoint.with_suffix(".json")
         decoder = _tune(run.decoder, task.networks, train_set, val_set, progress, own)
     if distributed.is_first():
-        model = Model(own, task.networks, vocabulary, store.encoder, length, decoder, corpus.splits)
-        model.save()
+        Model(own, task.networks, vocabulary, store.encoder, length, decoder, corpus.splits).save()
         if "policy" in task.networks:
-            model.save_frequencies(training_frequencies(train_set))
+            training_frequencies(train_set).save(own / FREQUENCIES)
         if history.best == 0:
             warn(f"{name} did not help: no epoch validated better than the weights it began with")
     return history, checkpoint

@@ -36,7 +36,8 @@ def policy_gradient(sample: Rollout, log_prob: Tensor, reward: Tensor, baseline:
 
 def leave_one_out(rewards: Tensor) -> Tensor:
     """For each sample, the mean reward of its photo's other samples, (photos, samples)."""
-    return (rewards.sum(dim=1, keepdim=True) - rewards) / (rewards.size(1) - 1)
+    wide = rewards.double()  # so that equal rewards leave an advantage of exactly zero
+    return ((wide.sum(dim=1, keepdim=True) - wide) / (wide.size(1) - 1)).to(rewards)
 
 
 class SelfCritical:

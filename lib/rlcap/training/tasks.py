@@ -37,7 +37,7 @@ def make_task(run: Run, networks: dict[str, Any], train: Dataset, val: Dataset) 
     policy, length = networks["policy"], train.max_length
 
     def reward(dataset: Dataset) -> Reward:
-        return make_reward(run.weights, dataset, networks.get("embedding"))
+        return make_reward(run.reward_weights, dataset, networks.get("embedding"))
 
     if run.objective == "value":
         critic = networks["critic"].of(policy)

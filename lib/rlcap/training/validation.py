@@ -1,6 +1,7 @@
 """What each kind of network is judged by. The first score chooses the checkpoint."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ PHOTOS_AT_ONCE = 100
 Validation = Callable[[dict[str, Any]], dict[str, float]]
 
 
+@lru_cache(maxsize=1)  # each trial of a decoder asks again
 def training_frequencies(train: Dataset) -> Frequencies:
     return Frequencies.of(train.references(eos=False))
 

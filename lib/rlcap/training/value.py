@@ -41,9 +41,13 @@ class ValuePretraining:
         photos = torch.arange(len(batch.features), device=batch.photo.device)
         photo = photos.repeat_interleave(samples)
         context = self.policy.encode(batch.features)
-        modes, temperature = (Choice.SAMPLE, Choice.GREEDY), self.run.temperature
         tokens = rollout(
-            self.policy, context, photo, self.max_length, *modes, None, temperature
+            self.policy,
+            context,
+            photo,
+            self.max_length,
+            gates=Choice.GREEDY,
+            temperature=self.run.temperature,
         ).tokens
         return photo, tokens, self.reward(batch, tokens, photo)
 

@@ -1,4 +1,4 @@
-"""Tables 3 and 4 of Ren et al., as curves."""
+"""CIDEr against each swept setting: Tables 3 and 4 of Ren et al., and any others."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,13 @@ from matplotlib.figure import Figure
 from rlcap.report.bootstrap import Estimate
 from rlcap.report.results import Result
 
-LABELS = {"policy_weight": "λ, the policy's weight", "beam": "beam"}
+LABELS = {
+    "policy_weight": "λ, the policy's weight",
+    "beam": "beam",
+    "length_penalty": "α, the length's exponent",
+    "temperature": "temperature",
+    "top_p": "p, the nucleus",
+}
 
 
 def draw_sweeps(results: Mapping[str, Result]) -> Figure:
