@@ -24,6 +24,14 @@ features:
     image_size: 800  # a photo's shorter side
     regions: 36  # the most regions to keep for a photo
     max_skipped: 0.01  # the share of photos that may be unreadable
+  siglip:  # SigLIP 2, for best
+    kind: grid  # pooled, grid, fc7, regions or bottom_up
+    model: google/siglip2-base-patch16-224  # SigLIP, DINOv2 or any timm model on the Hugging Face hub
+    revision: 75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2  # its commit or branch there
+    source: none  # a local file of weights, in place of the hub's
+    image_size: 224  # photos are resized to a square of this side
+    grid: 4  # pool to this many cells a side; 0 keeps the encoder's own
+    max_skipped: 0.01  # the share of photos that may be unreadable
 
 runs:
   embedding:
@@ -173,6 +181,19 @@ runs:
     entropy_weight: 0.02
   ca_s2_b: {features: regions, epochs: 10, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5}
   ca_s3_b: {features: regions, epochs: 10, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5, period: 1}
+  best:
+    features: siglip
+    network: {hidden_size: 512, word_size: 512, layers: 3, heads: 8, feature_scale: 0.5}
+    decoder: {beam: 100, temperature: 0.7}
+    epochs: 10
+    batch_size: 50
+    lr: 0.0005
+    lr_decay: 0.8
+    warmup: 0.5
+    weight_decay: 0.1
+    average: 0.997
+    dropout: 0.15
+    feature_dropout: 0.2
 
 variants:
   sl: {features: fc7, decoder: {beam: [10, 5, 25, 50, 100]}}
@@ -191,6 +212,7 @@ variants:
   ca_s3: {features: regions}
   ca_s2_long: {features: regions}
   ca_ensemble: {features: regions}
+  best: {features: siglip, decoder: {beam: 100, temperature: 0.7}}
 
 eval:
   metrics: [bleu, meteor, rouge_l, cider]

@@ -53,6 +53,7 @@ def test_the_coco_preset_holds_the_papers_settings(params):
     embedding, value = runs["embedding"].network, runs["value"].network
     assert (embedding.word_size, embedding.hidden_size, value.mlp_sizes) == (300, 1024, (1024, 512))
     assert (runs["sl"].network.hidden_size, runs["ren_full"].curriculum_step) == (512, 2)
+    del runs["best"]  # no paper's
     assert not any(run.average or run.weight_decay or run.feature_dropout for run in runs.values())
 
 
@@ -188,10 +189,23 @@ def test_the_custom_preset_finds_captions_in_the_root_and_is_what_check_assumes(
     main(["preset", "custom", "data.root=photos", "data.captions=c.csv", "data.columns.caption=3"])
     data, (corpus,) = Params().get("data", Data), values(params)["corpora"].values()
     assert (data.captions, data.columns.caption) == (str(params.parent / "photos/c.csv"), 3)
-    assert list(values(params)["runs"]) == ["updown_xe", "updown"]
+    assert list(values(params)["runs"]) == ["best"]
     assumed = parser().parse_args(["check", "c.csv"])
     assert (assumed.min_count, assumed.max_length) == (corpus["min_count"], corpus["max_length"])
     assert data.holdout == Holdout()
+
+
+def test_own_photos_get_the_recipe_that_flickr8k_chose(params):
+    def best(preset):
+        main(["preset", preset])
+        made = values(params)
+        return (
+            made["runs"]["best"],
+            made["variants"]["best"],
+            made["features"]["siglip"] | {"max_skipped": 0},
+        )
+
+    assert best("custom") == best("flickr8k")
 
 
 def test_a_removed_run_takes_what_builds_on_it_along(params):

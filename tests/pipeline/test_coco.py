@@ -55,6 +55,8 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
         )
         study.repro("download")
     study.keep(KEPT, KEPT)
+    with study.params() as values:
+        del values["features"]["siglip"]
     # METEOR takes long to start, so one variant stands for both.
     study.repro("evaluate@sl")
     assert 0 <= study.json("reports/metrics/sl.json")["meteor"] < 1

@@ -4,13 +4,16 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 from support.study import PROJECT, TINY_DEMO, Study, recipes, stages_run
 
 RUNS = ("embedding", "sl", "value", "ren_full", "ca_s1", "ca_s2", "ca_s3")
 
 
-def test_the_readme_repeats_only_commands_that_are_run_here():
-    lines = [line for block in recipes("README.md") for line in block.splitlines()]
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+def test_other_pages_repeat_only_commands_that_are_run_here(page):
+    lines = [line for block in recipes(page) for line in block.splitlines()]
     quoted = {line for line in lines if re.match("dvc (exp|metrics|plots)", line)}
     assert quoted and quoted <= set("".join(recipes("docs/experiments.md")).splitlines())
 
@@ -34,13 +37,13 @@ def test_every_recipe(tmp_path):
         return json.loads(study.run("git", "show", f"{ref}:reports/{path}.json").stdout)
 
     assert study.json("reports/headline.json")["split"] == "val"
-    assert [s for s in stages_run(of("--name slow")) if "train" in s] == ["train@ca_s3"]
+    assert [s for s in stages_run(of("--name mixed")) if "train" in s] == ["train@ca_s3"]
     assert "ca_s3.csv" in (study.folder / "dvc_plots/index.html").read_text(encoding="utf-8")
     assert stages_run(of("--name fixed")) == ["evaluate@ren_full", "report"]
     assert re.search(r"variant +ca_s2 +ca_s3", of("--name s2").stdout)
-    assert len(re.findall(r"\[grid-\d\] +\d\.\d+", of("--name grid").stdout)) == 4
+    assert len(re.findall(r"\[grid-\d\] +\d\.\d+", of("--name grid").stdout)) == 2
     assert stages_run(of("--name greedy")) == ["evaluate@greedy", "report"]
-    assert stages_run(of("--name no_s2")) == ["train@no_s2", "evaluate@no_s2", "report"]
+    assert stages_run(of("--name critic")) == ["train@critic", "evaluate@steered", "report"]
     assert stages_run(of("--name fewer")) == ["report"]
 
     first, second = stored("seeds", "metrics/ca_s3")["seeds"].values()

@@ -75,8 +75,8 @@ def test_from_the_wheel_to_captions_by_the_guide(environment, tmp_path):
     assert "Every variant on custom" in page and "the paper, COCO" not in page
 
     # The folder alone, far from the study, gives the captions that the cached features gave.
-    shutil.copytree(study / "models/updown", tmp_path / "moved")
-    results = study / "reports/captions/updown.json"
+    shutil.copytree(study / "models/best", tmp_path / "moved")
+    results = study / "reports/captions/best.json"
     command = ("rlcap", "caption", home / "photos", "--model", "moved", "--format", "coco")
     done = run(*command, "--ids", results, env=environment, cwd=tmp_path)
     assert json.loads(done.stdout) == json.loads(results.read_text())
@@ -89,7 +89,7 @@ def test_from_the_wheel_to_captions_by_the_guide(environment, tmp_path):
     Image.new("RGB", (50, 50), "teal").save(home / "photos/added.jpg")
     save_as_a_spreadsheet_does(home, dataset | {"added.jpg": ["a teal square"]})
     done = run("dvc", "repro", "features", env=environment, cwd=study)
-    assert stages_run(done) == ["download", "prepare", "features@grid"]
+    assert stages_run(done) == ["download", "prepare", "features@siglip"]
     assert splits().items() > before.items()
     (new,) = set(study.glob(".scratch/features/*/*")) - shards
     assert new.read_bytes().count(b'/pooled"') == 1
