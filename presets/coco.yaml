@@ -184,7 +184,7 @@ runs:
   best:
     features: siglip
     network: {hidden_size: 512, word_size: 512, layers: 3, heads: 8, feature_scale: 0.5}
-    decoder: {beam: 100, temperature: 0.7}
+    decoder: {beam: 100, temperature: 0.5, voters: 200}
     epochs: 10
     batch_size: 50
     lr: 0.0005
@@ -212,7 +212,7 @@ variants:
   ca_s3: {features: regions}
   ca_s2_long: {features: regions}
   ca_ensemble: {features: regions}
-  best: {features: siglip, decoder: {beam: 100, temperature: 0.7}}
+  best: {features: siglip, decoder: {beam: 100, temperature: 0.5, voters: 200}}
 
 eval:
   metrics: [bleu, meteor, rouge_l, cider]

@@ -24,7 +24,7 @@ runs:
   best:
     features: siglip
     network: {hidden_size: 256, word_size: 256, layers: 2, heads: 4, feature_scale: 0.5}
-    decoder: {beam: 100, temperature: 0.7}
+    decoder: {beam: 100, temperature: 0.5, voters: 200}
     epochs: 8
     lr: 0.0015
     lr_decay: 0.8
@@ -35,6 +35,6 @@ runs:
     feature_dropout: 0.2
 
 variants:
-  best: {features: siglip, decoder: {beam: 100, temperature: 0.7}}
+  best: {features: siglip, decoder: {beam: 100, temperature: 0.5, voters: 200}}
 
 headline: best

@@ -116,7 +116,7 @@ runs:
   best:
     features: siglip
     network: {hidden_size: 256, word_size: 256, layers: 2, heads: 4, feature_scale: 0.5}
-    decoder: {beam: 100, temperature: 0.7}
+    decoder: {beam: 100, temperature: 0.5, voters: 200}
     epochs: 8
     lr: 0.0015
     lr_decay: 0.8
@@ -159,7 +159,7 @@ runs:
     temperature: 0.4  # of the words that are sampled, as in the policy's own training
 
 variants:
-  best: {features: siglip, decoder: {beam: 100, temperature: 0.7}}
+  best: {features: siglip, decoder: {beam: 100, temperature: 0.5, voters: 200}}
   updown_lookahead:  # Up-Down, looking ahead with a CIDEr critic
     run: models/updown  # the policy
     features: grid  # the run's features

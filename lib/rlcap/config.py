@@ -12,6 +12,8 @@ AUTO: Final = "auto"
 Count = Annotated[int, Range(1)]
 Width = Annotated[int, Range(1, 1000)]  # of a beam
 Length = Annotated[int, Range(1, 1000)]  # of a caption, in tokens, EOS included
+Voters = Annotated[int, Range(0, 1000)]
+Seed = Annotated[int, Range(0, 2**31)]  # of a decoder
 Natural = Annotated[int, Range(0)]
 Weight = Annotated[float, Range(0)]
 Share = Annotated[float, Range(0, 1)]
@@ -39,7 +41,7 @@ DECODER_SETTINGS = {
     "lookahead": ("policy_weight", "shortlist", "length_penalty"),
     "constant": ("policy_weight", "shortlist", "length_penalty"),
     "nucleus": ("temperature", "top_p", "seed"),
-    "consensus": ("temperature", "top_p", "seed"),
+    "consensus": ("temperature", "top_p", "seed", "voters"),
 }
 SAMPLING = ("nucleus", "consensus")  # the methods whose `beam` is a number of samples
 # The settings that validation can choose, in the order that it does.
@@ -136,7 +138,8 @@ class Decoder:
     length_penalty: Exponent = 0.0
     temperature: Temperature = 1.0
     top_p: Portion = 1.0
-    seed: Annotated[int, Range(0, 2**31)] = 0
+    seed: Seed = 0
+    voters: Voters = 0
 
 
 @dataclass(frozen=True)
@@ -150,7 +153,8 @@ class Choices:
     length_penalty: Exponent | tuple[Exponent, ...] = Decoder.length_penalty
     temperature: Temperature | tuple[Temperature, ...] = Decoder.temperature
     top_p: Portion | tuple[Portion, ...] = Decoder.top_p
-    seed: Annotated[int, Range(0, 2**31)] = Decoder.seed
+    seed: Seed = Decoder.seed
+    voters: Voters = Decoder.voters
 
     def options(self, setting: str) -> tuple[Any, ...]:
         value = getattr(self, setting)

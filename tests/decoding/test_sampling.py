@@ -88,8 +88,8 @@ def test_the_smallest_nucleus_is_greedy():
     assert torch.equal(*(Search(each, STEPS, policy)(photos) for each in (narrow, greedy)))
 
 
-def official_agreement(samples):
-    """pycocoevalcap's CIDEr-D of each sample against the rest, by the training frequencies."""
+def official_agreement(samples, voters):
+    """pycocoevalcap's CIDEr-D against the voters or else the rest, by the training frequencies."""
 
     def text(words):
         return " ".join(str(word) for word in words if word != EOS)
@@ -101,19 +101,20 @@ def official_agreement(samples):
     assert len(samples) == len(TRAINING), "the scorer takes log N from the number of its entries"
     scorer = CiderScorer()
     for place, words in enumerate(samples):
-        scorer += (text(words), list(map(text, samples[:place] + samples[place + 1 :])))
+        scorer += (text(words), list(map(text, voters or samples[:place] + samples[place + 1 :])))
     scorer.document_frequency = training.document_frequency
     return dict(zip(samples, scorer.compute_cider(), strict=True))
 
 
-@pytest.mark.parametrize("temperature", [0.3, 1])
-def test_consensus_is_pycocoevalcaps_cider_against_the_other_samples(temperature):
+@pytest.mark.parametrize(("temperature", "voters"), [(0.3, 0), (1, 0), (0.5, 20)])
+def test_consensus_is_pycocoevalcaps_cider_against_the_other_samples(temperature, voters):
     policy, photos = unsure("transformer"), tiny.features(COUNTS)
-    settings = Decoder("consensus", len(TRAINING), temperature=temperature)
+    settings = Decoder("consensus", len(TRAINING), temperature=temperature, voters=voters)
     search = Search(settings, STEPS, policy, frequencies=Frequencies.of(TRAINING))
     beams = search.ranked(photos)
+    juries = plain_samples(policy, photos, Decoder("consensus", voters, seed=1))
     for index, samples in enumerate(plain_samples(policy, photos, settings)):
-        expected = official_agreement(samples)
+        expected = official_agreement(samples, next(juries))
         assert found(beams, index) == pytest.approx(expected, abs=1e-8)
         ended = [score for words, score in expected.items() if words[-1] == EOS]
         winner = expected[tiny.unpadded(beams.tokens[index, 0])]

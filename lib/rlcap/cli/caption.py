@@ -42,6 +42,7 @@ def declare(command: ArgumentParser) -> None:
     add("--temperature", type=float, metavar="X", help="of the samples; lower is nearer greedy")
     add("--top-p", type=float, metavar="X", help="sample from the words that make up this share")
     add("--seed", type=int, metavar="N", help="of the samples")
+    add("--voters", type=int, metavar="N", help="further samples that judge, for consensus")
     add("--critic", type=Path, metavar="DIR", help="look ahead with this value network")
     add("--embedding", type=Path, metavar="DIR", help="rerank with this embedding")
     add("--constant", type=float, metavar="X", help="look ahead with this value for every word")

@@ -1,5 +1,7 @@
 """Consensus decoding: of a photo's samples, the one that agrees most with the others."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -8,16 +10,25 @@ from rlcap.metrics.cider import mutual_cider
 from rlcap.metrics.frequencies import Frequencies
 
 
-def agreement(tokens: Tensor, times: Tensor, frequencies: Frequencies) -> Tensor:
-    """Each distinct caption's CIDEr-D with all other samples as its references, (photos, beam).
+class Samples(NamedTuple):
+    tokens: Tensor  # (photos, places, steps): each distinct caption once
+    times: Tensor  # (photos, places): how often it was drawn; 0 for an empty place
 
-    `tokens` is (photos, beam, steps), and `times` says how often each was drawn.
-    """
-    scores = torch.full(times.shape, -torch.inf, dtype=torch.float64)
-    words = tokens.masked_fill(tokens == EOS, PAD).cpu()  # as evaluation sees a caption
-    for photo, drawn in enumerate(times.cpu().double()):
+
+def agreement(candidates: Samples, voters: Samples | None, frequencies: Frequencies) -> Tensor:
+    """Each candidate's CIDEr-D, (photos, places), with the `voters` as its references, or else
+    with all other candidates."""
+    groups = [candidates] if voters is None else [candidates, voters]
+    tokens, times = (torch.cat(parts, dim=1).cpu() for parts in zip(*groups, strict=True))
+    words = tokens.masked_fill(tokens == EOS, PAD)  # as evaluation sees a caption
+    scores = torch.full(candidates.times.shape, -torch.inf, dtype=torch.float64)
+    for photo, drawn in enumerate(times):
         real = drawn > 0
-        similarity = mutual_cider(words[photo, real], frequencies)
-        others = similarity @ drawn[real] - similarity.diagonal()
-        scores[photo, real] = others / (drawn.sum() - 1).clamp(min=1)
-    return scores.to(tokens.device)
+        own = real[: scores.size(1)]
+        count, votes = int(own.sum()), drawn[real].double()
+        similarity = mutual_cider(words[photo, real], count, frequencies)
+        if voters is None:
+            scores[photo, own] = (similarity @ votes - similarity.diagonal()) / (votes.sum() - 1)
+        else:
+            scores[photo, own] = similarity[:, count:] @ votes[count:] / votes[count:].sum()
+    return scores.to(candidates.tokens.device)

@@ -7,15 +7,15 @@ from torch import Tensor
 from tqdm import tqdm
 
 from rlcap import distributed
-from rlcap.config import SAMPLING, Decoder
+from rlcap.config import Decoder
 from rlcap.data.batches import Dataset
 from rlcap.data.features import Features
 from rlcap.data.vocabulary import PAD
 from rlcap.decoding.beam import Beams, Guide, beam_search
-from rlcap.decoding.consensus import agreement
+from rlcap.decoding.consensus import Samples, agreement
 from rlcap.decoding.ensemble import Ensemble
 from rlcap.decoding.lookahead import ConstantValue, Lookahead
-from rlcap.decoding.sampling import Sampler, draw_numbers
+from rlcap.decoding.sampling import Sampler
 from rlcap.device import is_host
 from rlcap.metrics.frequencies import Frequencies
 from rlcap.models.embedding import Embedding
@@ -46,17 +46,18 @@ class Search:
     @torch.no_grad()
     def ranked(self, features: Features) -> Beams:
         """All the beams, each photo's caption first."""
-        settings, guide = self.settings, self._guide(features)
-        with stepping(self.policy, self.critic):
-            beams = beam_search(self.policy, features, settings.beam, self.max_length, guide)
+        settings = self.settings
+        if settings.method == "consensus":
+            return self._by_consensus(features)
+        beams = self._search(features, settings.beam, self._guide(features))
         if settings.method == "rerank":
             assert self.embedding is not None
             return beams.ranked(embedding_scores(self.embedding, features, beams))
-        if settings.method == "consensus":
-            assert isinstance(guide, Sampler) and self.frequencies is not None
-            scores = agreement(beams.tokens, guide.times_drawn(beams.tokens), self.frequencies)
-            return Beams(beams.tokens, scores.to(beams.scores)).ranked()
         return length_normalised(beams, settings.length_penalty).ranked()
+
+    def _search(self, features: Features, beam: int, guide: Guide | None) -> Beams:
+        with stepping(self.policy, self.critic):
+            return beam_search(self.policy, features, beam, self.max_length, guide)
 
     def _guide(self, features: Features) -> Guide | None:
         settings = self.settings
@@ -64,10 +65,23 @@ class Search:
             return self.lookahead(features)
         if settings.method == "constant":
             return ConstantValue(self.constant, settings.policy_weight, settings.shortlist)
-        if settings.method in SAMPLING:
-            numbers = draw_numbers(features, settings, self.max_length).to(features.pooled.device)
-            return Sampler(numbers, settings.temperature, settings.top_p)
+        if settings.method == "nucleus":
+            return Sampler.of(features, settings, self.max_length)
         return None
+
+    def _by_consensus(self, features: Features) -> Beams:
+        def draw(settings: Decoder) -> Samples:
+            sampler = Sampler.of(features, settings, self.max_length)
+            tokens = self._search(features, settings.beam, sampler).tokens
+            return Samples(tokens, sampler.times_drawn(tokens))
+
+        own = self.settings
+        # Voters stand in for the references, so they come from the policy as it is.
+        voters = draw(Decoder(own.method, own.voters, seed=own.seed + 1)) if own.voters else None
+        candidates = draw(own)
+        assert self.frequencies is not None
+        scores = agreement(candidates, voters, self.frequencies)
+        return Beams(candidates.tokens, scores.to(features.pooled)).ranked()
 
     def lookahead(self, features: Features) -> Lookahead:
         assert self.critic is not None
@@ -75,7 +89,8 @@ class Search:
         return Lookahead(critic, features, settings.policy_weight, settings.shortlist)
 
     def photos_at_once(self, device: torch.device) -> int:
-        return max(1, (ROWS_ON_A_CPU if is_host(device) else ROWS_ON_A_GPU) // self.settings.beam)
+        rows = ROWS_ON_A_CPU if is_host(device) else ROWS_ON_A_GPU
+        return max(1, rows // max(self.settings.beam, self.settings.voters))
 
     def over(self, dataset: Dataset) -> Tensor:
         """The same for every photo of `dataset`, on the CPU. Processes share the work."""

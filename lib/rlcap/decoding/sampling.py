@@ -49,6 +49,11 @@ class Sampler:
         self.step, self.vocabulary_size = 0, 0
         self.drawn = self.row[:0]  # each running sample's latest row and word, as one number
 
+    @classmethod
+    def of(cls, features: Features, settings: Decoder, steps: int) -> "Sampler":
+        numbers = draw_numbers(features, settings, steps).to(features.pooled.device)
+        return cls(numbers, settings.temperature, settings.top_p)
+
     def propose(self, log_probs: Tensor) -> tuple[Tensor, Tensor]:
         rows, self.vocabulary_size = log_probs.shape
         # With each row's cumulative chances raised by its number, one search serves all samples.

@@ -47,14 +47,15 @@ def _length_factor(gap: Tensor) -> Tensor:
     return gap.double().square_().div_(-2 * SIGMA**2).exp_()
 
 
-def mutual_cider(tokens: Tensor, frequencies: Frequencies) -> Tensor:
-    """Entry [i, j] is the CIDEr-D of caption i with caption j as its one reference. On the CPU.
+def mutual_cider(tokens: Tensor, scored: int, frequencies: Frequencies) -> Tensor:
+    """Entry [i, j] is the CIDEr-D of caption i, one of the first `scored`, with caption j as its
+    one reference. On the CPU.
 
     CIDEr-D clips with min(a, b), which is the number of k for which both a and b reach k. So the
     k-th occurrence of each n-gram gets a column of its own, and all pairs are one matrix product.
     """
     own, captions = by_step(tokens), len(tokens)
-    similarity = torch.zeros(captions, captions, dtype=torch.float64)
+    similarity = torch.zeros(scored, captions, dtype=torch.float64)
     gram, base = torch.zeros_like(own, dtype=torch.long), int(tokens.max()) + 1
     for extra, weight in enumerate(frequencies.weigh(own)):  # (steps, captions)
         steps = len(weight)
@@ -62,10 +63,13 @@ def mutual_cider(tokens: Tensor, frequencies: Frequencies) -> Tensor:
         step, caption = weight.nonzero(as_tuple=True)
         same = gram[:, caption] == gram[step, caption]
         nth = (same & (torch.arange(steps)[:, None] < step)).sum(dim=0)
-        columns, column = (gram[step, caption] * steps + nth).unique(return_inverse=True)
+        key, value = gram[step, caption] * steps + nth, weight[step, caption] * same.sum(dim=0)
+        norms = similarity.new_zeros(captions).index_add_(0, caption, value).sqrt()
+        columns = key[caption < scored].unique()
+        shared = torch.isin(key, columns)  # no other n-gram adds to a product
         weighted = similarity.new_zeros(captions, len(columns))
-        weighted[caption, column] = weight[step, caption] * same.sum(dim=0)
-        norms = weighted.sum(dim=1).sqrt()
-        similarity += ((weighted > 0).double() @ weighted.T / norms.outer(norms)).nan_to_num(0)
+        weighted[caption[shared], torch.searchsorted(columns, key[shared])] = value[shared]
+        dot = (weighted[:scored] > 0).double() @ weighted.T
+        similarity += (dot / norms[:scored].outer(norms)).nan_to_num(0)
     lengths = tokens.count_nonzero(dim=1)
-    return similarity * _length_factor(lengths[:, None] - lengths) * (SCALE / ORDERS)
+    return similarity * _length_factor(lengths[:scored, None] - lengths) * (SCALE / ORDERS)

@@ -58,7 +58,7 @@ def describe(decoder: Decoder) -> str:
     text = f"{decoder.method} {decoder.beam}"
     if decoder.method in ("lookahead", "constant"):
         text += f", λ {decoder.policy_weight:g}, K {decoder.shortlist}"
-    symbols = {"length_penalty": "α", "temperature": "T", "top_p": "p"}
+    symbols = {"length_penalty": "α", "temperature": "T", "top_p": "p", "voters": "voters"}
     for setting, symbol in symbols.items():
         if (value := getattr(decoder, setting)) != getattr(Decoder, setting):
             text += f", {symbol} {value:g}"
