@@ -22,7 +22,7 @@ NETWORKS = {
     "value": {"critic": "value"},
     "embedding": {"embedding": "embedding"},
     "foreign": {"policy": "lstm"},
-    "agreeing": {"policy": "transformer"},
+    "best": {"policy": "transformer"},
 }
 
 
@@ -46,10 +46,10 @@ def models(tmp_path_factory):
             networks["policy"].output.bias.data[EOS] = -1
         vocabulary = Vocabulary(WORDS[::-1] if name == "foreign" else WORDS)
         decoder = Decoder("lookahead" if len(roles) > 1 else "beam", 3)
-        if name == "agreeing":
+        if name == "best":
             decoder = Decoder("consensus", 20, temperature=3.0)
         Model(folder / name, networks, vocabulary, identity, 5, decoder).save()
-    Frequencies.of([[[4, 5, 6]], [[4, 5]], [[7]], [[8, 7]]]).save(folder / "agreeing" / FREQUENCIES)
+    Frequencies.of([[[4, 5, 6]], [[4, 5]], [[7]], [[8, 7]]]).save(folder / "best" / FREQUENCIES)
     return folder
 
 

@@ -106,10 +106,10 @@ def test_explain_draws_what_the_model_has_for_that_photo(models, photos, names, 
         (["lstm"], {"critic": "hidden"}, "hidden state of its own policy alone"),
         (["hidden", "lstm"], {}, "hidden state of its own policy alone"),
         (["lstm"], {"top_p": 0.5}, "top_p has no effect on the beam decoder"),
-        (["agreeing"], {"length_penalty": 1}, "length_penalty has no effect on the consensus"),
-        (["agreeing"], {"temperature": 0}, "temperature: must be at least 0.01"),
+        (["best"], {"length_penalty": 1}, "length_penalty has no effect on the consensus"),
+        (["best"], {"temperature": 0}, "temperature: must be at least 0.01"),
         (["lstm"], {"method": "consensus"}, "frequencies.safetensors: missing or damaged"),
-        (["agreeing"], {"beam": 1}, "consensus needs at least 2 samples"),
+        (["best"], {"beam": 1}, "consensus needs at least 2 samples"),
         (["lstm"], {"beam": 0}, "beam: must be at least 1"),
         (["lstm"], {"device": "abacus"}, "cannot use the device abacus"),
     ],
@@ -123,10 +123,10 @@ def test_parts_that_do_not_fit_are_refused(models, names, options, message):
 @pytest.mark.parametrize(
     ("name", "options", "meant"),
     [
-        ("agreeing", {}, Decoder("consensus", 20, temperature=3.0)),
-        ("agreeing", {"method": "beam", "length_penalty": 1}, Decoder("beam", 3, length_penalty=1)),
+        ("best", {}, Decoder("consensus", 20, temperature=3.0)),
+        ("best", {"method": "beam", "length_penalty": 1}, Decoder("beam", 3, length_penalty=1)),
         (
-            "agreeing",
+            "best",
             {"method": "nucleus", "seed": 4},
             Decoder("nucleus", 1, temperature=3, seed=4),
         ),
@@ -138,7 +138,7 @@ def test_another_method_keeps_only_the_settings_that_mean_the_same(
 ):
     model = load_model(models / name, CPU)
     features = restore_encoder(model.encoder, CPU)([Image.open(path) for path in photos]).to(CPU)
-    frequencies = Frequencies.load(models / "agreeing/frequencies.safetensors")
+    frequencies = Frequencies.load(models / "best/frequencies.safetensors")
     tokens = Search(meant, 5, model.get("policy"), frequencies=frequencies)(features)
     expected = list(map(model.vocabulary.decode, tokens.tolist()))
     assert rlcap.Captioner(models / name, **options)(photos) == expected
