@@ -23,5 +23,5 @@ lint: .venv/installed
 
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --no-compile --requirement requirements.txt --editable .
+	.venv/bin/pip install --requirement requirements.txt --editable .
 	touch $@
