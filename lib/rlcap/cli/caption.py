@@ -3,10 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args, get_type_hints
 
 from rlcap.cli.columns import declare_columns, given_columns
-from rlcap.config import Columns, Decoder, Exponent, Method, Portion, Share, Temperature, Width
+from rlcap.config import Columns, Decoder, Method, Width
 from rlcap.errors import UserError
 from rlcap.schema import build
 
@@ -75,16 +75,9 @@ def run(arguments: Namespace) -> None:
 def _check(arguments: Namespace, photos: Iterable[Path]) -> None:
     from rlcap.data.images import SUFFIXES
 
-    kinds: dict[str, Any] = {
-        "beam": Width,
-        "n_best": Width,
-        "policy_weight": Share,
-        "top_p": Portion,
-    }
-    kinds |= {"length_penalty": Exponent, "temperature": Temperature}
-    for name in kinds:
+    for name, kind in (get_type_hints(Decoder, include_extras=True) | {"n_best": Width}).items():
         if (value := getattr(arguments, name)) is not None:
-            build(kinds[name], value, f"--{name.replace('_', '-')}")
+            build(kind, value, f"--{name.replace('_', '-')}")
     if arguments.n_best is not None and arguments.format == "coco":
         raise UserError("--n-best: a COCO results file holds one caption for each photo")
     if arguments.ids is None and given_columns(arguments) != Columns():

@@ -20,13 +20,12 @@ from rlcap.device import choose_device
 from rlcap.errors import UserError, warn
 from rlcap.files import scratch_folder, work_digest, write_json, write_text
 from rlcap.models.model import (
-    DESCRIPTION,
     FREQUENCIES,
-    WEIGHTS,
     Model,
     load_model,
     new_network,
     seed_folder,
+    stored_files,
 )
 from rlcap.training.checkpoint import History
 from rlcap.training.loop import train
@@ -111,7 +110,7 @@ def _train(
         initialise(new, train_set)
 
     inputs = [prepared / CAPTIONS, corpus_file(prepared, run.corpus)]
-    inputs += [source / part for source in sources.values() for part in (DESCRIPTION, WEIGHTS)]
+    inputs += [path for source in sources.values() for path in stored_files(source)]
     key = work_digest([asdict(run), store.fingerprint], inputs)
     checkpoint = scratch_folder("training") / f"{folder.name}-{key}.safetensors"
     name = folder.name if len(seeds) == 1 else f"{folder.name}, seed {seed}"
