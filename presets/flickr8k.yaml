@@ -62,7 +62,7 @@ runs:
   hid_im_vn: {validation: {policy_weight: 0.6}, epochs: 2, lr: 0.00001, average: 0.99}
   att2all_xe:
     network: {hidden_size: 256, word_size: 256, attention_size: 128, feature_scale: 0.1}
-    epochs: 15
+    epochs: 9
     lr: 0.004
     lr_decay: 0.82
     weight_decay: 0.1
@@ -72,7 +72,7 @@ runs:
   att2all: {epochs: 5, lr: 0.0001, average: 0.995, temperature: 0.4}
   updown_xe:
     network: {hidden_size: 256, word_size: 256, attention_size: 128, feature_scale: 0.1}
-    epochs: 15
+    epochs: 9
     lr: 0.004
     lr_decay: 0.82
     weight_decay: 0.1
@@ -82,7 +82,7 @@ runs:
   updown: {epochs: 5, lr: 0.0001, average: 0.995, temperature: 0.4}
   soft_ada_xe:
     network: {hidden_size: 256, word_size: 256, attention_size: 128, feature_scale: 0.1}
-    epochs: 15
+    epochs: 9
     lr: 0.004
     lr_decay: 0.82
     weight_decay: 0.1
@@ -92,7 +92,7 @@ runs:
   soft_ada: {epochs: 5, lr: 0.0001, average: 0.995, temperature: 0.4}
   ca_s1:
     network: {hidden_size: 256, word_size: 256, attention_size: 128, feature_scale: 0.1}
-    epochs: 15
+    epochs: 9
     lr: 0.004
     lr_decay: 0.82
     weight_decay: 0.1
@@ -104,7 +104,7 @@ runs:
   ca_s2_long: {epochs: 2, lr: 0.0001, average: 0.995, temperature: 0.4}
   ca_s1_b:
     network: {hidden_size: 256, word_size: 256, attention_size: 128, feature_scale: 0.1}
-    epochs: 15
+    epochs: 9
     lr: 0.004
     lr_decay: 0.82
     weight_decay: 0.1
