@@ -5,16 +5,17 @@ stages:
     cmd: python stages/download.py
     params: [data]
     deps: ["${data.root}", "${data.captions}",
-           stages/download.py, lib/rlcap/data,
+           stages/download.py, lib/rlcap/data, lib/rlcap/private.py, lib/rlcap/scratch.py, lib/rlcap/watch.py,
            stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
            lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
-    outs: [data/raw]
+    outs:
+      - data/raw: {persist: true}  # the stage deletes only its own files; see .dvcignore
 
   prepare:
     cmd: python stages/prepare.py
     params: [corpora]
     deps: [data/raw,
-           stages/prepare.py, lib/rlcap/data, lib/rlcap/metrics,
+           stages/prepare.py, lib/rlcap/data, lib/rlcap/metrics, lib/rlcap/scratch.py,
            stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
            lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
     outs: [data/prepared]
@@ -24,8 +25,9 @@ stages:
     do:
       cmd: python stages/features.py ${key}
       params: ["features.${key}"]
-      deps: [data/raw, data/prepared/photos.json, "${item.source}",
+      deps: [data/raw, data/prepared/photos.json, "${item.source}", stages/watched.json,
              stages/features.py, lib/rlcap/data, lib/rlcap/encoders, lib/rlcap/device.py, lib/rlcap/distributed.py,
+             lib/rlcap/precision.py, lib/rlcap/private.py, lib/rlcap/provenance.py, lib/rlcap/scratch.py, lib/rlcap/watch.py,
              stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
              lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
       outs: ["data/features/${key}.h5"]
@@ -34,11 +36,12 @@ stages:
     foreach: ${runs}
     do:
       cmd: python stages/train.py ${key}
-      params: ["runs.${key}", seeds]
+      params: ["runs.${key}", seeds, precision]
       deps: [data/prepared/captions.json, "data/prepared/corpora/${item.corpus}.json",
              "data/features/${item.features}.h5", "${item.parent}", "${item.critic}", "${item.embedding}",
              stages/train.py, lib/rlcap/data, lib/rlcap/models, lib/rlcap/decoding,
              lib/rlcap/metrics, lib/rlcap/training, lib/rlcap/device.py, lib/rlcap/distributed.py,
+             lib/rlcap/precision.py, lib/rlcap/provenance.py, lib/rlcap/scratch.py,
              stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
              lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
       outs: ["models/${key}"]
@@ -57,6 +60,7 @@ stages:
              "${item.members[0]}", "${item.members[1]}", "${item.members[2]}",
              stages/evaluate.py, lib/rlcap/data, lib/rlcap/models, lib/rlcap/decoding,
              lib/rlcap/metrics, lib/rlcap/evaluation, lib/rlcap/device.py, lib/rlcap/distributed.py,
+             lib/rlcap/precision.py, lib/rlcap/private.py, lib/rlcap/provenance.py, lib/rlcap/scratch.py,
              stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
              lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
       outs: ["reports/captions/${key}.json", "reports/details/${key}.json"]

@@ -18,7 +18,7 @@ from rlcap.training.checkpoint import TrainingState
 from rlcap.training.objective import Progress
 from rlcap.training.step import Stepper
 from rlcap.training.tasks import make_task
-from timing import Job
+from timing import Job, step_precision
 from twin import Twin
 from twin_training import PlainCider, TwinTrainer
 from workload import CAPTIONS, FEATURE_SIZE, MAX_LENGTH, Size
@@ -50,7 +50,7 @@ def train_step(policy: Policy, run: Run, data: Dataset, epoch: int = 0) -> Job:
     """Reading a batch, the loss, its gradient and Adam."""
     task = make_task(run, {"policy": policy.train()}, data, data)
     state = TrainingState(task.networks, run)
-    stepper = Stepper(task.objective, state, run)
+    stepper = Stepper(task.objective, state, run, step_precision(data.device))
 
     def job(turn: int) -> None:
         progress = Progress(epoch * EPOCH + turn, epoch, run.epochs * EPOCH, state.memory)

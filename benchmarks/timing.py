@@ -1,13 +1,13 @@
 """Time several ways of doing one job, in turns, so that a busy moment slows them all."""
 
-import platform
 import statistics
 import time
 from collections.abc import Callable, Mapping
 
 import torch
 
-from rlcap.device import product_type
+from rlcap.config import Precision
+from rlcap.device import device_name
 
 Job = Callable[[int], object]  # it is told the round, which picks its batch
 
@@ -25,14 +25,16 @@ def interleaved(jobs: Mapping[str, Job], rounds: int, device: torch.device) -> d
     return {name: statistics.median(times[1:]) for name, times in seconds.items()}
 
 
+def step_precision(device: torch.device) -> Precision:
+    """On a GPU that of the `coco` preset, and on a CPU that of the others."""
+    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return "bfloat16" if native else "float32"
+
+
 def hardware(device: torch.device) -> dict[str, str | int]:
-    if device.type == "cuda":
-        name = torch.cuda.get_device_name(device)
-    else:
-        name = f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}"
     return {
-        "device": name,
+        "device": device_name(device),
         "threads": torch.get_num_threads(),
-        "products": str(product_type(device)).removeprefix("torch."),
+        "products": step_precision(device),
         "torch": str(torch.__version__),
     }

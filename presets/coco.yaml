@@ -17,12 +17,14 @@ features:
     source: none  # a local file of weights, in place of torchvision's
     image_size: 224  # photos are resized to a square of this side
     max_skipped: 0.01  # the share of photos that may be unreadable
-  regions:  # Faster R-CNN, for Huang et al.
-    kind: regions  # or bottom_up, to import Anderson's TSV files from source
-    model: fasterrcnn_resnet50_fpn  # one of torchvision's detectors
-    source: none  # a local file of weights, in place of torchvision's
-    image_size: 800  # a photo's shorter side
-    regions: 36  # the most regions to keep for a photo
+  regions:  # ResNet-101's cells, for Huang et al.; docs/coco.md has their detector's features
+    kind: grid  # or bottom_up, to import Anderson's TSV files from source; or regions, for a detector
+    model: timm/resnet101.a1_in1k  # trained on ImageNet, so it has not seen the test photos
+    revision: main  # its commit or branch on the Hugging Face hub
+    source: none  # a local file of weights, in place of the hub's
+    image_size: 384  # photos are resized to a square of this side
+    grid: 6  # pool to this many cells a side; 0 keeps the encoder's own
+    regions: 36  # the most regions that a detector keeps for a photo
     max_skipped: 0.01  # the share of photos that may be unreadable
   siglip:  # SigLIP 2, for best
     kind: grid  # pooled, grid, fc7, regions or bottom_up
@@ -32,6 +34,8 @@ features:
     image_size: 224  # photos are resized to a square of this side
     grid: 4  # pool to this many cells a side; 0 keeps the encoder's own
     max_skipped: 0.01  # the share of photos that may be unreadable
+
+precision: bfloat16
 
 runs:
   embedding:

@@ -8,7 +8,7 @@ data:
   name: custom
 
 corpora:
-  huang: {min_count: 3, max_length: 30}
+  huang: {min_count: 3, max_length: auto}
 
 features:
   siglip:  # SigLIP 2, for best

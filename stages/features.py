@@ -6,15 +6,18 @@ from pathlib import Path
 import checkout  # noqa: F401
 from rlcap.config import Encoder
 from rlcap.data.images import PhotoFile
-from rlcap.data.prepared import read_photo_files
+from rlcap.data.prepared import read_photo_files, read_required
 from rlcap.distributed import relaunch
 from rlcap.encoders.extract import extract_features
-from rlcap.errors import clean_exit
 from rlcap.params import Params
+from rlcap.private import keep_out_of_git
+from rlcap.watch import watch_files
 
-with clean_exit():
-    name = sys.argv[1]
-    settings = Params().get(f"features.{name}", Encoder)
-    relaunch()
-    photos = [PhotoFile(*row) for row in read_photo_files(Path("data/prepared"), Path("data/raw"))]
-    extract_features(settings, photos, Path(f"data/features/{name}.h5"))
+name = sys.argv[1]
+settings = Params().get(f"features.{name}", Encoder)
+keep_out_of_git(settings.source, *map(str, settings.config_files))
+watch_files(name, settings.config_files)
+relaunch()
+prepared = Path("data/prepared")
+photos = [PhotoFile(*row) for row in read_photo_files(prepared, Path("data/raw"))]
+extract_features(settings, photos, Path(f"data/features/{name}.h5"), read_required(prepared))

@@ -4,17 +4,15 @@ from pathlib import Path
 
 import checkout  # noqa: F401
 from rlcap.config import Report, Run, Variant
-from rlcap.errors import clean_exit
 from rlcap.params import Params
 from rlcap.report.build import build_report
 
-with clean_exit():
-    params = Params()
-    build_report(
-        params.get("runs", dict[str, Run]),
-        params.get("variants", dict[str, Variant]),
-        params.get("headline", str),
-        params.get("report", Report),
-        data=Path("data"),
-        reports=Path("reports"),
-    )
+params = Params()
+build_report(
+    params.get("runs", dict[str, Run]),
+    params.get("variants", dict[str, Variant]),
+    params.get("headline", str),
+    params.get("report", Report),
+    data=Path("data"),
+    reports=Path("reports"),
+)

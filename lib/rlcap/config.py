@@ -30,6 +30,7 @@ CriticName = Literal["value", "hidden_value", "hidden_image_value"]
 Architecture = Literal[PolicyName, CriticName, "embedding"]
 Method = Literal["beam", "rerank", "lookahead", "constant", "nucleus", "consensus"]
 Objective = Literal["ranking", "cross_entropy", "value", "actor_critic", "scst", "alternating"]
+Precision = Literal["float32", "bfloat16"]
 Seeds = tuple[Natural, ...]
 
 POOLED_POLICIES = ("lstm",)  # the others need regions
@@ -46,6 +47,8 @@ DECODER_SETTINGS = {
 SAMPLING = ("nucleus", "consensus")  # the methods whose `beam` is a number of samples
 # The settings that validation can choose, in the order that it does.
 TUNABLE = ("policy_weight", "length_penalty", "temperature", "top_p", "beam")
+VISION_TRANSFORMERS = ("google/siglip", "facebook/dinov2")  # how their names on the hub begin
+CONFIG_FILES = ("config.json", "preprocessor_config.json")  # which lie beside their weights
 FURTHER_MEMBERS = 3  # an ensemble's slots in dvc.yaml, beside its run
 
 
@@ -98,7 +101,7 @@ class Corpus:
 
     splits: tuple[Literal["train", "restval"], ...]
     min_count: Count
-    max_length: Length
+    max_length: Length | Literal["auto"]
 
 
 @dataclass(frozen=True)
@@ -108,9 +111,19 @@ class Encoder:
     revision: str = "main"
     source: str = NONE  # a weights file; for bottom_up, a TSV file or a folder of them
     image_size: Annotated[int, Range(32, 4096)] = 224
-    grid: Natural = 0  # cells along each side; 0 keeps the encoder's own grid
+    grid: Annotated[int, Range(0, 128)] = 0  # cells along each side; 0 keeps the encoder's own grid
     regions: Count = 36
     max_skipped: Share = 0.01
+
+    @property
+    def is_vision_transformer(self) -> bool:
+        return self.kind in ("pooled", "grid") and self.model.startswith(VISION_TRANSFORMERS)
+
+    @property
+    def config_files(self) -> list[Path]:
+        """The files that are read beside `source`."""
+        reads_them = self.is_vision_transformer and self.source != NONE
+        return [Path(self.source).parent / name for name in CONFIG_FILES if reads_them]
 
 
 @dataclass(frozen=True)
@@ -289,3 +302,5 @@ class Study:
     eval: Evaluation
     headline: str
     report: Report
+    precision: Precision = "float32"
+    preset: str | None = None

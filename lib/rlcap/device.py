@@ -3,14 +3,29 @@
 import ctypes
 import os
 import platform
-from functools import cache
+import shutil
+import subprocess
+import sys
+import warnings
 
 import torch
 
 from rlcap.errors import UserError
 
-PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+def stage_device() -> torch.device:
+    """Say where a stage computes. Days on the CPU beside an idle GPU must be asked for."""
+    if not os.environ.get("RLCAP_DEVICE") and (cause := _why_no_gpu()):
+        raise UserError(
+            f"there is a GPU, but PyTorch cannot use it: {cause}. Update the driver or install "
+            "a PyTorch that fits it, or set RLCAP_DEVICE=cpu to run on the CPU"
+        )
+    device = choose_device()
+    threads = torch.get_num_threads()
+    print(f"device: {device_name(device)}, {threads} thread{'s' * (threads > 1)}", file=sys.stderr)
+    return device
 
 
 def choose_device() -> torch.device:
@@ -31,7 +46,7 @@ def find_device(wanted: torch.device | str | None = None) -> torch.device:
     if name == "cuda" and "LOCAL_RANK" in os.environ:  # torchrun's number for this process
         name = f"cuda:{os.environ['LOCAL_RANK']}"
     try:
-        return torch.empty(0, device=name).device
+        return torch.ones(1, device=name).device  # a GPU may be seen, and yet run no kernel
     except (RuntimeError, AssertionError) as error:
         cause = str(error).splitlines()[0]
         raise UserError(f"cannot use the device {name} (see RLCAP_DEVICE): {cause}") from None
@@ -42,18 +57,30 @@ def is_host(device: torch.device) -> bool:
     return device.type == "cpu"
 
 
-def product_type(device: torch.device) -> torch.dtype:
-    """The precision of matrix products. Weights, states, softmax and losses stay in float32."""
-    name = os.environ.get("RLCAP_PRECISION") or _default_precision(device)
-    if name not in PRECISIONS:
-        raise UserError(f"RLCAP_PRECISION={name}: expected {' or '.join(PRECISIONS)}")
-    return PRECISIONS[name]
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return f"cuda ({torch.cuda.get_device_name(device)})"
+    return f"{device.type} ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()})"
 
 
-@cache
-def _default_precision(device: torch.device) -> str:
-    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return "bfloat16" if native else "float32"
+def _why_no_gpu() -> str | None:
+    """None if PyTorch has a GPU, or if this process is not meant to have one."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1", "NoDevFiles"):
+        return None
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        if torch.cuda.is_available():
+            return None
+    if caught:  # PyTorch only warns of a driver that is too old or broken
+        return " ".join(str(caught[0].message).split()).partition(". ")[0]
+    if not (torch.cuda.device_count() or _driver_lists_a_gpu()):
+        return None
+    return "CUDA does not start" if torch.version.cuda else "this PyTorch is built without CUDA"
+
+
+def _driver_lists_a_gpu() -> bool:
+    if shutil.which("nvidia-smi") is None:
+        return False
+    return b"GPU 0" in subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout
 
 
 def _keep_freed_memory() -> None:

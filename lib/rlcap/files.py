@@ -1,36 +1,66 @@
-"""Atomic writes, versioned JSON, digests, and the scratch folder that runs resume from."""
+"""Atomic writes, versioned JSON, and digests."""
 
+import glob
 import gzip
 import hashlib
 import io
 import json
 import os
-import sys
+import platform
+import shutil
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from rlcap.errors import UserError
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a path to write to. It takes the place of `path` only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+def naming(path: Path) -> Iterator[None]:
+    """A full or failing disk names no file in its error."""
     try:
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
+        yield
     except OSError as error:
-        if error.errno is not None and error.filename is None:  # a full disk names no file
+        if error.errno is not None and error.filename is None:
             error.filename = str(path)
         raise
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a path to write to. It takes the place of `path` only once it is whole.
+
+    Several processes may write the same path: the last one's file stays.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    prefix = f".{path.name[:40]}.{value_digest([path.name, platform.node()])[:8]}."
+    for left in path.parent.glob(f"{glob.escape(prefix)}[0-9]*.partial"):  # by a killed process
+        if not psutil.pid_exists(int(left.name.split(".")[-2])):
+            left.unlink(missing_ok=True)
+    partial = path.with_name(f"{prefix}{os.getpid()}.partial")
+    try:
+        with naming(path):
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_through(path: Path) -> Iterator[Path]:
+    """For a file of the user's: a symbolic link to it stays, and so do its permissions."""
+    target = Path(os.path.realpath(path))
+    with atomic(target) as partial:
+        if target.exists():
+            partial.touch()
+            shutil.copymode(target, partial)
+        yield partial
 
 
 def read_text(path: Path, limit: int | None = None) -> str:
@@ -50,8 +80,8 @@ def read_text(path: Path, limit: int | None = None) -> str:
         raise UserError(f"{path}: not a whole gzip file: {error}") from None
 
 
-def write_text(path: Path, text: str) -> None:
-    with atomic(path) as partial:
+def write_text(path: Path, text: str, through: bool = False) -> None:
+    with (atomic_through if through else atomic)(path) as partial:
         # A file's name need not be UTF-8. In JSON, its escapes are read back as that very name.
         partial.write_text(text, "utf-8", "backslashreplace", newline="")
 
@@ -76,37 +106,27 @@ def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
     write_text(path, json.dumps(value, indent=indent, ensure_ascii=False) + "\n")
 
 
-def check_format(path: Path, found: object, known: int) -> None:
-    if found != known:
-        raise UserError(f"{path}: format version {found}, but this rlcap reads version {known}")
+def check_format(path: Path, found: object, newest: int) -> None:
+    if found not in range(1, newest + 1):
+        raise UserError(f"{path}: format version {found}, but this rlcap reads up to {newest}")
 
 
-def read_versioned(path: Path, version: int) -> dict[str, Any]:
-    """Read a JSON object whose `format` must be `version`."""
-    value = read_json(path)
-    check_format(path, value.get("format") if isinstance(value, dict) else None, version)
+def read_versioned(path: Path, newest: int, limit: int | None = None) -> dict[str, Any]:
+    """Read a JSON object whose `format` must be `newest` or an earlier version."""
+    value = read_json(path, limit)
+    check_format(path, value.get("format") if isinstance(value, dict) else None, newest)
     return dict(value)
 
 
 def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
+    with naming(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def bytes_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def value_digest(value: Any) -> str:
     """A digest of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
-
-
-def work_digest(settings: Any, files: Iterable[Path]) -> str:
-    """Unfinished work is resumed only with the settings, the files and the code that made it."""
-    modules = sorted(name for name in sys.modules if name.startswith("rlcap."))
-    code = [Path(str(sys.modules[name].__file__)) for name in modules]
-    return value_digest([settings, [file_digest(path) for path in [*files, *code]]])
-
-
-def scratch_folder(*parts: str) -> Path:
-    """A folder for unfinished work. DVC deletes a stage's outputs before it runs, but not this."""
-    folder = Path(os.environ.get("RLCAP_SCRATCH", ".scratch"), *parts)
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+    return bytes_digest(json.dumps(value, sort_keys=True).encode())

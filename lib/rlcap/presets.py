@@ -1,17 +1,23 @@
 """`rlcap preset`: merge a preset's values into `params.yaml`, and keep its comments."""
 
 import io
-from collections.abc import Sequence
+import shutil
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
+from rlcap.changes import describe_changes, leaves
 from rlcap.config import AUTO, NONE, Study
 from rlcap.errors import UserError
 from rlcap.files import read_text, write_text
+from rlcap.private import keep_out_of_git
 from rlcap.rules import check_study
 from rlcap.schema import suggest
+from rlcap.watch import watch_files
 
 BASE = "demo"  # holds every key; another preset holds what differs
 OWN_ENTRIES = ("corpora", "runs", "variants")  # entries that the user has added here stay
@@ -20,9 +26,21 @@ ONLY = "only"  # in a preset: by section, the entries of the base that it keeps
 OUTPUTS = ("data/raw", "data/prepared", "data/features", "models", "reports")
 
 
-def apply_preset(name: str, overrides: Sequence[str], params: Path, presets: Path) -> Study:
-    """Nothing is written unless the result is a valid study."""
-    known = {path.stem: _load(path) for path in sorted(presets.glob("*.yaml"))}
+@dataclass(frozen=True)
+class Applied:
+    study: Study
+    changes: list[str]  # in words
+    backup: Path | None  # the earlier file, unless only the keys given have changed
+
+
+def apply_preset(
+    name: str, overrides: Sequence[str], params: Path, presets: Path, reset: bool = False
+) -> Applied:
+    """The study's own preset changes only `overrides`, unless `reset`.
+
+    Nothing is written unless the result is a valid study.
+    """
+    known = sorted(path.stem for path in presets.glob("*.yaml"))
     if BASE not in known:
         raise UserError(
             f"{presets}: no presets here; run this in the folder that holds dvc.yaml, "
@@ -30,44 +48,108 @@ def apply_preset(name: str, overrides: Sequence[str], params: Path, presets: Pat
         )
     if name not in known:
         raise UserError(f"there is no preset {name}; {suggest(name, known)}")
-    wanted, preset = _load(presets / f"{BASE}.yaml"), known[name]
-    if "features" in preset:
-        _assign(wanted["features"], preset["features"], remove=True)
-    for section, entries in preset.pop(ONLY, {}).items():
-        for entry in [entry for entry in wanted[section] if entry not in entries]:
-            del wanted[section][entry]
-    _assign(wanted, preset, remove=False)
+    before, values = (
+        _load(params) if params.exists() else _preset(name, presets) for _ in range(2)
+    )
+    own = _own_preset(before)
+    started_from = _preset(own if own in known else BASE, presets)
+    switches = params.exists() and (reset or name != own)
+    if switches:
+        _switch(values, started_from, _preset(name, presets))
+    was_custom = leaves(values).get("data.name") == "custom"
+    given = {_override(values, override) for override in overrides}
+    check_study(values, params)
+    if values["data"]["name"] == "custom" and not was_custom:
+        for entry, corpus in values["corpora"].items():  # another dataset's length would cut these
+            if not _is_given(f"corpora.{entry}.max_length", given):
+                corpus["max_length"] = AUTO
+    _anchor_paths(values, given, params.parent)
+    study = check_study(values, params)
 
-    current = _load(params) if params.exists() else wanted
-    for section in OWN_ENTRIES:
-        built_in = {entry for each in known.values() for entry in each.get(section, ())}
-        for entry, value in (current.get(section) or {}).items():
-            if entry not in built_in:
-                wanted[section][entry] = value
-    _assign(current, wanted, remove=True)
-    for override in overrides:
-        _override(current, override)
-
-    study = check_study(current, params)
-    _anchor_data(current["data"], params.parent)
-    _anchor(current["eval"], "spice_jars", "eval")
-    for entry, encoder in current["features"].items():
-        _anchor(encoder, "source", f"features.{entry}")
+    backup = _back_up(params) if switches else None
     text = io.StringIO()
-    _yaml().dump(current, text)
-    write_text(params, text.getvalue())
-    return study
+    _yaml().dump(values, text)
+    write_text(params, text.getvalue(), through=True)
+    _guard_inputs(study, params.parent)
+    return Applied(
+        study, describe_changes(before, values, started_from if switches else {}), backup
+    )
 
 
-def _anchor_data(data: Any, study: Path) -> None:
-    _anchor(data, "root", "data")
-    if NONE not in (data["root"], data["captions"]) and not Path(data["captions"]).exists():
-        inside = Path(data["root"], data["captions"])
-        data["captions"] = str(inside) if inside.exists() else data["captions"]
-    _anchor(data, "captions", "data")
-    for key in ("root", "captions"):
-        if data[key] != NONE:
-            _check_apart(Path(data[key]).resolve(), study.resolve(), f"data.{key}")
+def _own_preset(values: Any) -> str:
+    """A file that does not say is taken to be from the preset of its dataset."""
+    return str(values.get("preset") or leaves(values).get("data.name"))
+
+
+def _preset(name: str, presets: Path) -> Any:
+    """The whole of its `params.yaml`."""
+    values, preset = _load(presets / f"{BASE}.yaml"), _load(presets / f"{name}.yaml")
+    if "features" in preset:
+        _assign(values["features"], preset["features"], remove=True)
+    for section, entries in preset.pop(ONLY, {}).items():
+        for entry in [entry for entry in values[section] if entry not in entries]:
+            del values[section][entry]
+    _assign(values, preset, remove=False)
+    if "preset" in values:
+        values["preset"] = name
+    return values
+
+
+def _switch(values: Any, old: Any, new: Any) -> None:
+    """Entries that neither preset has are the user's, and stay. So do the features they use."""
+    for section in OWN_ENTRIES:
+        for entry, value in (values.get(section) or {}).items():
+            if entry not in old[section] and entry not in new[section]:
+                new[section][entry] = value
+    used = [value for key, value in leaves(new["runs"]).items() if key.endswith(".features")]
+    for entry, value in (values.get("features") or {}).items():
+        if entry in used and entry not in new["features"]:
+            new["features"][entry] = value
+    _assign(values, new, remove=True)
+
+
+def _back_up(params: Path) -> Path:
+    backup = next(p for n in count(1) if not (p := params.with_suffix(f".{n}.bak")).exists())
+    shutil.copy(params, backup)
+    return backup
+
+
+def _guard_inputs(study: Study, folder: Path) -> None:
+    """The stages do the same, for a file that was edited by hand."""
+    keep_out_of_git(study.data.root, study.data.captions, study.eval.spice_jars, study=folder)
+    for entry, encoder in study.features.items():
+        keep_out_of_git(encoder.source, *map(str, encoder.config_files), study=folder)
+        watch_files(entry, encoder.config_files, folder)
+
+
+def _is_given(key: str, given: Collection[str]) -> bool:
+    return any(f"{key}.".startswith(f"{each}.") for each in given)
+
+
+def _anchor_paths(values: Any, given: Collection[str], study: Path) -> None:
+    """Experiments run in copies of this folder, from where a relative path leads nowhere."""
+    data = values["data"]
+    for group, key, name in _paths(values):
+        if group.get(key, NONE) == NONE:
+            continue
+        path = Path(group[key]).expanduser()
+        if _is_given(name, given):
+            if name == "data.captions" and not path.exists():
+                inside = Path(data.get("root", NONE), path)
+                path = inside if inside.exists() else path
+            if not path.exists():
+                raise UserError(f"{name}: {path.resolve()} does not exist")
+            group[key] = str(path.resolve())
+        if group is data:
+            _check_apart(path.resolve(), study.resolve(), name)
+
+
+def _paths(values: Any) -> Iterator[tuple[Any, str, str]]:
+    """Each setting that is a path: its group, its key there, and its dotted key."""
+    yield from ((values["data"], key, f"data.{key}") for key in ("root", "captions"))
+    yield values["eval"], "spice_jars", "eval.spice_jars"
+    for entry, encoder in values["features"].items():
+        yield encoder, "source", f"features.{entry}.source"
 
 
 def _check_apart(path: Path, study: Path, key: str) -> None:
@@ -85,18 +167,9 @@ def _check_apart(path: Path, study: Path, key: str) -> None:
             )
 
 
-def _anchor(group: Any, key: str, where: str) -> None:
-    """Experiments run in copies of this folder, from where a relative path leads nowhere."""
-    if group.get(key, NONE) != NONE:
-        path = Path(group[key]).expanduser().resolve()
-        if not path.exists():
-            raise UserError(f"{where}.{key}: {path} does not exist")
-        group[key] = str(path)
-
-
 def _yaml() -> YAML:
     yaml = YAML()
-    yaml.width = 4096
+    yaml.width, yaml.preserve_quotes = 4096, True
     return yaml
 
 
@@ -130,7 +203,8 @@ def _assign(target: Any, source: Any, remove: bool) -> None:
             target.move_to_end(key)
 
 
-def _override(values: Any, override: str) -> None:
+def _override(values: Any, override: str) -> str:
+    """Returns the key."""
     key, equals, text = override.partition("=")
     if not equals:
         raise UserError(f"{override}: expected KEY=VALUE, such as data.root=PATH")
@@ -143,3 +217,4 @@ def _override(values: Any, override: str) -> None:
     # Text stays text, so that a path may hold a colon or a hash sign.
     is_text = isinstance(values.get(last), str) and not (values[last] == AUTO and text.isdecimal())
     values[last] = text if is_text else _parse(text, key)
+    return key

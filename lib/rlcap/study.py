@@ -12,6 +12,7 @@ from rlcap.presets import OUTPUTS, apply_preset
 
 PACKAGE = Path(__file__).resolve().parent
 TEMPLATE = "template"  # in a wheel; pyproject.toml puts these parts there
+LOCK = "dvc.lock"
 PARTS = (
     *("stages", "presets", "dvc.yaml", "none"),
     *(".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"),
@@ -22,7 +23,7 @@ def create_study(folder: Path, preset: str, overrides: Sequence[str]) -> Study:
     """`folder` may hold other things. None is touched, and a failure leaves nothing of ours."""
     if shutil.which("git") is None:
         raise UserError("a study is a Git repository, but there is no `git` on the PATH")
-    own = sorted({Path(part).parts[0] for part in PARTS} | {"lib", PARAMS.name})
+    own = sorted({Path(part).parts[0] for part in PARTS} | {"lib", PARAMS.name, LOCK})
     if taken := [name for name in (*own, ".git", *OUTPUTS) if (folder / name).exists()]:
         raise UserError(f"{folder}: already holds {', '.join(taken)}; name a new folder")
     is_new = not folder.exists()
@@ -30,8 +31,12 @@ def create_study(folder: Path, preset: str, overrides: Sequence[str]) -> Study:
         for source, target in _files():
             (folder / target).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, folder / target)  # not the modes: an install may be read-only
-        study = apply_preset(preset, overrides, folder / PARAMS, folder / "presets")
-        if failure := _git(folder, "init") or _git(folder, "add", "--force", *own):
+        if failure := _git(folder, "init"):
+            raise UserError(f"{folder}: git failed: {failure}")
+        study = apply_preset(preset, overrides, folder / PARAMS, folder / "presets").study
+        # Tracked from the start, or an experiment's copy would lack it, and rerun every stage.
+        (folder / LOCK).write_text("schema: '2.0'\nstages: {}\n", encoding="ascii")
+        if failure := _git(folder, "add", "--force", *own):
             raise UserError(f"{folder}: git failed: {failure}")
     except BaseException:
         for path in [folder] if is_new else [folder / name for name in (*own, ".git")]:

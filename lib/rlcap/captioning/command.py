@@ -16,7 +16,7 @@ from rlcap.captioning.engine import PHOTOS_AT_ONCE, Caption, Engine
 from rlcap.captioning.journal import Journal
 from rlcap.data.images import UnreadablePhoto, load_image
 from rlcap.errors import UserError
-from rlcap.files import atomic, write_text
+from rlcap.files import atomic_through, write_text
 
 DECODERS = 8  # threads at most, each of which holds a whole photo in memory
 
@@ -99,7 +99,7 @@ def _draw(engine: Engine, file: Path, n: int, stem: Path, output: Output) -> dic
     paths = {}
     for kind, picture in engine.explain(load_image(file), n).items():
         paths[kind] = f"{stem}.{kind}.png"
-        with atomic(Path(paths[kind])) as partial:
+        with atomic_through(Path(paths[kind])) as partial:
             picture.save(partial, "PNG")
     return {"figures": paths} if output.form == "json" else {}
 
@@ -116,5 +116,5 @@ def _write(entries: list[dict[str, Any]], output: Output) -> None:
     if output.file is None:
         print(text)
     elif entries:  # an earlier file is worth more than an empty one
-        write_text(output.file, text + "\n")
+        write_text(output.file, text + "\n", through=True)
         print(f"wrote the captions of {len(entries):,} photos to {output.file}", file=sys.stderr)

@@ -10,14 +10,16 @@ from PIL.Image import Image
 from torch import Tensor
 
 from rlcap.captioning.assemble import assemble
-from rlcap.config import Width
+from rlcap.config import CONFIG_FILES, Width
 from rlcap.data.store import stack_rows
 from rlcap.decoding.decode import Search
 from rlcap.encoders.load import restore_encoder
 from rlcap.errors import UserError
 from rlcap.files import file_digest, value_digest
 from rlcap.models.model import load_model, stored_files
+from rlcap.provenance import ENCODER_LIBRARIES, arithmetic
 from rlcap.schema import build
+from rlcap.scratch import code_digest
 
 PHOTOS_AT_ONCE = 32
 HELPERS = ("critic", "embedding")  # the options that name a model's folder
@@ -40,7 +42,13 @@ class Engine:
         self.search = assemble(policies, helpers, given)
         self.folders = [model.folder for model in (*policies, *helpers.values())]
         self.vocabulary, self.device = policies[0].vocabulary, device
-        self.encoder = restore_encoder(policies[0].encoder, device)
+        self.encoder = restore_encoder(policies[0].encoder, device, policies[0].probe)
+
+    @property
+    def encoder_files(self) -> list[Path]:
+        """Those of an encoder that does not come from the hub."""
+        source = self.encoder.identity.get("source")
+        return [Path(source), *map(Path(source).with_name, CONFIG_FILES)] if source else []
 
     def search_for(self, n: int) -> Search:
         """With a beam that is wide enough for `n` captions."""
@@ -81,4 +89,5 @@ class Engine:
         """Of all that decides a photo's caption."""
         files = [path for folder in self.folders for path in stored_files(folder)]
         settings = [asdict(self.search.settings), self.search.constant]
-        return value_digest([settings, list(map(file_digest, files))])
+        computed_by = [code_digest(__name__), arithmetic(self.device, ENCODER_LIBRARIES)]
+        return value_digest([settings, computed_by, *map(file_digest, files)])

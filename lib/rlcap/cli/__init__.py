@@ -17,7 +17,7 @@ def parser() -> argparse.ArgumentParser:
     commands = root.add_subparsers(required=True, metavar="COMMAND")
     for name, declare, summary in (
         ("init", study.declare_init, "make a study: a folder in which `dvc repro` trains"),
-        ("preset", study.declare_preset, "switch params.yaml to a preset"),
+        ("preset", study.declare_preset, "switch params.yaml to a preset, or change some keys"),
         ("check", check.declare, "say what would be read of a dataset, and what left out"),
         ("caption", caption.declare, "caption photos with a trained model"),
         ("score", score.declare, "score captions against references"),

@@ -1,7 +1,6 @@
 """`rlcap caption`."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
 from pathlib import Path
 from typing import get_args, get_type_hints
 
@@ -52,9 +51,17 @@ def declare(command: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from rlcap.captioning.inputs import listed_ids, name_photos, own_ids
+    from rlcap.captioning.outputs import check_file, check_folder
 
     names = name_photos(arguments.paths)
-    _check(arguments, names)
+    _check(arguments)
+    figures = arguments.explain_dir or (Path("explanations") if arguments.explain else None)
+    file = None if arguments.output == Path("-") else arguments.output
+    if figures is not None:
+        check_folder("--explain-dir", figures)
+    if file is not None:
+        check_folder("--output", file)
+        check_file(file, filter(None, (arguments.ids, *names)))
     columns = given_columns(arguments)
     ids = own_ids(names) if arguments.ids is None else listed_ids(names, arguments.ids, columns)
 
@@ -65,16 +72,14 @@ def run(arguments: Namespace) -> None:
 
     options = {name: getattr(arguments, name) for name in OPTIONS}
     engine = Engine(arguments.model, options, choose_device())
-    figures = arguments.explain_dir or (Path("explanations") if arguments.explain else None)
-    file = None if arguments.output == Path("-") else arguments.output
+    if file is not None:
+        check_file(file, engine.encoder_files)
     if arguments.format is None:
         arguments.format = "json" if file and file.suffix.lower() == ".json" else "text"
     caption_photos(engine, names, ids, Output(arguments.format, file, arguments.n_best, figures))
 
 
-def _check(arguments: Namespace, photos: Iterable[Path]) -> None:
-    from rlcap.data.images import SUFFIXES
-
+def _check(arguments: Namespace) -> None:
     for name, kind in (get_type_hints(Decoder, include_extras=True) | {"n_best": Width}).items():
         if (value := getattr(arguments, name)) is not None:
             build(kind, value, f"--{name.replace('_', '-')}")
@@ -82,10 +87,3 @@ def _check(arguments: Namespace, photos: Iterable[Path]) -> None:
         raise UserError("--n-best: a COCO results file holds one caption for each photo")
     if arguments.ids is None and given_columns(arguments) != Columns():
         raise UserError("the column flags describe the file of --ids, which is not given")
-    if (output := arguments.output) is not None and output.exists():
-        if not output.is_file():
-            raise UserError(f"--output: {output} is not a file")
-        if any(p and p.exists() and output.samefile(p) for p in (arguments.ids, *photos)):
-            raise UserError(f"--output: {output} is also an input, which it would replace")
-        if output.suffix.lower() in SUFFIXES:  # as from `--output *.jpg`
-            raise UserError(f"--output: {output} is a photo, which it would replace")

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from rlcap.cli.columns import declare_columns, given_columns
-from rlcap.config import Corpus, Count, Length
+from rlcap.config import AUTO, Corpus, Count, Length
 from rlcap.schema import build
 
 
@@ -15,7 +15,7 @@ def declare(command: ArgumentParser) -> None:
     add("--images", type=Path, metavar="DIR", help="the folder of the photos")
     # The defaults are those of the custom preset.
     add("--min-count", type=int, default=3, metavar="N", help="of a word (default: %(default)s)")
-    add("--max-length", type=int, default=30, metavar="N", help="in tokens (default: %(default)s)")
+    add("--max-length", default=AUTO, metavar="N", help="cut at N tokens (default: cut none)")
     add("--json", action="store_true", help="print a JSON object, which lists every problem")
     declare_columns(command)
     command.set_defaults(run=run)
@@ -24,10 +24,12 @@ def declare(command: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from rlcap.data.check import check_dataset, describe
 
+    text = arguments.max_length
+    length = int(text) if text.isdecimal() else text
     corpus = Corpus(
         ("train", "restval"),
         build(Count, arguments.min_count, "--min-count"),
-        build(Length, arguments.max_length, "--max-length"),
+        AUTO if length == AUTO else build(Length, length, "--max-length"),
     )
     found = check_dataset(arguments.captions, arguments.images, given_columns(arguments), corpus)
     print(json.dumps(found, indent=2) if arguments.json else describe(found))

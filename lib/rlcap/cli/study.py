@@ -26,6 +26,7 @@ def declare_preset(command: ArgumentParser) -> None:
     command.add_argument(
         "overrides", nargs="*", default=[], metavar="KEY=VALUE", help="such as data.root=PATH"
     )
+    command.add_argument("--reset", action="store_true", help="start afresh from the preset")
     command.set_defaults(run=preset)
 
 
@@ -42,8 +43,13 @@ def preset(arguments: Namespace) -> None:
     from rlcap.params import PARAMS
     from rlcap.presets import apply_preset
 
-    study = apply_preset(arguments.name, arguments.overrides, PARAMS, Path("presets"))
-    print(f"{PARAMS} now holds the {arguments.name} preset. Next:\n{_next_steps(study)}")
+    name = arguments.name
+    applied = apply_preset(name, arguments.overrides, PARAMS, Path("presets"), arguments.reset)
+    if applied.backup:
+        print(f"{PARAMS} now holds the {name} preset. The earlier file is {applied.backup}.")
+    print("Changed:" if applied.changes else "Nothing changed.")
+    print(*(f"  {change}\n" for change in applied.changes), sep="", end="")
+    print(f"Next:\n{_next_steps(applied.study)}")
 
 
 def _next_steps(study: Study) -> str:

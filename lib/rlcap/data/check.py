@@ -11,10 +11,12 @@ from tqdm import tqdm
 from rlcap.config import Columns, Corpus, Holdout
 from rlcap.data.dataset import Captioned, own_dataset
 from rlcap.data.images import UnreadablePhoto, check_image, list_folder
+from rlcap.data.length import fitted_length
 from rlcap.data.problems import first_few
-from rlcap.data.splits import SPLITS
+from rlcap.data.splits import SPLITS, check_whole, published_splits
 from rlcap.data.vocabulary import Vocabulary
 from rlcap.errors import UserError
+from rlcap.files import file_digest
 
 READERS = 8  # threads, which mostly wait for the disk
 LOW_COVERAGE, MANY_CUT = 0.8, 0.1
@@ -37,12 +39,16 @@ def check_dataset(
         raise UserError(f"--images: {images} is not a folder")
     files = list_folder(images or source) if (images or source).is_dir() else []
     root = images or (source if files else None)
-    captioned = own_dataset(source, columns, Holdout(), root, files, report)
+    contents = {} if root is None else _contents(root, files)
+    captioned = own_dataset(source, columns, Holdout(), root, contents, report)
+    # `prepare` builds it before any photo is opened.
+    vocabulary = _vocabulary(captioned, corpus, fitted_length(corpus, captioned, source))
     if root is not None:
         damaged = _damaged(root, [photo.file for photo, _ in captioned])
         report(root, "photos that cannot be read", [f"{f}: {why}" for f, why in damaged.items()])
-    vocabulary = _vocabulary(captioned, corpus)  # which `prepare` builds before any photo is opened
-    captioned = [pair for pair in captioned if root is None or pair[0].file not in damaged]
+        splits = {photo.file: photo.split for photo, _ in captioned}
+        check_whole(splits, splits.keys() - damaged, published_splits(source, columns), source)
+        captioned = [pair for pair in captioned if pair[0].file not in damaged]
     if not captioned:
         raise UserError("\n  ".join([f"{source}: nothing can be used", *map(_line, problems)]))
 
@@ -88,6 +94,13 @@ def _line(problem: dict[str, Any]) -> str:
     return f"{problem['what']}: {problem['count']:,} ({first_few(problem['places'])})"
 
 
+def _contents(root: Path, files: Sequence[str]) -> dict[str, str]:
+    """The same value for files of the same content. Only those of equal size need be read."""
+    sizes = {file: (root / file).stat().st_size for file in files}
+    counts = Counter(sizes.values())
+    return {f: file_digest(root / f) if counts[size] > 1 else f for f, size in sizes.items()}
+
+
 def _damaged(root: Path, files: Sequence[str]) -> dict[str, str]:
     def fault(file: str) -> str | None:
         try:
@@ -101,7 +114,7 @@ def _damaged(root: Path, files: Sequence[str]) -> dict[str, str]:
         return {file: why for file, why in zip(files, faults, strict=True) if why}
 
 
-def _vocabulary(captioned: Captioned, corpus: Corpus) -> dict[str, Any]:
+def _vocabulary(captioned: Captioned, corpus: Corpus, max_length: int) -> dict[str, Any]:
     captions: dict[str, list[tuple[str, ...]]] = {"train": [], "val": [], "test": []}
     for photo, example in captioned:
         captions["train" if photo.split in corpus.splits else str(photo.split)] += example.tokens
@@ -111,12 +124,12 @@ def _vocabulary(captioned: Captioned, corpus: Corpus) -> dict[str, Any]:
         for split, texts in captions.items()
         if texts
     }
-    cut = sum(len(tokens) >= corpus.max_length for tokens in captions["train"])
+    cut = sum(len(tokens) >= max_length for tokens in captions["train"])
     return {
         "words": len(words),
         "min_count": corpus.min_count,
         "coverage": coverage,
-        "max_length": corpus.max_length,
+        "max_length": max_length,
         "cut": cut / max(1, len(captions["train"])),
     }
 

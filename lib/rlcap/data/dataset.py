@@ -1,6 +1,6 @@
 """From a caption file and a list of photos to the dataset: what is used, and in which split."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,11 +10,11 @@ from rlcap.config import NONE, Columns, Holdout
 from rlcap.data.captions import read_captions
 from rlcap.data.captions.entries import Photo
 from rlcap.data.captions.folders import implied_split
-from rlcap.data.matching import Files
+from rlcap.data.layouts import HELD_OUT, Layout
+from rlcap.data.matching import Files, caption_folder
 from rlcap.data.prepared import Example
 from rlcap.data.problems import Report
-from rlcap.data.sources import Layout
-from rlcap.data.splits import check_splits, complete_splits
+from rlcap.data.splits import check_splits, check_whole, complete_splits, published_splits
 from rlcap.errors import UserError
 from rlcap.files import read_text
 from rlcap.metrics.tokenizer import tokenize
@@ -28,14 +28,19 @@ def standard_dataset(
     """A dataset with published splits, to which nothing is added."""
     source = folder / layout.caption_file
     photos = read_captions(source, report=report)
+    listed = {str(photo.id): photo.split for photo in photos}
     if layout.split_lists:
-        photos = _apply_split_lists(photos, folder, layout, report)
+        listed = dict(_read_split_lists(photos, folder, layout, report))
+        (inside,) = layout.photo_folders
+        photos = [replace(p, file=f"{inside}/{p.file}", split=listed.get(p.file)) for p in photos]
     check_splits(photos, source)
     present = set(files)
     found = [photo for photo in photos if photo.file in present]
     _report_unpaired(photos, found, files, source, report)
     report(source, "photos in no split", [photo.id for photo in found if photo.split is None])
-    return _tokenize([photo for photo in found if photo.split is not None], source, report)
+    captioned = _tokenize([photo for photo in found if photo.split is not None], source, report)
+    check_whole(listed, {str(photo.id) for photo, _ in captioned}, HELD_OUT, source)
+    return captioned
 
 
 def own_dataset(
@@ -43,26 +48,58 @@ def own_dataset(
     columns: Columns,
     holdout: Holdout,
     root: Path | None,
-    files: Sequence[str],
+    files: Mapping[str, str],
     report: Report,
 ) -> Captioned:
-    """A user's captions, for the `files` under `root`. With no root, names stand for the files."""
+    """A user's captions, for the `files` under `root`. With no root, names stand for the files.
+
+    `files` has the same value for those whose content is the same.
+    """
     photos = [replace(p, file=p.file or str(p.id)) for p in read_captions(source, columns, report)]
     check_splits(photos, source)
+    listed, published = {str(p.id): p.split for p in photos}, published_splits(source, columns)
     if root is not None:
-        photos = _locate(photos, source, root, files, report)
+        photos = _locate(photos, source, root, list(files), report)
     captioned = _tokenize(_join(photos, source), source, report)
     given = {photo.file: photo.split for photo, _ in captioned}
     if columns.split != NONE:
         given = {file: split or implied_split(Path(file)) for file, split in given.items()}
-    splits = complete_splits(given, holdout)
-    return [(replace(photo, split=splits[photo.file]), example) for photo, example in captioned]
+    usable = {str(photo.id) for photo in photos if photo.file in given}
+    check_whole(listed, usable, published, source)
+    splits = _split_copies_together(given, files, holdout, published)
+    leaks = [file for file in given if file not in splits]
+    report(source, "copies of a photo that another split holds out", leaks)
+    return [(replace(p, split=splits[p.file]), text) for p, text in captioned if p.file in splits]
 
 
-def _apply_split_lists(
+def _split_copies_together(
+    given: Mapping[str, str | None],
+    content: Mapping[str, str],
+    holdout: Holdout,
+    published: Sequence[str],
+) -> dict[str, str]:
+    """Each file's split. Copies of a photo draw one lot, or training would see a test photo.
+
+    Where they were given different splits, those in the one that is scored last are kept.
+    """
+    copies: dict[str, list[str]] = {}
+    for file in sorted(given):
+        copies.setdefault(content.get(file, file), []).append(file)
+    kept: dict[str, list[str]] = {}  # by the first name, whose lot they share
+    splits: dict[str, str] = {}
+    for files in copies.values():
+        held = next((s for s in reversed(HELD_OUT) if any(given[f] == s for f in files)), None)
+        alike = [file for file in files if held in (None, given[file])]
+        kept[alike[0]] = alike
+        splits |= {file: str(given[file]) for file in files if given[file] in published}
+    drawn = complete_splits({first: given[first] for first in kept}, holdout)
+    return splits | {file: drawn[first] for first, files in kept.items() for file in files}
+
+
+def _read_split_lists(
     photos: list[Photo], folder: Path, layout: Layout, report: Report
-) -> list[Photo]:
-    """Give Flickr's photos what its token file lacks: their split and their folder."""
+) -> dict[str, str]:
+    """The split of each name, which Flickr's token file lacks."""
     splits: dict[str, str] = {}
     known = {photo.file for photo in photos}
     for split, file in layout.split_lists:
@@ -74,20 +111,14 @@ def _apply_split_lists(
                 )
         unknown = [name for name in names if name not in known]
         report(folder / file, f"photos that {layout.caption_file} lacks", unknown)
-    (photo_folder,) = layout.photo_folders
-    return [
-        replace(photo, file=f"{photo_folder}/{photo.file}", split=splits.get(photo.file))
-        for photo in photos
-    ]
+    return splits
 
 
 def _locate(
     photos: list[Photo], source: Path, root: Path, files: Sequence[str], report: Report
 ) -> list[Photo]:
     """The photos whose file is found, each with that file's path from `root`."""
-    beside, top = (source if source.is_dir() else source.parent).resolve(), root.resolve()
-    near = beside.relative_to(top).as_posix() if beside.is_relative_to(top) else ""
-    found, unclear = Files(files).match([photo.file for photo in photos], near)
+    found, unclear = Files(files).match([p.file for p in photos], caption_folder(source, root))
     if not found:
         fault = f'"{unclear[0]}" fits several' if unclear else f'"{photos[0].file}" is not there'
         raise UserError(

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from rlcap.config import Archive
 from rlcap.errors import UserError, warn
-from rlcap.files import scratch_folder
+from rlcap.scratch import scratch_folder, taking_turns
 
 ATTEMPTS = 5  # in a row that get no further; a slow link may break often and still finish
 TIMEOUT = (15, 60)  # seconds to connect, and of silence
@@ -29,20 +29,25 @@ def download(archive: Archive, pause: float = 1.0) -> Path:
     name = PurePosixPath(urlsplit(archive.url).path).name
     # Only a checked file gets this name, so a later run need not read 13 GB again to trust it.
     path = scratch_folder("downloads") / f"{md5}-{name}"
-    if path.exists():
-        return path
+    with taking_turns(path, f"downloading {name}"):
+        if not path.exists():
+            _fetch_checked(archive.url, md5, path, name, pause)
+    return path
+
+
+def _fetch_checked(url: str, md5: str, path: Path, name: str, pause: float) -> None:
     partial = path.with_name(f"{path.name}.partial")
     partial.touch()
-    _fetch_with_retries(archive.url, partial, name, pause)
+    _fetch_with_retries(url, partial, name, pause)
     with partial.open("rb") as file:
         found = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
     if found != md5:
         partial.unlink()
         raise UserError(
-            f"{archive.url}: wrong checksum: its MD5 is {found}, but data.archives says {md5}; "
+            f"{url}: wrong checksum: its MD5 is {found}, but data.archives says {md5}; "
             "the download was discarded"
         )
-    return partial.replace(path)
+    partial.replace(path)
 
 
 def unpack(path: Path, folder: Path) -> None:

@@ -1,23 +1,22 @@
 """Find photos, and read each as the picture that a viewer shows."""
 
+import errno
+import io
 import os
 import struct
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from rlcap.errors import UserError, warn
+from rlcap.errors import UserError
+from rlcap.files import bytes_digest, naming
 
 MAX_PIXELS = 200_000_000
-# Pillow's own limit is lower than a phone's largest photo, and cannot be set for one call.
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-# Up to twice its limit Pillow only warns, where `_opened` refuses.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 # Left to itself, Pillow would also hand a PostScript file named .jpg to Ghostscript.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")
@@ -28,6 +27,7 @@ SUFFIXES = frozenset(
         *(".heic", ".heif", ".avif"),
     )
 )
+JUNK = (".DS_Store", "__MACOSX", "Thumbs.db", "lost+found", "System Volume Information")
 DECODING_ERRORS = (OSError, SyntaxError, ValueError, EOFError, struct.error)  # Pillow's
 ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 
@@ -37,6 +37,18 @@ class PhotoFile:
     id: str
     path: Path
     digest: str  # of the file's content
+
+    def load(self) -> Image.Image:
+        """The very picture that was listed. A disk that fails is an OSError, and no damage."""
+        with naming(self.path):
+            content = self.path.read_bytes()
+        if bytes_digest(content) != self.digest:
+            raise UserError(
+                f"{self.path}: changed since the download stage listed it; "
+                "run `dvc repro --force --single-item download`, and then `dvc repro`"
+            )
+        with _opened(io.BytesIO(content), self.path) as image:
+            return as_shown(image)
 
 
 class UnreadablePhoto(UserError):
@@ -49,16 +61,19 @@ class UnreadablePhoto(UserError):
 
 
 def load_image(path: Path) -> Image.Image:
-    with _opened(path) as image:
-        return as_shown(image)
+    try:
+        with path.open("rb") as file, _opened(file, path) as image:
+            return as_shown(image)
+    except OSError as error:
+        raise UnreadablePhoto(path, str(error.strerror)) from None
 
 
 def check_image(path: Path) -> None:
-    """Refuse what `load_image` would, but decode only a file that does not end as it should.
+    """Refuse what `PhotoFile.load` would, but decode only a file that does not end as it should.
 
     So this is quick, and misses damage in the middle of a file.
     """
-    with _opened(path) as image, path.open("rb") as file:
+    with naming(path), path.open("rb") as file, _opened(file, path) as image:
         file.seek(-8, os.SEEK_END)
         if image.format not in ENDINGS or not file.read().endswith(ENDINGS[image.format]):
             image.load()
@@ -79,22 +94,37 @@ def as_shown(image: Image.Image) -> Image.Image:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(file: IO[bytes], path: Path) -> Iterator[Image.Image]:
     try:
-        with Image.open(path, formats=FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            yield image
-        return
-    except Image.DecompressionBombError:
+        with _read_header(file) as image:
+            if image.width * image.height <= MAX_PIXELS:
+                yield image
+                return
         reason = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
+    except Image.DecompressionBombError:  # its TIFF, GIF and WebP readers check for themselves
+        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6
+        reason = f"larger than Pillow's limit of {limit} megapixels for this format"
     except UnidentifiedImageError:
         reason = f"not an image in one of these formats: {', '.join(FORMATS)}"
         if path.suffix.lower() in (".heic", ".heif", ".avif"):
             reason += "; convert it to JPEG"
     except DECODING_ERRORS as error:
-        reason = getattr(error, "strerror", None) or f"damaged image: {error}"
+        if getattr(error, "errno", None) not in (None, errno.EINVAL):  # that is a wild seek's
+            raise
+        reason = f"damaged image: {error}"
     raise UnreadablePhoto(path, reason)
+
+
+def _read_header(file: IO[bytes]) -> Image.Image:
+    """`Image.open` has a limit below a phone's largest photo, which only a global would lift."""
+    Image.init()
+    start = file.read(16)
+    for reader, recognises in (Image.OPEN[name] for name in FORMATS if name in Image.OPEN):
+        if recognises and recognises(start) is True:
+            file.seek(0)
+            with suppress(SyntaxError, IndexError, TypeError, struct.error):
+                return reader(file, "")
+    raise UnidentifiedImageError
 
 
 def find_images(paths: Sequence[Path]) -> list[Path]:
@@ -116,7 +146,7 @@ def list_folder(folder: Path) -> list[str]:
 def files_under(folder: Path) -> list[Path]:
     """Sorted, and without hidden files. Links to folders are followed, each folder once."""
     found, seen = [], {folder.resolve()}
-    for parent, folders, files in os.walk(folder, onerror=_warn_unlisted, followlinks=True):
+    for parent, folders, files in os.walk(folder, onerror=_refuse_unlisted, followlinks=True):
         found += [Path(parent, name) for name in files if _is_visible(name)]
         inside = {
             Path(parent, name).resolve(): name for name in sorted(filter(_is_visible, folders))
@@ -126,8 +156,8 @@ def files_under(folder: Path) -> list[Path]:
     return sorted(found)
 
 
-def _warn_unlisted(error: OSError) -> None:
-    warn(f"{error.filename}: cannot be listed: {error.strerror}")
+def _refuse_unlisted(error: OSError) -> None:
+    raise UserError(f"{error.filename}: cannot be listed: {error.strerror}")
 
 
 def _is_visible(name: str) -> bool:
@@ -135,4 +165,4 @@ def _is_visible(name: str) -> bool:
 
 
 def _is_junk(name: str) -> bool:
-    return name.startswith("._") or name in (".DS_Store", "__MACOSX", "Thumbs.db")
+    return name.startswith("._") or name in JUNK

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 Parts = tuple[str, ...]
 
@@ -11,6 +11,12 @@ def name_parts(name: str) -> Parts:
     """Windows writes backslashes and ignores case, and macOS may take accents apart."""
     folded = unicodedata.normalize("NFKC", name.replace("\\", "/")).casefold()
     return tuple(part.strip() for part in folded.split("/") if part not in ("", "."))
+
+
+def caption_folder(source: Path, root: Path) -> str:
+    """Where the captions lie, from the photos' folder. Empty if they lie outside it."""
+    beside, top = (source if source.is_dir() else source.parent).resolve(), root.resolve()
+    return beside.relative_to(top).as_posix() if beside.is_relative_to(top) else ""
 
 
 class Files:

@@ -8,12 +8,15 @@ from typing import Any
 
 from rlcap.config import Columns, Corpus, Holdout
 from rlcap.data.dataset import Captioned, own_dataset, standard_dataset
+from rlcap.data.layouts import HELD_OUT, LAYOUTS
+from rlcap.data.length import fitted_length
 from rlcap.data.prepared import CAPTIONS, FORMAT, PHOTOS, corpus_file, dataset_folder
-from rlcap.data.problems import first_few, report_left_out
-from rlcap.data.sources import LAYOUTS, MANIFEST, MANIFEST_FORMAT, captions_digest
-from rlcap.data.splits import SPLITS
+from rlcap.data.problems import report_left_out
+from rlcap.data.raw import MANIFEST, MANIFEST_FORMAT
+from rlcap.data.sources import captions_digest
+from rlcap.data.splits import SPLITS, published_splits
 from rlcap.data.vocabulary import Vocabulary
-from rlcap.errors import UserError, warn
+from rlcap.errors import UserError
 from rlcap.files import file_digest, read_versioned, write_json
 
 NEEDED_SPLITS = ("train", "val", "test")
@@ -28,7 +31,7 @@ def prepare_dataset(raw: Path, corpora: Mapping[str, Corpus], output: Path) -> N
     for split in NEEDED_SPLITS:
         if not sizes[split]:
             raise UserError(f"{source}: the {split} split has no photo with a file and a caption")
-    built = {key: _build_corpus(key, corpus, captioned) for key, corpus in corpora.items()}
+    built = {key: _build_corpus(key, each, captioned, source) for key, each in corpora.items()}
 
     # The features stage reads photos.json, so no caption or corpus setting may go into it.
     listed = [
@@ -40,14 +43,19 @@ def prepare_dataset(raw: Path, corpora: Mapping[str, Corpus], output: Path) -> N
         for photo, text in captioned
     ]
     header = {"format": FORMAT, "name": name}
-    write_json(output / PHOTOS, {**header, "root": root, "photos": listed}, indent=None)
-    write_json(output / CAPTIONS, {**header, "photos": texts}, indent=None)
+    whole: tuple[str, ...] = HELD_OUT
+    if name == "custom":
+        whole = published_splits(source, Columns(**manifest["captions"]["columns"]))
+    common = {**header, "whole_splits": whole}
+    write_json(output / PHOTOS, {**common, "root": root, "photos": listed}, indent=None)
+    write_json(output / CAPTIONS, {**common, "photos": texts}, indent=None)
 
     counts = ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS if sizes[split])
     print(f"{name}: {counts} photos", file=sys.stderr)
     for key, corpus in built.items():
         write_json(corpus_file(output, key), {**header, **corpus})
-        print(f"corpus {key}: {len(corpus['vocabulary']):,} words", file=sys.stderr)
+        words, length = len(corpus["vocabulary"]), corpus["max_length"]
+        print(f"corpus {key}: {words:,} words, captions of up to {length} tokens", file=sys.stderr)
 
 
 def _read_standard(manifest: dict[str, Any], raw: Path) -> tuple[Path, Captioned]:
@@ -63,13 +71,7 @@ def _read_own(manifest: dict[str, Any], raw: Path) -> tuple[Path, Captioned]:
     source, root = Path(own["source"]), dataset_folder(manifest["root"], raw)
     _check_unchanged(source, captions_digest(source), own["digest"], raw)
     columns, holdout = Columns(**own["columns"]), Holdout(**own["holdout"])
-    captioned = own_dataset(source, columns, holdout, root, list(digests), report_left_out)
-
-    firsts = {digests[photo.file]: photo for photo, _ in reversed(captioned)}
-    pairs = [(firsts[digests[photo.file]], photo) for photo, _ in captioned]
-    if copies := [f"{a.file} = {b.file}" for a, b in pairs if a.split != b.split]:
-        warn(f"{root}: copies of a photo in two splits flatter the scores: {first_few(copies)}")
-    return source, captioned
+    return source, own_dataset(source, columns, holdout, root, digests, report_left_out)
 
 
 def _check_unchanged(path: Path, digest: str, listed: str, raw: Path) -> None:
@@ -81,7 +83,7 @@ def _check_unchanged(path: Path, digest: str, listed: str, raw: Path) -> None:
         )
 
 
-def _build_corpus(name: str, corpus: Corpus, captioned: Captioned) -> dict[str, Any]:
+def _build_corpus(name: str, corpus: Corpus, captioned: Captioned, source: Path) -> dict[str, Any]:
     captions = [
         tokens
         for photo, example in captioned
@@ -96,6 +98,6 @@ def _build_corpus(name: str, corpus: Corpus, captioned: Captioned) -> dict[str, 
         )
     return {
         "splits": corpus.splits,
-        "max_length": corpus.max_length,
+        "max_length": fitted_length(corpus, captioned, source),
         "vocabulary": vocabulary.words,
     }

@@ -1,73 +1,55 @@
-"""Where a dataset's files come from, how they are laid out, and the manifest that lists them."""
+"""Get a dataset, and write the manifest that lists its files."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Collection
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from rlcap.config import NONE, Data
 from rlcap.data import scenes
+from rlcap.data.captions import read_captions
 from rlcap.data.captions.folders import caption_files
+from rlcap.data.digests import folder_digests
 from rlcap.data.download import download, unpack
 from rlcap.data.images import list_folder
+from rlcap.data.layouts import LAYOUTS
+from rlcap.data.matching import Files, caption_folder
+from rlcap.data.raw import MANIFEST, MANIFEST_FORMAT, clear_dataset, staging
 from rlcap.errors import UserError
 from rlcap.files import file_digest, value_digest, write_json
 
-MANIFEST = "manifest.json"
-MANIFEST_FORMAT = 1
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
 
 
-@dataclass(frozen=True)
-class Layout:
-    caption_file: str
-    photo_folders: tuple[str, ...]
-    # (split, file of photo names), for a caption file that gives neither splits nor folders.
-    split_lists: tuple[tuple[str, str], ...] = ()
-
-    @property
-    def text_files(self) -> tuple[str, ...]:
-        return (self.caption_file, *(file for _, file in self.split_lists))
-
-
-LAYOUTS = {
-    "demo": Layout(scenes.CAPTION_FILE, (scenes.PHOTO_FOLDER,)),
-    "coco": Layout("dataset_coco.json", ("train2014", "val2014")),
-    "flickr8k": Layout(
-        "Flickr8k.token.txt",
-        ("Flicker8k_Dataset",),  # so spelled in the official archive
-        (
-            ("train", "Flickr_8k.trainImages.txt"),
-            ("val", "Flickr_8k.devImages.txt"),
-            ("test", "Flickr_8k.testImages.txt"),
-        ),
-    ),
-}
-
-
-def fetch_dataset(data: Data, raw: Path) -> None:
+def fetch_dataset(data: Data, raw: Path) -> dict[str, Any]:
     """Generate or download the dataset into `raw`, unless `data.root` holds it, and list its files.
 
-    The manifest is written last: a folder without one is unfinished.
+    Returns the manifest.
     """
-    (raw / MANIFEST).unlink(missing_ok=True)
     root = None if data.root == NONE else data.root
-    if root is not None:
-        folder = Path(root).expanduser()
-        if not folder.is_dir():
-            raise UserError(f"data.root: {root} is not a folder")
-    else:
-        folder = raw
-        _fill(raw, data)
-    manifest: dict[str, Any] = {"format": MANIFEST_FORMAT, "name": data.name, "root": root}
-    if data.name == "custom":
-        source = folder if data.captions == NONE else Path(data.captions).expanduser()
-        settings = {"columns": asdict(data.columns), "holdout": asdict(data.holdout)}
-        manifest["captions"] = {"source": str(source), "digest": captions_digest(source)} | settings
-    names = list_folder(folder) if data.name == "custom" else _list_files(folder, data.name)
-    files = tqdm(names, desc="listing files", unit="file")
-    write_json(raw / MANIFEST, manifest | {"files": {f: _digest(folder / f) for f in files}})
+    if root is not None and not Path(root).expanduser().is_dir():
+        raise UserError(f"data.root: {root} is not a folder")
+    # Download all before touching `raw`, so that a failed download costs nothing.
+    archives = [] if root else _download(data)
+    clear_dataset(raw)
+    with staging(raw) as new:
+        for archive in archives:
+            unpack(archive, new)
+        if root is None and data.name == "demo":
+            scenes.generate_scenes(data.scenes, new)
+        folder = new if root is None else Path(root).expanduser()
+        manifest: dict[str, Any] = {"format": MANIFEST_FORMAT, "name": data.name, "root": root}
+        if data.name == "custom":
+            source = _caption_source(data)
+            settings = {"columns": asdict(data.columns), "holdout": asdict(data.holdout)}
+            own = {"source": str(source), "digest": captions_digest(source)}
+            manifest["captions"] = own | settings
+            names = list_folder(folder)
+        else:
+            names = _list_files(folder, data.name, shown=root or "data.archives")
+        manifest["files"] = folder_digests(folder, names, remember=root is not None)
+        write_json(new / MANIFEST, manifest)
+    return manifest
 
 
 def captions_digest(source: Path) -> str:
@@ -75,36 +57,48 @@ def captions_digest(source: Path) -> str:
     return value_digest([(str(path.relative_to(source)), file_digest(path)) for path in files])
 
 
-def _digest(path: Path) -> str:
-    """A photo that cannot be opened stays listed, for the features stage to name and count."""
-    try:
-        return file_digest(path)
-    except OSError as error:
-        return value_digest([str(path), error.errno])
+def dvc_could_miss_a_change(data: Data, files: Collection[str]) -> bool:
+    """DVC sees neither what lies behind a link to a folder, nor that such a link is added."""
+    if data.root == NONE:
+        return False
+    root = Path(data.root).expanduser()
+    parents = {Path(file).parent for file in files}
+    folders = {folder for parent in parents for folder in (parent, *parent.parents)}
+    if any((root / folder).is_symlink() for folder in folders - {Path()}):
+        return True
+    if data.name != "custom":
+        return False
+    source = _caption_source(data)
+    if source.is_dir():  # a new link could bring photos with their captions
+        return True
+    names = {p.file or str(p.id) for p in read_captions(source, data.columns, lambda *_: None)}
+    found, _ = Files(files).match(names, caption_folder(source, root))
+    return len(found) < len(names)  # or the photos that the caption file still lacks
 
 
-def _fill(raw: Path, data: Data) -> None:
+def _caption_source(data: Data) -> Path:
+    return Path(data.root if data.captions == NONE else data.captions).expanduser()
+
+
+def _download(data: Data) -> list[Path]:
     if data.name == "custom":
         raise UserError(
             "params.yaml: data.root: name your photos and their captions, as in "
             "`rlcap preset custom data.root=photos data.captions=captions.csv`"
         )
     if data.name == "demo":
-        scenes.generate_scenes(data.scenes, raw)
-        return
+        return []
     if not data.archives:
         raise UserError(f"{data.name} has no source: set data.root or data.archives")
-    # Download all before unpacking any, so that a failed download wastes no unpacking.
-    for path in [download(archive) for archive in data.archives]:
-        unpack(path, raw)
+    return [download(archive) for archive in data.archives]
 
 
-def _list_files(folder: Path, name: str) -> list[str]:
+def _list_files(folder: Path, name: str, shown: str) -> list[str]:
     layout = LAYOUTS[name]
     missing = [file for file in layout.text_files if not (folder / file).is_file()]
     missing += [f"{part}/" for part in layout.photo_folders if not (folder / part).is_dir()]
     if missing:
-        raise UserError(f"{folder}: not laid out as {name}: it lacks {', '.join(missing)}")
+        raise UserError(f"{shown}: not laid out as {name}: it lacks {', '.join(missing)}")
     photos = [
         f"{part}/{path.name}"
         for part in layout.photo_folders

@@ -1,16 +1,21 @@
 """Check the splits that a caption file gives, and draw those that it lacks."""
 
 import hashlib
+import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import get_args
 
-from rlcap.config import Holdout, Split
+from rlcap.config import NONE, Columns, Holdout, Split
 from rlcap.data.captions.entries import Photo
+from rlcap.data.captions.folders import ANNOTATIONS, caption_files
+from rlcap.data.layouts import HELD_OUT
+from rlcap.data.problems import first_few
 from rlcap.errors import UserError
 
 SPLITS = get_args(Split)
+KARPATHY = re.compile(r"dataset_(flickr8k|flickr30k|coco)\.json(\.gz)?")  # as he names them
 FEWEST_DRAWN = 2  # CIDEr, which chooses the checkpoints, is always 0 for a single photo
 
 
@@ -29,6 +34,30 @@ def check_splits(photos: Sequence[Photo], source: Path) -> None:
         if splits.setdefault(photo.file, photo.split) != photo.split:
             raise UserError(
                 f"{source}: {photo.file} is in two splits, {splits[photo.file]} and {photo.split}"
+            )
+
+
+def published_splits(source: Path, columns: Columns) -> tuple[str, ...]:
+    """Those of a custom dataset's held-out splits that others report their scores on."""
+    if columns.split == NONE:
+        return ()
+    if source.is_dir():
+        found = (ANNOTATIONS.fullmatch(path.name) for path in caption_files(source))
+        return ("val",) if any(each and each["split"] == "val" for each in found) else ()
+    return HELD_OUT if KARPATHY.fullmatch(source.name) else ()
+
+
+def check_whole(
+    listed: Mapping[str, str | None], usable: Collection[str], splits: Sequence[str], source: Path
+) -> None:
+    """A score on a part of a published split would pass for one on the whole. Photos go by id."""
+    for split in splits:
+        photos = [photo for photo, own in listed.items() if own == split]
+        if lacking := [photo for photo in photos if photo not in usable]:
+            raise UserError(
+                f"{source}: {len(lacking):,} of the {len(photos):,} photos of the {split} split "
+                f"lack a readable file or a caption ({first_few(lacking)}); a published split is "
+                "scored whole or not at all, so restore them"
             )
 
 

@@ -45,6 +45,7 @@ class FeatureStore:
         self.encoder: dict[str, Any] = json.loads(self._file.attrs["encoder"])
         self.fingerprint: str = self._file.attrs["fingerprint"]
         self.skipped: dict[str, str] = json.loads(self._file.attrs["skipped"])
+        self.probe: tuple[float, ...] = tuple(json.loads(self._file.attrs.get("probe", "[]")))
         self._pooled = self._file["pooled"]
         self.dim: int = self._pooled.shape[1]
         self.has_regions: bool = "regions" in self._file
@@ -92,14 +93,15 @@ def write_store(
     path: Path,
     encoder: dict[str, Any],
     batches: Iterable[tuple[Sequence[str], Features]],
-    digests: Mapping[str, str] | None = None,
     skipped: Mapping[str, str] | None = None,
+    **records: Any,
 ) -> None:
     """Stream batches of (ids, features) into a store. Its bytes do not depend on the batching.
 
-    `digests` maps ids to the digests of the photos; without it, the pooled vectors stand in.
+    Each of `records` becomes an attribute, as JSON.
     """
-    photos: list[tuple[str, str]] = []
+    photos: list[str] = []
+    content = hashlib.sha256()
     offsets = [0]
     with atomic(path) as partial, _create(partial) as file:
         tables: dict[str, h5py.Dataset] = {}
@@ -111,18 +113,18 @@ def write_store(
                     end = len(table)
                     table.resize(end + len(arrays[name]), axis=0)
                     table[end:] = arrays[name]
+                    content.update(arrays[name].tobytes())
                 offsets.append(offsets[-1] + len(row.get("regions", ())))
-                digest = digests[photo] if digests else _digest(arrays["pooled"])
-                photos.append((photo, digest))
+                photos.append(photo)
         if not photos:
             raise UserError(f"{path}: there are no photos to store features of")
-        file.create_dataset("ids", data=[photo for photo, _ in photos], dtype=h5py.string_dtype())
+        file.create_dataset("ids", data=photos, dtype=h5py.string_dtype())
         if "regions" in tables:
             file.create_dataset("offsets", data=offsets, dtype=np.int64)
         file.attrs["format"] = FORMAT
-        file.attrs["encoder"] = json.dumps(encoder, sort_keys=True)
-        file.attrs["fingerprint"] = value_digest([encoder, photos])
-        file.attrs["skipped"] = json.dumps(dict(skipped or {}), sort_keys=True)
+        file.attrs["fingerprint"] = value_digest([encoder, photos, offsets, content.hexdigest()])
+        for name, value in {"encoder": encoder, "skipped": dict(skipped or {}), **records}.items():
+            file.attrs[name] = json.dumps(value, sort_keys=True)
 
 
 def split_rows(features: Features) -> Iterator[Row]:
@@ -161,7 +163,8 @@ def region_mask(counts: list[int]) -> Tensor | None:
 @contextmanager
 def _create(path: Path) -> Iterator[h5py.File]:
     # No chunk cache: HDF5 crashes the process when it cannot flush one to a full disk.
-    file = h5py.File(path, "w", rdcc_nbytes=0)
+    # No lock: the path is this process's own.
+    file = h5py.File(path, "w", rdcc_nbytes=0, locking=False)
     try:
         yield file
     finally:
@@ -178,7 +181,3 @@ def _table(file: h5py.File, name: str, first: np.ndarray) -> h5py.Dataset:
     return file.create_dataset(
         name, (0, width), np.float16, maxshape=(None, width), chunks=first.shape, track_times=False
     )
-
-
-def _digest(array: np.ndarray) -> str:
-    return hashlib.sha256(array.tobytes()).hexdigest()

@@ -1,6 +1,7 @@
 """Choosing a decoder's settings on the validation split."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -8,9 +9,9 @@ from rlcap import distributed
 from rlcap.config import TUNABLE, Choices, Decoder
 from rlcap.data.batches import Dataset
 from rlcap.files import read_versioned, value_digest, write_json
+from rlcap.provenance import TORCH_LIBRARIES, arithmetic
 
 FORMAT = 1
-TUNING = "tuning.json"  # in a model's folder
 
 Trials = dict[str, dict[Decoder, float]]  # for each setting with a choice: the validation scores
 
@@ -33,10 +34,12 @@ class KnownScores:
 
     def __init__(self, path: Path, val: Dataset) -> None:
         texts = [(example.id, example.tokens) for example in val.examples]
-        self._data = value_digest([val.store.fingerprint, texts])
+        machine = arithmetic(val.device, TORCH_LIBRARIES)
+        self._data = value_digest([val.store.fingerprint, texts, machine])
         self.scores: dict[Decoder, float] = {}
-        if path.exists() and (stored := read_versioned(path, FORMAT))["data"] == self._data:
-            self.scores = {Decoder(**each["decoder"]): each["cider"] for each in stored["trials"]}
+        with suppress(FileNotFoundError):
+            if (stored := read_versioned(path, FORMAT))["data"] == self._data:
+                self.scores = {Decoder(**t["decoder"]): t["cider"] for t in stored["trials"]}
 
     def save(self, path: Path) -> None:
         trials = [{"decoder": asdict(each), "cider": cider} for each, cider in self.scores.items()]

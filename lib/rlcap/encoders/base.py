@@ -12,6 +12,9 @@ from torch import Tensor
 from rlcap.data.features import Features
 from rlcap.data.store import Row, stack_rows
 from rlcap.errors import UserError
+from rlcap.precision import computing_in
+
+PROBED = 24  # pixels
 
 
 class ImageEncoder(ABC):
@@ -31,7 +34,15 @@ class ImageEncoder(ABC):
     def forward(self, pixels: Tensor) -> list[Row]:
         """Full-precision features of a batch of prepared photos."""
 
+    def probe(self) -> tuple[float, ...]:
+        """Some of what `prepare` makes of a fixed picture. It shows an edit to that code."""
+        levels = np.arange(96 * 128 * 3) ** 2 % 251
+        pixels = self.prepare(Image.fromarray(levels.reshape(96, 128, 3).astype(np.uint8)))
+        places = torch.arange(PROBED) * 104_729 % pixels.numel()
+        return tuple(round(value, 3) for value in pixels.flatten()[places].tolist())
+
     @torch.no_grad()
+    @computing_in("float32")
     def encode(self, prepared: Sequence[Tensor]) -> list[Row]:
         rows: list[Row] = []
         for start in range(0, len(prepared), self.batch_size):

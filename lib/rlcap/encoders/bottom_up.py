@@ -19,9 +19,11 @@ from tqdm import tqdm
 from rlcap.config import Encoder
 from rlcap.data.features import Features
 from rlcap.data.images import PhotoFile
+from rlcap.data.problems import report_left_out
 from rlcap.data.store import Row, stack_rows, write_store
 from rlcap.encoders.base import round_row
-from rlcap.errors import UserError, warn
+from rlcap.encoders.skipping import Allowance
+from rlcap.errors import UserError
 from rlcap.files import value_digest
 
 COLUMNS = ("image_id", "image_w", "image_h", "num_boxes", "boxes", "features")
@@ -37,19 +39,17 @@ class Line:
         return f"{self.path}, line {self.number}"
 
 
-def import_bottom_up(settings: Encoder, photos: Sequence[PhotoFile], output: Path) -> None:
+def import_bottom_up(
+    settings: Encoder, photos: Sequence[PhotoFile], output: Path, allowance: Allowance
+) -> None:
     """Write the store of `photos`, in their order, holding one line in memory at a time."""
     lines, digest = _index(_find_files(Path(settings.source)))
     found = {p.id: lines[key] for p in photos if (key := _key(p.id)) in lines}
     skipped = {p.id: "not in the bottom-up files" for p in photos if p.id not in found}
-    if skipped:
-        names = ", ".join(list(skipped)[:10]) + (", ..." if len(skipped) > 10 else "")
-        problem = f"{settings.source}: no line for {len(skipped)} of {len(photos)} photos: {names}"
-        if len(skipped) / len(photos) > settings.max_skipped:
-            raise UserError(f"{problem}; max_skipped allows a share of {settings.max_skipped}")
-        warn(problem)
+    report_left_out(Path(settings.source), "photos without a line", list(skipped))
+    allowance.check(skipped)
     identity = {"kind": "bottom_up", "source_digest": digest}
-    write_store(output, identity, _read(found), {p.id: p.digest for p in photos}, skipped)
+    write_store(output, identity, _read(found), skipped)
 
 
 def _find_files(source: Path) -> list[Path]:

@@ -1,11 +1,12 @@
 """Encode a dataset's photos into a feature store, picking up where any earlier run stopped."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import asdict
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,39 +14,57 @@ from tqdm import tqdm
 
 from rlcap import distributed
 from rlcap.config import Encoder
-from rlcap.data.images import PhotoFile, UnreadablePhoto, load_image
+from rlcap.data.images import PhotoFile, UnreadablePhoto
 from rlcap.data.store import stack_rows, write_store
-from rlcap.device import choose_device
+from rlcap.device import stage_device
 from rlcap.encoders.base import ImageEncoder
 from rlcap.encoders.bottom_up import import_bottom_up
 from rlcap.encoders.load import load_encoder
 from rlcap.encoders.shards import Shards
+from rlcap.encoders.skipping import Allowance
 from rlcap.errors import UserError, warn
-from rlcap.files import scratch_folder, value_digest
+from rlcap.files import value_digest
+from rlcap.provenance import ENCODER_LIBRARIES, arithmetic
+from rlcap.scratch import code_digest, scratch_folder, taking_turns
 
 SHARD_BATCHES = 8  # a kill loses at most this many batches
 DECODERS = 8  # threads, each of which holds a whole photo in memory
+# The three only hand an encoder its settings, which are in the key. Editing them costs no features.
+CODE = code_digest(__name__, without=("rlcap.config", "rlcap.schema", "rlcap.errors"))
 
 
-def extract_features(settings: Encoder, photos: Sequence[PhotoFile], output: Path) -> None:
-    """Write the store of `photos`, in their order, less those that cannot be read."""
+def extract_features(
+    settings: Encoder, photos: Sequence[PhotoFile], output: Path, required: Collection[str] = ()
+) -> None:
+    """Write the store of `photos`, in their order, less damaged ones that are not `required`."""
+    allowance = Allowance(len(photos), settings.max_skipped, required)
+    device = stage_device()
     if settings.kind == "bottom_up":
-        distributed.in_first(partial(import_bottom_up, settings, photos, output))
+        distributed.in_first(partial(import_bottom_up, settings, photos, output, allowance))
         return
-    device = choose_device()
     with distributed.process_group(device):
         encoder = load_encoder(settings, device)
-        folder = scratch_folder("features", value_digest(encoder.identity))
-        own = _encode_missing(encoder, photos, Shards(folder), settings.max_skipped)
-        skipped = {photo: why for part in distributed.gather(own) for photo, why in part.items()}
+        # The first process's key holds for all, whose GPUs may differ.
+        folder = scratch_folder("features", distributed.gather(_key(settings, encoder))[0])
+        turn = taking_turns(folder, "encoding photos in the same way")
+        with turn if distributed.is_first() else nullcontext():
+            own = _encode_missing(encoder, photos, Shards(folder), allowance)
+            skipped = {id_: why for part in distributed.gather(own) for id_, why in part.items()}
         if distributed.is_first():
-            _check_skipped(skipped, len(photos), settings.max_skipped)
-            _join_shards(folder, encoder.identity, photos, skipped, output)
+            allowance.check(skipped)
+            _join_shards(folder, encoder, photos, skipped, output)
+
+
+def _key(settings: Encoder, encoder: ImageEncoder) -> str:
+    """Of all that decides a photo's features, beside the photo."""
+    read = asdict(settings) | {"max_skipped": None, "revision": None}  # the identity has the commit
+    machine = arithmetic(encoder.device, ENCODER_LIBRARIES)
+    return value_digest([encoder.identity, read, machine, CODE])
 
 
 def _join_shards(
     folder: Path,
-    identity: dict[str, Any],
+    encoder: ImageEncoder,
     photos: Sequence[PhotoFile],
     skipped: dict[str, str],
     output: Path,
@@ -60,12 +79,14 @@ def _join_shards(
     rows = shards.read(photo.digest for photo in kept)
     batches = (([photo.id], stack_rows([row])) for photo, row in zip(kept, rows, strict=True))
     progress = tqdm(batches, f"writing {output.name}", len(kept), unit="photo", delay=2)
-    digests = {photo.id: photo.digest for photo in kept}
-    write_store(output, identity, progress, digests, skipped)
+    machine = arithmetic(encoder.device, ENCODER_LIBRARIES)
+    write_store(
+        output, encoder.identity, progress, skipped, probe=encoder.probe(), environment=machine
+    )
 
 
 def _encode_missing(
-    encoder: ImageEncoder, photos: Sequence[PhotoFile], shards: Shards, max_skipped: float
+    encoder: ImageEncoder, photos: Sequence[PhotoFile], shards: Shards, allowance: Allowance
 ) -> dict[str, str]:
     """Add to `shards` this process's share of the photos that they lack.
 
@@ -88,21 +109,12 @@ def _encode_missing(
                 except UnreadablePhoto as error:
                     warn(f"skipping {error}")
                     skipped[photo.id] = error.reason
-            _check_skipped(skipped, len(photos), max_skipped)
+            allowance.check(skipped)
             if prepared:
                 rows = encoder.encode(list(prepared.values()))
                 shards.add(dict(zip(prepared, rows, strict=True)))
             progress.update(len(group))
     return skipped
-
-
-def _check_skipped(skipped: dict[str, str], photos: int, max_skipped: float) -> None:
-    if skipped and len(skipped) / photos > max_skipped:
-        raise UserError(
-            f"at least {len(skipped)} of {photos} photos cannot be read, such as "
-            f"{next(iter(skipped))}; max_skipped allows a share of {max_skipped}. "
-            "Replace the photos named above, or raise it"
-        )
 
 
 def _decoded(
@@ -114,7 +126,7 @@ def _decoded(
     """
 
     def decode(photo: PhotoFile) -> Tensor:
-        return encoder.prepare(load_image(photo.path))
+        return encoder.prepare(photo.load())
 
     size, on_cpu = SHARD_BATCHES * encoder.batch_size, encoder.device.type == "cpu"
     pool = ThreadPoolExecutor(min(DECODERS, torch.get_num_threads()) if on_cpu else DECODERS)

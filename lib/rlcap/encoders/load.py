@@ -1,5 +1,6 @@
 """Make an encoder from its settings, or again from the identity that a trained model holds."""
 
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -10,7 +11,7 @@ from rlcap.encoders.base import ImageEncoder
 from rlcap.errors import UserError
 from rlcap.schema import build
 
-VISION_TRANSFORMERS = ("google/siglip", "facebook/dinov2")  # how their names on the hub begin
+PROBE_TOLERANCE = 0.05  # two or three levels of 255, by which versions of Pillow may differ
 
 
 def load_encoder(settings: Encoder, device: torch.device) -> ImageEncoder:
@@ -28,7 +29,7 @@ def load_encoder(settings: Encoder, device: torch.device) -> ImageEncoder:
         from rlcap.encoders.detector import DetectorEncoder
 
         return DetectorEncoder(settings, device)
-    if settings.model.startswith(VISION_TRANSFORMERS):
+    if settings.is_vision_transformer:
         from rlcap.encoders.vision_transformer import VisionTransformerEncoder
 
         return VisionTransformerEncoder(settings, device)
@@ -37,7 +38,9 @@ def load_encoder(settings: Encoder, device: torch.device) -> ImageEncoder:
     return BackboneEncoder(settings, device)
 
 
-def restore_encoder(identity: dict[str, Any], device: torch.device) -> ImageEncoder:
+def restore_encoder(
+    identity: dict[str, Any], device: torch.device, probe: Sequence[float] = ()
+) -> ImageEncoder:
     """The encoder that made a model's training features, or a refusal if it has changed.
 
     The identity may come from a stranger. It is only ever read as settings, with their checks.
@@ -53,4 +56,9 @@ def restore_encoder(identity: dict[str, Any], device: torch.device) -> ImageEnco
                 f"{identity.get('source', encoder.identity['model'])}: not the encoder that the "
                 f"model was trained with: its {key} is {now}, and was {then}"
             )
+    if any(abs(a - b) > PROBE_TOLERANCE for a, b in zip(probe, encoder.probe(), strict=False)):
+        raise UserError(
+            "this rlcap prepares photos in another way than the code that the model was trained "
+            "with; in its study, run that code with `PYTHONPATH=lib python -m rlcap`"
+        )
     return encoder

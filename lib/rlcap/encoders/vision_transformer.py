@@ -10,7 +10,7 @@ import transformers
 from huggingface_hub.errors import StrictDataclassError
 from torch import Tensor
 
-from rlcap.config import NONE, Encoder
+from rlcap.config import CONFIG_FILES, NONE, Encoder
 from rlcap.encoders.grid import GridEncoder, patch_grid
 from rlcap.encoders.weights import brief, hub_file, local_identity, read_weights
 from rlcap.errors import UserError
@@ -18,7 +18,7 @@ from rlcap.files import read_json, value_digest
 
 # By `model_type`. Only these classes are ever built, so no file can name code to run.
 NETWORKS = {"siglip": "SiglipVisionModel", "dinov2": "Dinov2Model"}
-CONFIG, PREPROCESSOR, WEIGHTS = "config.json", "preprocessor_config.json", "model.safetensors"
+(CONFIG, PREPROCESSOR), WEIGHTS = CONFIG_FILES, "model.safetensors"
 
 
 class VisionTransformerEncoder(GridEncoder):

@@ -1,5 +1,6 @@
 """Get an encoder's weights. Only tensors are read, so a weights file cannot run code."""
 
+import logging
 import pickle
 import sys
 from contextlib import redirect_stdout
@@ -41,13 +42,19 @@ def read_weights(path: Path) -> Weights:
 
 def hub_file(model: str, revision: str, name: str) -> Path:
     """A file of a model on the hub. With a commit as `revision`, a cached one needs no network."""
+    log = logging.getLogger("huggingface_hub")
+    level = log.level
+    log.setLevel(logging.ERROR)  # it would print two lines for each attempt
     try:
         return Path(hf_hub_download(model, name, revision=revision))
-    except (OSError, ValueError) as error:
+    except Exception as error:  # its HTTP and Xet clients have no class of error in common
         raise UserError(
             f"cannot get {name} of {model!r} at revision {revision} from the Hugging Face hub: "
-            f"{brief(error)}; check the encoder's `model`, or set `source` to a weights file"
+            f"{brief(error.__cause__ or error)}; check the network and the encoder's `model`, "
+            "or set `source` to a weights file"
         ) from None
+    finally:
+        log.setLevel(level)
 
 
 def torchvision_weights(source: str, published: Any) -> tuple[Weights, dict[str, str]]:
@@ -73,7 +80,7 @@ def assign_weights(network: nn.Module, weights: Weights, model: str, source: str
         raise UserError(f"the weights from {source} do not fit {model}: {brief(error)}") from None
 
 
-def brief(error: Exception) -> str:
+def brief(error: BaseException) -> str:
     """A library's message on one short line; a mismatch of weights would list every tensor."""
     text = " ".join(str(error).split())
     return text if len(text) <= 200 else f"{text[:200]}..."

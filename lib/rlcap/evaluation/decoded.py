@@ -12,18 +12,21 @@ from torch.nn import functional
 from rlcap.config import NONE, Decoder, Seeds, Variant
 from rlcap.data.batches import Dataset
 from rlcap.data.prepared import Prepared
+from rlcap.data.splits import check_whole
 from rlcap.data.store import FeatureStore
 from rlcap.data.vocabulary import EOS, PAD
 from rlcap.decoding.decode import Search
 from rlcap.decoding.ensemble import Ensemble
-from rlcap.decoding.tuning import TUNING, KnownScores
-from rlcap.device import choose_device
+from rlcap.decoding.tuning import KnownScores
 from rlcap.errors import UserError
-from rlcap.files import read_json, scratch_folder, value_digest, work_digest, write_json
+from rlcap.files import file_digest, read_json, value_digest, write_json
 from rlcap.metrics.cider import CiderD
 from rlcap.metrics.frequencies import Frequencies
-from rlcap.models.model import FREQUENCIES, load_model, seed_folder, stored_files
+from rlcap.models.model import FREQUENCIES, TUNING, load_model, seed_folder, stored_files
+from rlcap.provenance import TORCH_LIBRARIES, arithmetic
+from rlcap.scratch import code_digest, scratch_folder
 
+CODE = code_digest(__name__)
 PHOTOS_AT_ONCE = 250
 
 
@@ -35,9 +38,9 @@ class Decoded:
         seed: int,
         data: Prepared,
         store: FeatureStore,
+        device: torch.device,
     ) -> None:
-        self.data, self.store = data, store
-        self.device = choose_device()
+        self.data, self.store, self.device = data, store, device
         folders = {path: seed_folder(Path(path), seeds, seed) for path in variant.models}
         models = {path: load_model(folder, self.device) for path, folder in folders.items()}
         self.model = models[variant.run]
@@ -50,7 +53,8 @@ class Decoded:
         members = [models[path].get("policy") for path in variant.policies]
         self.policy: Any = Ensemble(members) if len(members) > 1 else members[0]
         files = [path for folder in folders.values() for path in stored_files(folder)]
-        self.key = work_digest([variant.policies, slots, store.fingerprint], files)
+        made_of = [variant.policies, slots, store.fingerprint, *map(file_digest, files)]
+        self.key = value_digest([made_of, CODE, arithmetic(device, TORCH_LIBRARIES)])
         self._is_alone = len(folders) == len(members) == 1
         self._datasets: dict[str, Dataset] = {}
         self._tokens: dict[Path, Tensor] = {}  # by the file that keeps them
@@ -58,6 +62,8 @@ class Decoded:
     def dataset(self, split: str) -> Dataset:
         if split not in self._datasets:
             examples, model = self.data.examples([split]), self.model
+            listed = {str(example.id): split for example in examples}
+            check_whole(listed, set(self.store.ids), self.data.whole_splits, self.store.path)
             regions = self.policy.needs_regions
             made = Dataset(
                 examples, self.store, model.vocabulary, model.max_length, regions, self.device
@@ -76,7 +82,8 @@ class Decoded:
 
     def tokens(self, decoder: Decoder, split: str) -> Tensor:
         dataset = self.dataset(split)
-        name = value_digest([self.key, asdict(decoder), dataset.rows])
+        constant = self.mean_value if decoder.method == "constant" else None
+        name = value_digest([self.key, asdict(decoder), constant, dataset.rows])
         path = scratch_folder("decoding") / f"{name}.json"
         if path not in self._tokens:
             try:

@@ -7,19 +7,25 @@ from statistics import fmean, stdev
 from typing import Any
 
 from rlcap.config import Decoder, Evaluation, Seeds, Variant
+from rlcap.data.layouts import dataset_label
 from rlcap.data.prepared import Prepared
+from rlcap.data.splits import SPLITS
 from rlcap.data.store import FeatureStore
 from rlcap.decoding.tuning import choose_decoder
+from rlcap.device import stage_device
 from rlcap.evaluation.decoded import Decoded
 from rlcap.evaluation.habits import habits
 from rlcap.evaluation.steps import describe_steps
 from rlcap.files import write_json
 from rlcap.metrics.corpus import corpus_scores
 from rlcap.metrics.scorers import count
+from rlcap.precision import computing_in
+from rlcap.provenance import TORCH_LIBRARIES, environment
 
 FORMAT = 1  # of the details
 
 
+@computing_in("float32")
 def evaluate_variant(
     name: str,
     variant: Variant,
@@ -29,23 +35,30 @@ def evaluate_variant(
     features: Path,
     reports: Path,
 ) -> None:
-    data, store = Prepared(prepared), FeatureStore(features)
+    device, data, store = stage_device(), Prepared(prepared), FeatureStore(features)
     kept: list[Path] = []
     results: list[dict[str, Any]] = []
     for seed in seeds:
-        decoded = Decoded(variant, seeds, seed, data, store)
+        decoded = Decoded(variant, seeds, seed, data, store, device)
         results.append({"seed": seed} | _one_seed(decoded, variant, settings, seed == seeds[0]))
         kept += decoded.kept_files
 
     ids = [example.id for example in decoded.dataset(settings.split).examples]
     pairs = zip(ids, results[0]["captions"], strict=True)
     write_json(reports / f"captions/{name}.json", [{"image_id": i, "caption": c} for i, c in pairs])
-    where = {"dataset": data.name, "split": settings.split}
+    where = {"dataset": _label(data, store), "split": settings.split}
     write_json(reports / f"metrics/{name}.json", where | {"images": len(ids)} | _metrics(results))
     details = {"format": FORMAT, **where, "encoder": store.encoder, "ids": ids, "seeds": results}
+    details["environment"] = environment(device, libraries=(*TORCH_LIBRARIES, "pycocoevalcap"))
     write_json(reports / f"details/{name}.json", details, indent=None)
     for path in kept:
         path.unlink(missing_ok=True)
+
+
+def _label(data: Prepared, store: FeatureStore) -> str:
+    stored = set(store.ids)
+    used = {split: sum(str(e.id) in stored for e in data.examples([split])) for split in SPLITS}
+    return dataset_label(data.name, used)
 
 
 def _one_seed(

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from rlcap.errors import UserError, warn
+from rlcap.errors import UserError
 from rlcap.java import CORENLP_JARS
 
 # Java otherwise takes its decimal mark and its encoding from the user's locale.
@@ -70,7 +70,7 @@ def spice(
         arguments = ["-Xmx8G", "-cp", os.pathsep.join(class_path)]
         version = _java_version(folder)
         if version >= 15 and not engine:
-            warn(
+            raise UserError(
                 f"SPICE needs a JavaScript engine, which Java {version} lacks; "
                 f"use Java 8 to 14, or put the nashorn-core and asm jars in {jars}"
             )

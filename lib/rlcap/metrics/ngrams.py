@@ -11,7 +11,10 @@ from torch.nn import functional
 from rlcap.device import is_host
 
 ORDERS = 4  # n-grams of one to four tokens
-CAPTIONS_AT_ONCE = 512  # bounds the memory of a whole split's scores
+CAPTIONS_AT_ONCE = 512
+# Captions are padded to the most references that any of them has, which may be a thousand.
+BYTES_AT_ONCE = 1 << 27
+BYTES_OF_COUNTS = 100  # for each step of a caption and each reference
 
 TokenIds = Sequence[Sequence[Sequence[int]]]  # for each image, its captions
 
@@ -36,7 +39,17 @@ class ReferenceMetric:
     def __call__(self, tokens: Tensor, images: Tensor) -> Tensor:
         """Score `tokens` (captions, steps), padded on the right, for `images` (captions,)."""
         parts = zip(tokens.split(CAPTIONS_AT_ONCE), images.split(CAPTIONS_AT_ONCE), strict=True)
-        return torch.cat([self._score(*part) for part in parts])
+        return torch.cat([self._score_in_parts(*part) for part in parts])
+
+    def _score_in_parts(self, tokens: Tensor, images: Tensor) -> Tensor:
+        size = tokens.numel() * (2 * self._longest + BYTES_OF_COUNTS)  # for one reference each
+        fits = size * self._most <= BYTES_AT_ONCE
+        if not fits and is_host(images.device):
+            fits = size * int(self._per_image[images].max()) <= BYTES_AT_ONCE
+        if fits or len(tokens) == 1:
+            return self._score(tokens, images)
+        halves = zip(tokens.chunk(2), images.chunk(2), strict=True)
+        return torch.cat([self._score_in_parts(*half) for half in halves])
 
     def _score(self, tokens: Tensor, images: Tensor) -> Tensor:
         raise NotImplementedError

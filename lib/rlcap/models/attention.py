@@ -35,16 +35,17 @@ class _Scores(Function):
     def forward(ctx: Any, keys: Tensor, photo: Tensor, query: Tensor, weight: Tensor) -> Tensor:
         mixed = keys.index_select(0, photo)
         torch.add(2 * query[:, None], mixed, alpha=2, out=mixed).sigmoid_()
-        ctx.save_for_backward(mixed, photo, weight)
-        ctx.photos = len(keys)
+        ctx.save_for_backward(mixed, keys, photo, query, weight)
         return mixed @ (2 * weight)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        (gradient,), (mixed, photo, weight) = gradients, ctx.saved_tensors
+        (gradient,), (mixed, keys, photo, query, weight) = gradients, ctx.saved_tensors
+        if torch.is_grad_enabled():  # for a second derivative, which must see where it came from
+            mixed = (2 * (keys[photo] + query[:, None])).sigmoid()
         # The weight is the same for all rows and regions, so it can wait until they are summed.
         inner = torch.ops.aten.sigmoid_backward(gradient[:, :, None].expand_as(mixed), mixed)
-        keys = inner.new_zeros(ctx.photos, *inner.shape[1:]).index_add_(0, photo, inner)
+        of_keys = torch.zeros_like(keys).index_add_(0, photo, inner)
         slope = 4 * weight
         of_weight = 2 * (gradient.flatten() @ mixed.flatten(0, 1))
-        return keys.mul_(slope), None, inner.sum(dim=1).mul_(slope), of_weight
+        return of_keys.mul_(slope), None, inner.sum(dim=1).mul_(slope), of_weight

@@ -4,11 +4,13 @@ Autograd would build a gradient as large as the weights at every step, and add t
 dozen rows a step, that traffic costs more than the arithmetic. Here each step only notes its input
 and its output's gradient, and one product over all the notes follows.
 
-So a graph that is differentiated twice must be asked for the same parameters both times.
+Each backward pass has its own notes. One that builds a graph takes none, and leaves the sum to
+autograd, so that derivatives of any order are right.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -17,8 +19,12 @@ from torch.autograd import Function
 from torch.nn import functional
 
 from rlcap.models.products import Weights, join_rows, weight_gradient
+from rlcap.precision import product_type
 
-Notes = list[tuple[Tensor, Tensor]]  # for each use of a layer: its input, and the output's gradient
+# By backward pass, and for each use of a layer: its input, and the output's gradient.
+Notes = dict[int, list[tuple[Tensor, Tensor]]]
+# A private function. Under a PyTorch that lacks it, no gradient is deferred.
+_current_pass: Any = getattr(torch._C, "_current_graph_task_id", None)
 
 
 class Deferred(nn.Module):
@@ -53,15 +59,16 @@ class Linear(Deferred, nn.Linear):
 
 
 def bind_linear(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
-    notes: Notes = []
-    ticket = _Collect.apply(notes, _linear_gradients, weight, bias)
-    forward, offset = Weights(weight), None if bias is None else bias.detach()
-    backward = Weights(forward.matrix.T)
+    notes: Notes = {}
+    dtype = product_type()
+    ticket = _Collect.apply(notes, partial(_linear_gradients, dtype), weight, bias)
+    forward, offset = Weights(weight, dtype), None if bias is None else bias.detach()
+    backward = Weights(forward.matrix.T, dtype)
 
     def linear(inputs: Tensor) -> Tensor:
         rows = inputs if inputs.ndim == 2 else inputs.reshape(-1, weight.size(1))
         if torch.is_grad_enabled():
-            outputs = _Multiply.apply(notes, ticket, rows, forward, backward, offset)
+            outputs = _Multiply.apply(notes, ticket, rows, weight, bias, forward, backward)
         else:
             outputs = forward.times(rows, offset)
         return outputs if inputs.ndim == 2 else outputs.view(*inputs.shape[:-1], len(weight))
@@ -69,23 +76,26 @@ def bind_linear(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tenso
     return linear
 
 
-def _linear_gradients(inputs: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
-    return weight_gradient(gradient, inputs), gradient.sum(dim=0)
+def _linear_gradients(dtype: torch.dtype, inputs: Tensor, gradient: Tensor) -> tuple[Tensor, ...]:
+    return weight_gradient(gradient, inputs, dtype), gradient.sum(dim=0)
 
 
 class Words(Deferred, nn.Embedding):
     def bind(self) -> Callable[[Tensor], Tensor]:
-        notes: Notes = []
-        table = self.weight.detach()
-
-        def gradients(words: Tensor, gradient: Tensor) -> tuple[Tensor]:
-            # Unlike `index_add_`, this sums in a fixed order on a GPU too.
-            return (
-                torch.ops.aten.embedding_dense_backward(gradient, words, len(table), -1, False),
-            )
-
+        notes: Notes = {}
+        gradients = partial(_table_gradients, len(self.weight))
         ticket = _Collect.apply(notes, gradients, self.weight)
-        return lambda words: _LookUp.apply(notes, ticket, words, table)
+        return lambda words: _LookUp.apply(notes, ticket, words, self.weight)
+
+
+def _table_gradients(size: int, words: Tensor, gradient: Tensor) -> tuple[Tensor]:
+    # Unlike `index_add_`, this sums in a fixed order on a GPU too.
+    return (torch.ops.aten.embedding_dense_backward(gradient, words, size, -1, False),)
+
+
+def _defers(ctx: Any) -> bool:
+    """Whether a use of a layer, whose second input is the ticket, may leave it to `_Collect`."""
+    return ctx.needs_input_grad[1] and _current_pass is not None and not torch.is_grad_enabled()
 
 
 class _Collect(Function):
@@ -99,8 +109,9 @@ class _Collect(Function):
 
     @staticmethod
     def backward(ctx: Any, *_: Tensor) -> tuple[Tensor | None, ...]:
-        columns = [join_rows(column) for column in zip(*ctx.notes, strict=True)]
-        ctx.notes.clear()
+        if not (notes := ctx.notes and ctx.notes.pop(_current_pass(), None)):
+            return (None,) * len(ctx.needs_input_grad)
+        columns = [join_rows(column) for column in zip(*notes, strict=True)]
         pairs = zip(ctx.gradients(*columns), ctx.needs_input_grad[2:], strict=True)
         return None, None, *(gradient if needed else None for gradient, needed in pairs)
 
@@ -108,27 +119,36 @@ class _Collect(Function):
 class _Multiply(Function):
     @staticmethod
     def forward(ctx: Any, notes: Notes, ticket: Tensor, inputs: Tensor, *layer: Any) -> Tensor:
-        forward, ctx.weights, bias = layer
+        weight, bias, forward, ctx.weights = layer
         ctx.notes = notes
-        ctx.save_for_backward(inputs)
+        ctx.save_for_backward(inputs, weight)
         return forward.times(inputs, bias).detach()  # as a view, it could not be changed in place
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        (gradient,), (inputs,) = gradients, ctx.saved_tensors
-        if ctx.needs_input_grad[1]:
-            ctx.notes.append((inputs.detach(), gradient))
-        passed = ctx.weights.times(gradient) if ctx.needs_input_grad[2] else None
-        return None, None, passed, None, None, None
+        (gradient,), (inputs, weight) = gradients, ctx.saved_tensors
+        _, _, wants_inputs, wants_weight, wants_bias, *_ = ctx.needs_input_grad
+        passed = of_weight = of_bias = None
+        if _defers(ctx):
+            ctx.notes.setdefault(_current_pass(), []).append((inputs.detach(), gradient))
+        else:
+            of_weight = gradient.T @ inputs if wants_weight else None
+            of_bias = gradient.sum(dim=0) if wants_bias else None
+        if wants_inputs:
+            passed = gradient @ weight if torch.is_grad_enabled() else ctx.weights.times(gradient)
+        return None, None, passed, of_weight, of_bias, None, None
 
 
 class _LookUp(Function):
     @staticmethod
     def forward(ctx: Any, notes: Notes, ticket: Tensor, words: Tensor, table: Tensor) -> Tensor:
-        ctx.notes, ctx.words = notes, words
+        ctx.notes, ctx.words, ctx.size = notes, words, len(table)
         return functional.embedding(words, table)
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, ...]:
-        ctx.notes.append((ctx.words.flatten(), gradients[0].flatten(0, -2)))
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        note = ctx.words.flatten(), gradients[0].reshape(-1, gradients[0].size(-1))
+        if not _defers(ctx):
+            return None, None, None, *_table_gradients(ctx.size, *note)
+        ctx.notes.setdefault(_current_pass(), []).append(note)
         return None, None, None, None

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import nn
 
 from rlcap.config import Count, Decoder, Length, Network
 from rlcap.data.vocabulary import Vocabulary
 from rlcap.errors import UserError
-from rlcap.files import atomic, read_versioned, write_json
+from rlcap.files import atomic, file_digest, read_versioned, value_digest, write_json
 from rlcap.models.att2all import Att2allPolicy
 from rlcap.models.cascaded import CascadedPolicy
 from rlcap.models.embedding import Embedding
@@ -26,9 +26,11 @@ from rlcap.models.updown import UpDownPolicy
 from rlcap.models.value import ValueNetwork
 from rlcap.schema import build
 
-FORMAT = 1
+FORMAT = 2  # 1 has no checksums
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
 FREQUENCIES = "frequencies.safetensors"  # of the training captions' n-grams, beside a policy
+TUNING = "tuning.json"  # the decoders that validation tried
+MAX_DESCRIPTION = 50_000_000  # bytes
 
 ARCHITECTURES: dict[str, type[PhotoNetwork]] = {
     "lstm": LstmPolicy,
@@ -70,6 +72,7 @@ class Description:
     decoder: Decoder
     words: tuple[str, ...]
     splits: tuple[str, ...] = ("train",)
+    probe: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,7 @@ class Model:
     max_length: int
     decoder: Decoder  # what it captions with, unless told otherwise
     splits: tuple[str, ...] = ("train",)  # those that it was trained on
+    probe: tuple[float, ...] = ()  # the encoder's, when it made the features
 
     def get(self, role: str) -> Any:
         if role not in self.networks:
@@ -101,6 +105,7 @@ class Model:
             )
 
     def save(self) -> None:
+        """Last of all, since the checksums cover the other files in the folder."""
         networks: list[Any] = list(self.networks.values())
         description = Description(
             {role: self.get(role).settings for role in self.networks},
@@ -109,12 +114,15 @@ class Model:
             self.decoder,
             self.vocabulary.words,
             self.splits,
+            self.probe,
         )
         with atomic(self.folder / WEIGHTS) as partial:
             weights = self.networks.state_dict()
             partial.write_bytes(save({name: part.cpu().clone() for name, part in weights.items()}))
         values = {"format": FORMAT, "encoder": self.encoder, **asdict(description)}
-        write_json(self.folder / DESCRIPTION, values)
+        write_json(
+            self.folder / DESCRIPTION, values | {"checksums": _checksums(self.folder, values)}
+        )
 
 
 def load_model(folder: Path, device: torch.device) -> Model:
@@ -122,24 +130,68 @@ def load_model(folder: Path, device: torch.device) -> Model:
     path = folder / DESCRIPTION
     if not path.is_file():
         raise UserError(f"{folder}: not a model's folder, as it has no {DESCRIPTION}")
-    values = read_versioned(path, FORMAT)
+    values = read_versioned(path, FORMAT, MAX_DESCRIPTION)
+    checksums, stored = values.pop("checksums", None), dict(values)
     del values["format"]
     encoder = values.pop("encoder", None)
     if not isinstance(encoder, dict):
         raise UserError(f"{path}: encoder: expected a mapping, not {encoder!r}")
     description = build(Description, values, f"{path}:")
-    vocabulary = Vocabulary(description.words)
-    networks = nn.ModuleDict()
     try:
-        with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they were
-            for role, settings in description.networks.items():
-                networks[role] = new_network(settings, description.feature_size, len(vocabulary))
+        _check_sizes(description, folder)
+        if stored["format"] > 1 or checksums is not None:
+            _verify(folder, checksums, _checksums(folder, stored))
+        networks = _build(description)
         networks.load_state_dict(load_file(folder / WEIGHTS))
-    except (SafetensorError, RuntimeError) as error:
+    except (SafetensorError, RuntimeError, FileNotFoundError) as error:
         cause = str(error).strip().splitlines()[-1].strip()
         raise UserError(f"{folder / WEIGHTS}: damaged, or not this model's: {cause}") from None
     if not all(part.isfinite().all() for part in networks.state_dict().values()):
         raise UserError(f"{folder / WEIGHTS}: damaged: some weights are NaN or infinite")
     networks.to(device).eval()
-    length, decoder, splits = description.max_length, description.decoder, description.splits
-    return Model(folder, networks, vocabulary, encoder, length, decoder, splits)
+    vocabulary, length = Vocabulary(description.words), description.max_length
+    decoder, splits, probe = description.decoder, description.splits, description.probe
+    return Model(folder, networks, vocabulary, encoder, length, decoder, splits, probe)
+
+
+def _build(description: Description) -> nn.ModuleDict:
+    sizes = description.feature_size, len(Vocabulary(description.words))
+    with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they were
+        return nn.ModuleDict({r: new_network(s, *sizes) for r, s in description.networks.items()})
+
+
+def _check_sizes(description: Description, folder: Path) -> None:
+    """Before any memory is taken: the networks can be no larger than the file of their weights."""
+    with safe_open(folder / WEIGHTS, "pt") as file:
+        names = file.keys()
+        stored = {name: tuple(file.get_slice(name).get_shape()) for name in names}
+    problem = f"{folder / DESCRIPTION}: its sizes or words do not fit {WEIGHTS}"
+    networks = description.networks
+    if networks.keys() != {name.partition(".")[0] for name in stored} or any(
+        len(network.mlp_sizes) > len(stored) for network in networks.values()
+    ):
+        raise UserError(f"{problem}, which holds other networks")
+    try:
+        with torch.device("meta"):
+            shapes = {name: tuple(t.shape) for name, t in _build(description).state_dict().items()}
+    except (RuntimeError, TypeError, OverflowError):
+        raise UserError(f"{problem}: they are too large for any tensor") from None
+    for name in sorted(shapes | stored):
+        if shapes.get(name) != stored.get(name):
+            raise UserError(f"{problem}: {name} is {stored.get(name)}, not {shapes.get(name)}")
+
+
+def _checksums(folder: Path, description: dict[str, Any]) -> dict[str, str]:
+    """That of `model.json` is of its other values, so line endings and indents may change."""
+    files = [folder / name for name in (WEIGHTS, FREQUENCIES, TUNING)]
+    digests = {file.name: file_digest(file) for file in files if file.exists()}
+    return {DESCRIPTION: value_digest(description), **digests}
+
+
+def _verify(folder: Path, stored: object, found: dict[str, str]) -> None:
+    for name, digest in found.items():
+        if not isinstance(stored, dict) or stored.get(name) != digest:
+            raise UserError(
+                f"{folder / name}: damaged or edited, as its checksum is wrong; "
+                "copy the model again, or in its study run `dvc checkout --force`"
+            )

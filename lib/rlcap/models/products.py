@@ -1,12 +1,11 @@
 """Matrix products, each by the quickest kernel for its device and shape. None keeps a graph."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import torch
 from torch import Tensor
 from torch.nn import functional
-
-from rlcap.device import product_type
 
 # On x86, `torch.mm` calls MKL, which can be half as fast as the oneDNN that PyTorch also ships.
 ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
@@ -20,8 +19,8 @@ FEW_ROWS = 512
 class Weights:
     """A matrix that stays as it is while inputs are multiplied by it."""
 
-    def __init__(self, matrix: Tensor) -> None:
-        self.matrix = _operand(matrix)
+    def __init__(self, matrix: Tensor, dtype: torch.dtype) -> None:
+        self.matrix = _operand(matrix, dtype)
         self._packed: Tensor | None = None
         self._used = False
 
@@ -35,15 +34,15 @@ class Weights:
             return functional.linear(inputs, matrix, bias)
         # oneDNN rearranges the matrix at each call, unless it is given one in its own layout.
         if self._used and self._packed is None:
-            self._packed = torch.ops.mkldnn._reorder_linear_weight(matrix, TYPICAL_ROWS)
+            self._packed = _pack(matrix)
         self._used = True
         matrix = matrix if self._packed is None else self._packed
         return _onednn(join_rows([inputs]), matrix, bias)[: len(inputs)]
 
 
-def weight_gradient(gradient: Tensor, inputs: Tensor) -> Tensor:
+def weight_gradient(gradient: Tensor, inputs: Tensor, dtype: torch.dtype) -> Tensor:
     """`gradient.T @ inputs`. oneDNN needs one transposed copy: the smaller of two is made."""
-    inputs = _operand(inputs)
+    inputs = _operand(inputs, dtype)
     if not (_suits_onednn(inputs, gradient.size(1)) and AVX512):
         return (gradient.to(inputs.dtype).T @ inputs).to(gradient.dtype)
     if len(inputs) > 2 * inputs.size(1):
@@ -60,14 +59,34 @@ def join_rows(parts: Sequence[Tensor]) -> Tensor:
     return torch.cat(list(parts)) if len(parts) > 1 else first
 
 
-def _operand(values: Tensor) -> Tensor:
+def _operand(values: Tensor, dtype: torch.dtype) -> Tensor:
     values = values.detach()
-    return values.to(product_type(values.device)) if values.dtype == torch.float32 else values
+    return values.to(dtype) if values.dtype == torch.float32 else values
 
 
 def _suits_onednn(matrix: Tensor, other_side: int) -> bool:
     large = matrix.numel() * other_side >= SMALL_PRODUCT
-    return ONEDNN and large and matrix.is_cpu and matrix.dtype == torch.float32
+    return large and matrix.is_cpu and matrix.dtype == torch.float32 and onednn_works()
+
+
+@cache
+def onednn_works() -> bool:
+    """These operations are private, so another PyTorch may lack them or mean something else."""
+    if not ONEDNN:
+        return False
+    numbers = torch.arange(24, dtype=torch.float32, device="cpu")
+    inputs, matrix, bias = numbers[:20].view(5, 4), numbers[12:].view(3, 4), numbers[:3]
+    expected = (inputs[:, None] * matrix).sum(dim=2) + bias
+    try:
+        layouts = (matrix, _pack(matrix), matrix.T.contiguous().T)
+        agree = all(_onednn(inputs, each, bias).equal(expected) for each in layouts)
+        return agree and _transpose(inputs).equal(inputs.T)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
+def _pack(matrix: Tensor) -> Tensor:
+    return torch.ops.mkldnn._reorder_linear_weight(matrix, TYPICAL_ROWS)
 
 
 def _onednn(inputs: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:

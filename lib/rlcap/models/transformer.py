@@ -1,5 +1,6 @@
 """A Transformer decoder that attends to its own words, and to the photo's summary and regions."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from rlcap.models.linear import Linear
 from rlcap.models.policy import Policy, State, Step
 
 WIDENING = 2  # of the feed-forward layer
+EMPTY_SEATS = 10_000  # at most, before large groups are split
 
 
 class Sights(NamedTuple):
@@ -184,4 +186,11 @@ def _seats(sights: Sights, photo: Tensor, may_wait: bool) -> Seats:
         return Seats(photo, torch.arange(len(photo), device=photo.device), photo * 0, 1)
     so_far = functional.one_hot(photo, len(sights.summary)).cumsum(dim=0)
     seat = so_far.gather(1, photo[:, None]).squeeze(1) - 1
-    return Seats(slice(None), photo, seat, int(so_far[-1].max()))
+    counts = so_far[-1]
+    if (largest := int(counts.max())) * len(counts) - len(photo) <= EMPTY_SEATS:
+        return Seats(slice(None), photo, seat, largest)
+    # A photo with far more rows than the others gets several groups.
+    size = math.ceil(len(photo) / len(counts))
+    groups = (counts + size - 1) // size
+    first = groups.cumsum(dim=0) - groups
+    return Seats(torch.repeat_interleave(groups), first[photo] + seat // size, seat % size, size)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from rlcap.data.images import UnreadablePhoto, load_image
+from rlcap.data.images import PhotoFile, UnreadablePhoto
 from rlcap.data.prepared import Prepared, read_photo_files
 from rlcap.errors import warn
 from rlcap.report.bootstrap import PhotoId
@@ -13,14 +13,14 @@ from rlcap.report.bootstrap import PhotoId
 class Photos:
     def __init__(self, data: Path, split: str) -> None:
         files = read_photo_files(data / "prepared", data / "raw")
-        self._paths = {photo: path for photo, path, _ in files}
+        self._files = {row[0]: PhotoFile(*row) for row in files}
         examples = Prepared(data / "prepared").examples([split])
         self.references = {example.id: example.captions for example in examples}
 
     def picture(self, photo: PhotoId, size: int) -> Image.Image:
-        """At most `size` pixels a side. Gray if unreadable, which imported features allow."""
+        """At most `size` pixels a side. Gray if damaged, which imported features allow."""
         try:
-            image = load_image(self._paths[str(photo)])
+            image = self._files[str(photo)].load()
         except UnreadablePhoto as error:
             warn(str(error))
             return Image.new("RGB", (size, size), "lightgray")

@@ -112,6 +112,8 @@ def _facts(details: dict[str, Any], runs: Sequence[Run]) -> dict[str, str]:
         features += f" {encoder['grid']}x{encoder['grid']}"
     if "image_size" in encoder:
         features += f" at {encoder['image_size']} px"
+    if encoder.get("kind") == "regions" and details["dataset"].startswith("coco"):
+        features += ", whose detector has seen the test photos"
     terms = [term for run in runs for term, weight in vars(run.reward_weights).items() if weight]
     terms += ["embedding" for run in runs if run.objective == "ranking"]  # it reranks
     rewards = dict.fromkeys(REWARDS.get(term, term) for term in terms)

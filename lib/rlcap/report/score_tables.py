@@ -63,6 +63,10 @@ def notes(results: Iterable[Result]) -> list[str]:
     if results[0].facts["split"] == "val":
         text += " These photos also chose the checkpoints and decoders, which favours the variants "
         text += "that had more to choose from. Take verdicts from the test split."
+    if results[0].facts["dataset"].endswith("sample"):
+        text += (
+            " This is a sample of the dataset, so its scores do not compare with published ones."
+        )
     runs = dict.fromkeys(run for result in results for run in result.unhelpful)
     kept = "No epoch validated better than the start, so these runs did not help: "
     return [text, *([f"{kept}{', '.join(runs)}."] if runs else [])]

@@ -4,6 +4,7 @@ import copy
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -23,6 +24,7 @@ class History:
     curve: list[dict[str, float]] = field(default_factory=list)  # a row for each validation
     best: int = 0  # the row whose weights are kept
     totals: dict[str, list[float]] = field(default_factory=dict)  # this epoch's sums and counts
+    environments: list[dict[str, Any]] = field(default_factory=list)  # it may resume in another
 
     def record(self, logs: dict[str, float]) -> None:
         """Count one more step."""
@@ -68,10 +70,13 @@ class TrainingState:
             raise UserError(f"{path}: cannot be written: {error}") from None
 
     def load(self, path: Path) -> None:
+        """Nothing, if there is no such file."""
         try:
             with safe_open(path, "pt") as file:
                 metadata, names = file.metadata(), file.keys()
                 tensors = {name: file.get_tensor(name).clone() for name in names}
+        except FileNotFoundError:
+            return
         except SafetensorError as error:
             raise UserError(f"{path}: damaged ({error}); delete it to start afresh") from None
         check_format(path, int(metadata["format"]), FORMAT)

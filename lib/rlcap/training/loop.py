@@ -13,14 +13,18 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from rlcap import distributed
-from rlcap.config import Run
+from rlcap.config import Precision, Run
 from rlcap.data.batches import Batch, Dataset
 from rlcap.errors import UserError
+from rlcap.precision import computing_in
+from rlcap.provenance import environment
 from rlcap.schema import build
 from rlcap.training.checkpoint import History, TrainingState
 from rlcap.training.objective import Objective, Progress
 from rlcap.training.step import Stepper
 from rlcap.training.validation import Validation
+
+LEAST_GAIN = 1e-6  # in the validation score; a smaller one is rounding, and shows in no curve
 
 
 @dataclass(frozen=True)
@@ -31,14 +35,23 @@ class Task:
     per_reference: bool = True  # the loss averages over references; if not, over photos
 
 
-def train(task: Task, dataset: Dataset, run: Run, checkpoint: Path, name: str) -> History:
+def train(
+    task: Task,
+    dataset: Dataset,
+    run: Run,
+    checkpoint: Path,
+    name: str,
+    precision: Precision = "float32",
+) -> History:
     """Train, and leave the weights that validated best in `task.networks`.
 
     Validation comes before the first update and after each epoch. A run that finds `checkpoint`
     goes on from it, and ends exactly as if it had never stopped.
     """
     state = _start(task, run, checkpoint, name)
-    history, stepper = state.history, Stepper(task.objective, state, run)
+    history, stepper = state.history, Stepper(task.objective, state, run, precision)
+    if (here := environment(dataset.device, precision)) not in history.environments:
+        history.environments.append(here)
     per_epoch = math.ceil(len(dataset) / run.batch_size)
     total = per_epoch * run.epochs
     interval, saved_at = _checkpoint_seconds(), time.monotonic()
@@ -95,8 +108,7 @@ def own_batches(task: Task, dataset: Dataset, indices: Sequence[Tensor]) -> Iter
 
 def _start(task: Task, run: Run, checkpoint: Path, name: str) -> TrainingState:
     state = TrainingState(task.networks, run)
-    if checkpoint.exists():
-        state.load(checkpoint)
+    state.load(checkpoint)
     if len(set(distributed.gather(state.history.step))) > 1:
         raise UserError(
             f"{checkpoint}: not all processes see the same checkpoint; "
@@ -110,6 +122,7 @@ def _start(task: Task, run: Run, checkpoint: Path, name: str) -> TrainingState:
 
 
 @torch.no_grad()
+@computing_in("float32")
 def _validate(task: Task, state: TrainingState, epoch: int, name: str) -> None:
     history = state.history
     scores = task.validation(dict(state.averaged.eval().items()))
@@ -118,7 +131,7 @@ def _validate(task: Task, state: TrainingState, epoch: int, name: str) -> None:
     row |= {key: total / count for key, (total, count) in history.totals.items()}
     history.curve.append(row)
     history.totals = {}
-    if epoch == 0 or row["score"] > history.curve[history.best]["score"]:
+    if epoch == 0 or row["score"] > history.curve[history.best]["score"] + LEAST_GAIN:
         history.best = epoch
         state.best.load_state_dict(state.averaged.state_dict())
     shown = ", ".join(f"{key} {value:.3f}" for key, value in list(scores.items())[:3])

@@ -11,33 +11,39 @@ import torch
 from torch import nn
 
 from rlcap import distributed
-from rlcap.config import HIDDEN_CRITICS, NONE, Choices, Decoder, Network, Run
+from rlcap.config import HIDDEN_CRITICS, NONE, Choices, Decoder, Network, Precision, Run
 from rlcap.data.batches import Dataset
 from rlcap.data.prepared import CAPTIONS, Prepared, corpus_file
 from rlcap.data.store import FeatureStore
-from rlcap.decoding.tuning import TUNING, KnownScores, choose_decoder
-from rlcap.device import choose_device
+from rlcap.decoding.tuning import KnownScores, choose_decoder
+from rlcap.device import stage_device
 from rlcap.errors import UserError, warn
-from rlcap.files import scratch_folder, work_digest, write_json, write_text
+from rlcap.files import file_digest, value_digest, write_json, write_text
 from rlcap.models.model import (
     FREQUENCIES,
+    TUNING,
     Model,
     load_model,
     new_network,
     seed_folder,
     stored_files,
 )
+from rlcap.precision import computing_in
+from rlcap.scratch import code_digest, scratch_folder
 from rlcap.training.checkpoint import History
 from rlcap.training.loop import train
 from rlcap.training.tasks import initialise, make_task
 from rlcap.training.validation import caption_quality, training_frequencies
 
+CODE = code_digest(__name__)
 NEW_ROLE = {"ranking": "embedding", "value": "critic"}  # any other new network is a policy
 
 
+@computing_in("float32")  # all but the steps
 def train_run(
     run: Run,
     seeds: Sequence[int],
+    precision: Precision,
     prepared: Path,
     features: Path,
     folder: Path,
@@ -45,11 +51,14 @@ def train_run(
     summary: Path,
 ) -> None:
     """Train once for each seed. The curve and the summary are the first seed's."""
-    device = choose_device()
+    device = stage_device()
+    if precision == "bfloat16" and device.type == "cuda" and not _has_bfloat16():
+        raise UserError("params.yaml: precision: this GPU has no bfloat16; set it to float32")
 
     def job() -> None:
         done = {
-            seed: _train(run, seeds, seed, device, prepared, features, folder) for seed in seeds
+            seed: _train(run, seeds, seed, precision, device, prepared, features, folder)
+            for seed in seeds
         }
         if not distributed.is_first():
             return
@@ -71,10 +80,15 @@ def train_run(
             job()
 
 
+def _has_bfloat16() -> bool:
+    return torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 def _train(
     run: Run,
     seeds: Sequence[int],
     seed: int,
+    precision: Precision,
     device: torch.device,
     prepared: Path,
     features: Path,
@@ -111,20 +125,23 @@ def _train(
 
     inputs = [prepared / CAPTIONS, corpus_file(prepared, run.corpus)]
     inputs += [path for source in sources.values() for path in stored_files(source)]
-    key = work_digest([asdict(run), store.fingerprint], inputs)
+    # Not the machine: a run may resume on another, and its record then names both.
+    made_of = [asdict(run), precision, store.fingerprint, CODE]
+    key = value_digest([*made_of, *map(file_digest, inputs)])
     checkpoint = scratch_folder("training") / f"{folder.name}-{key}.safetensors"
     name = folder.name if len(seeds) == 1 else f"{folder.name}, seed {seed}"
     task = make_task(run, networks, train_set, val_set)
-    history = train(task, train_set, run, checkpoint, name)
+    history = train(task, train_set, run, checkpoint, name, precision)
 
     own, decoder = seed_folder(folder, seeds, seed), run.validation
     if run.decoder is not None:
         progress = checkpoint.with_suffix(".json")
         decoder = _tune(run.decoder, task.networks, train_set, val_set, progress, own)
     if distributed.is_first():
-        Model(own, task.networks, vocabulary, store.encoder, length, decoder, corpus.splits).save()
         if "policy" in task.networks:
             training_frequencies(train_set).save(own / FREQUENCIES)
+        trained_on = corpus.splits, store.probe
+        Model(own, task.networks, vocabulary, store.encoder, length, decoder, *trained_on).save()
         if history.best == 0:
             warn(f"{name} did not help: no epoch validated better than the weights it began with")
     return history, checkpoint
@@ -175,4 +192,5 @@ def _summary(history: History) -> dict[str, Any]:
     best = history.curve[history.best]
     scores = {key: value for key, value in best.items() if key.startswith("val_")}
     kept = {"best_epoch": best["epoch"], "best_step": best["step"], "helped": history.best > 0}
-    return kept | scores
+    first, *others = history.environments
+    return kept | scores | {"environment": first} | ({"resumed_in": others} if others else {})

@@ -8,9 +8,10 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from rlcap import distributed
-from rlcap.config import Run
+from rlcap.config import Precision, Run
 from rlcap.data.batches import Batch
 from rlcap.device import is_host
+from rlcap.precision import computing_in
 from rlcap.training.checkpoint import TrainingState
 from rlcap.training.objective import Objective, Progress
 
@@ -29,9 +30,12 @@ class _Forward(nn.Module):
 
 
 class Stepper:
-    def __init__(self, objective: Objective, state: TrainingState, run: Run) -> None:
+    def __init__(
+        self, objective: Objective, state: TrainingState, run: Run, precision: Precision = "float32"
+    ) -> None:
         self.state = state
         self.run = run
+        self.precision = precision
         self.parameters = list(state.networks.parameters())
         self.forward: nn.Module = _Forward(state.networks, objective)
         if distributed.size() > 1:
@@ -60,9 +64,10 @@ class Stepper:
     def differentiate(self, batch: Batch, progress: Progress) -> dict[str, float]:
         """Leave the whole batch's gradient in the parameters of every process."""
         self.state.optimizer.zero_grad()
-        logs = self.forward(batch, progress)
-        # DDP takes the plain mean of the processes' gradients.
-        (logs["loss"] * (batch.share * distributed.size())).backward()
+        with computing_in(self.precision):
+            logs = self.forward(batch, progress)
+            # DDP takes the plain mean of the processes' gradients.
+            (logs["loss"] * (batch.share * distributed.size())).backward()
         values = torch.stack([log.detach().to(logs["loss"]) for log in logs.values()])
         gradients = [p.grad.flatten() for p in self.parameters if p.grad is not None]
         norm = torch.stack([gradient @ gradient for gradient in gradients]).sum().sqrt()

@@ -1,0 +1,33 @@
+"""The digests of a folder's files. A file is read again only if the file system says it changed."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from tqdm import tqdm
+
+from rlcap.errors import UserError
+from rlcap.files import file_digest, read_json, value_digest, write_json
+from rlcap.scratch import code_digest, scratch_folder
+
+SETTLED = 3  # seconds; a file that is younger could change again within one tick of its clock
+
+
+def folder_digests(folder: Path, names: Sequence[str], remember: bool) -> dict[str, str]:
+    key = value_digest([str(folder.resolve()), code_digest("rlcap.files")])
+    path = scratch_folder("digests") / f"{key}.json" if remember else None
+    known: dict[str, str] = {}
+    with suppress(FileNotFoundError, UserError):
+        known = read_json(path) if path else {}
+    digests, settled, before = {}, {}, time.time() - SETTLED
+    for name in tqdm(names, desc="listing files", unit="file", leave=False, disable=None):
+        status = (folder / name).stat()
+        # No program can set the time of a change back, as it can that of a modification.
+        stamp = f"{name} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        digests[name] = known.get(stamp) or file_digest(folder / name)
+        if max(status.st_mtime, status.st_ctime) < before:
+            settled[stamp] = digests[name]
+    if path and settled != known:
+        write_json(path, settled, indent=None)
+    return digests

@@ -1,0 +1,70 @@
+"""`data/raw`, which holds the manifest, a dataset that rlcap fetched, and whatever users put there.
+
+DVC keeps this output between runs, and `.dvcignore` hides all from it but the names in `RESERVED`.
+So the rest is never cached, pushed, or removed by a checkout.
+"""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from rlcap.data.layouts import LAYOUTS
+from rlcap.errors import UserError
+from rlcap.files import file_digest, read_versioned
+
+MANIFEST = "manifest.json"
+MANIFEST_FORMAT = 1
+RESERVED = sorted(
+    name for layout in LAYOUTS.values() for name in (*layout.text_files, *layout.photo_folders)
+)
+
+
+def clear_dataset(raw: Path) -> None:
+    """Delete the files that the manifest vouches for. Others that are in the way move aside."""
+    known = _own_files(raw)
+    others = [raw / MANIFEST] if known is None and (raw / MANIFEST).exists() else []
+    for name, digest in (known or {}).items():
+        path = raw / name
+        is_reserved = Path(name).parts[0] in RESERVED and ".." not in Path(name).parts
+        is_here = path.is_file() and path.resolve() == raw.resolve() / name
+        if is_reserved and is_here and file_digest(path) == digest:
+            path.unlink()
+    for path in (raw / name for name in RESERVED):
+        with suppress(OSError):
+            path.rmdir()  # if it is an empty folder
+        others += [path] if path.exists() or path.is_symlink() else []
+    if others:
+        kept = next(folder for n in count(1) if not (folder := raw / f"kept_{n}").exists())
+        kept.mkdir()
+        for path in others:
+            path.rename(kept / path.name)
+        names = ", ".join(path.name for path in others)
+        print(f"what you had added or changed in {names} is now in {kept}", file=sys.stderr)
+    (raw / MANIFEST).unlink(missing_ok=True)
+
+
+@contextmanager
+def staging(raw: Path) -> Iterator[Path]:
+    """A folder to build the dataset in, so that half of one is never taken for the user's."""
+    folder = raw / ".unfinished"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+        for path in sorted(folder.iterdir(), key=lambda path: path.name != MANIFEST):
+            if not (raw / path.name).exists():  # an archive's readme must not replace the user's
+                path.rename(raw / path.name)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _own_files(raw: Path) -> dict[str, str] | None:
+    """Their digests by name. None if there is no manifest of rlcap's."""
+    try:
+        manifest = read_versioned(raw / MANIFEST, MANIFEST_FORMAT)
+        return dict(manifest["files"]) if manifest["root"] is None else {}
+    except (FileNotFoundError, UserError, KeyError):
+        return None

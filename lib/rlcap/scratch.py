@@ -1,0 +1,76 @@
+"""The scratch folder, which keeps unfinished work, and the keys that work is kept under.
+
+DVC deletes a stage's outputs before it runs, but not this. A study shares it with its experiments,
+so several processes may use it at once.
+"""
+
+import ast
+import os
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from rlcap.files import file_digest, value_digest
+
+EXPERIMENTS = (".dvc", "tmp", "exps")  # where DVC puts the copies for --temp and --queue
+PACKAGE = Path(__file__).resolve().parent
+
+
+def study_folder() -> Path:
+    """The working directory, or from an experiment's copy, the study that it was copied from."""
+    for folder in Path.cwd().parents:
+        if folder.parts[-len(EXPERIMENTS) :] == EXPERIMENTS:
+            return folder.parents[len(EXPERIMENTS) - 1]
+    return Path()
+
+
+def scratch_folder(*parts: str) -> Path:
+    folder = study_folder().joinpath(os.environ.get("RLCAP_SCRATCH") or ".scratch", *parts)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@contextmanager
+def taking_turns(path: Path, work: str) -> Iterator[None]:
+    """Wait for any other process that is making `path`, so that its work is not done twice."""
+    lock = FileLock(f"{path}.lock", fallback_to_soft=False)  # a soft lock would outlive a kill
+    with ExitStack() as held:
+        with suppress(OSError):  # a network disk may have no locks; the work is then done twice
+            try:
+                held.enter_context(lock.acquire(timeout=0))
+            except Timeout:
+                print(f"waiting for another process that is {work}", file=sys.stderr)
+                held.enter_context(lock.acquire())
+        yield
+
+
+def code_digest(module: str, without: Collection[str] = ()) -> str:
+    """Of one of rlcap's modules and all of rlcap that it imports, directly or through others.
+
+    Ask when the module is imported: an edit after that is not in the code that runs.
+    """
+    found: dict[str, str] = {}
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        stem = PACKAGE.parent.joinpath(*name.split("."))
+        path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
+        if name.startswith("rlcap.") and name not in (*found, *without) and path.is_file():
+            found[name] = file_digest(path)
+            waiting += [name.rpartition(".")[0], *_imports(path)]
+    return value_digest(found)
+
+
+def _imports(path: Path) -> Iterator[str]:
+    """Each name that may be a module."""
+    package = path.relative_to(PACKAGE.parent).parent.parts
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            start = package[: len(package) + 1 - node.level] if node.level else ()
+            source = ".".join(filter(None, (*start, node.module)))
+            yield from (source, *(f"{source}.{alias.name}" for alias in node.names))
