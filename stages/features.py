@@ -16,7 +16,7 @@ from rlcap.watch import watch_files
 name = sys.argv[1]
 settings = Params().get(f"features.{name}", Encoder)
 keep_out_of_git(settings.source, *map(str, settings.config_files))
-watch_files(name, settings.config_files)
+watch_files({name: settings.config_files})
 relaunch()
 prepared = Path("data/prepared")
 photos = [PhotoFile(*row) for row in read_photo_files(prepared, Path("data/raw"))]

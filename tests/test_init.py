@@ -32,7 +32,7 @@ def test_a_study_is_committed_without_the_users_own_files(tmp_path):
     (tmp_path / "study/photos").mkdir(parents=True)
     (tmp_path / "study/photos/a.jpg").touch()
     main(["init", "study", "--preset", "custom", "data.root=study/photos"])
-    assert git("status", "--porcelain") == "?? photos/\n"
+    assert git("status", "--porcelain", "--ignored") == "!! photos/\n"
     assert f"root: {tmp_path}/study/photos" in git("show", "HEAD:params.yaml")
     assert "lib/rlcap/report/published.csv" in git("ls-files") and ".pyc" not in git("ls-files")
 
@@ -60,6 +60,7 @@ def test_a_failure_leaves_nothing_and_takes_nothing(tmp_path):
 def test_no_file_of_the_users_lies_where_a_stage_writes(tmp_path, monkeypatch):
     stages = yaml.safe_load((PROJECT / "dvc.yaml").read_text(encoding="utf-8"))["stages"]
     written = [out for stage in stages.values() for out in stage.get("do", stage)["outs"]]
+    written = [out if isinstance(out, str) else next(iter(out)) for out in written]
     assert all(any(Path(out).is_relative_to(each) for each in OUTPUTS) for out in written)
 
     Path("study/data/raw/photos").mkdir(parents=True)

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from rlcap.cli import main, parser
-from rlcap.config import Choices, Data, Holdout, Report, Run, Variant
+from rlcap.config import Choices, Data, Encoder, Holdout, Report, Run, Variant
 from rlcap.errors import UserError
 from rlcap.params import Params
 from rlcap.rules import live_entries
@@ -55,6 +55,51 @@ def test_the_coco_preset_holds_the_papers_settings(params):
     assert (runs["sl"].network.hidden_size, runs["ren_full"].curriculum_step) == (512, 2)
     del runs["best"]  # no paper's
     assert not any(run.average or run.weight_decay or run.feature_dropout for run in runs.values())
+
+
+def test_the_coco_presets_encoder_has_not_seen_coco_and_the_others_are_a_setting_away(params):
+    def regions(*changes):
+        main(
+            ["preset", "coco", "eval.metrics=[cider]", *(f"features.regions.{c}" for c in changes)]
+        )
+        return Params().get("features.regions", Encoder)
+
+    assert (regions().kind, regions().model) == ("grid", "timm/resnet101.a1_in1k")
+    assert regions("kind=regions", "model=fasterrcnn_resnet50_fpn").regions == 36
+    assert regions("kind=bottom_up", "source=presets").source == str(params.parent / "presets")
+
+
+def test_the_studys_own_preset_changes_only_the_keys_given(params, capsys):
+    (params.parent / "photos").mkdir()
+    main(["preset", "custom", "data.root=photos", "runs.best.lr=0.01"])
+    mine = values(params)
+    mine["runs"]["updown"] = mine["runs"]["best"] | {"epochs": 3}  # a name that the demo has too
+    params.write_text(yaml.safe_dump(mine, sort_keys=False), encoding="utf-8")
+    capsys.readouterr()
+    main(["preset", "custom", "eval.split=val"])
+    assert values(params) == mine | {"eval": mine["eval"] | {"split": "val"}}
+    assert "Changed:\n  eval.split: test -> val\nNext" in capsys.readouterr().out
+    main(["preset", "custom", "--reset"])
+    assert values(params)["runs"]["best"]["lr"] == 0.0015
+
+
+def test_a_preset_with_another_dataset_is_still_the_studys_own_and_cuts_no_caption(params):
+    main(["preset", "flickr8k", "data.name=custom", "corpora.ren.max_length=25"])
+    main(["preset", "flickr8k", "eval.split=val"])
+    assert values(params)["data"]["name"] == "custom"
+    assert [corpus["max_length"] for corpus in values(params)["corpora"].values()] == [25, "auto"]
+
+
+def test_each_switch_keeps_the_old_file_and_says_what_changed(params, capsys):
+    main(["preset", "demo", "runs.best.lr=0.5"])
+    first = params.read_bytes()
+    main(["preset", "custom"])
+    second, said = params.read_bytes(), capsys.readouterr().out
+    assert "runs.best.lr: 0.5 -> 0.0015 (replaces your edit)" in said
+    assert "data.name: demo -> custom\n" in said and "runs removed: embedding, sl," in said
+    assert "params.1.bak" in said
+    main(["preset", "coco"])
+    assert [path.read_bytes() for path in sorted(params.parent.glob("*.bak"))] == [first, second]
 
 
 def test_a_users_own_variant_and_comment_outlive_a_switch(params):
@@ -132,6 +177,8 @@ def test_a_number_in_scientific_notation_is_a_number(params):
         ("runs.value.decoder={beam: 3}", "runs.value.decoder: remove it"),
         ("runs.sl.decoder.method=rerank", "runs.sl.decoder.method: cross_entropy validates with"),
         ("runs.sl.decoder.beam=[]", "runs.sl.decoder.beam: list at least one value"),
+        ("precision=half", "precision: unknown value 'half'"),
+        ("corpora.ren.max_length=all", "corpora.ren.max_length: unknown value"),
         ("data.root", "expected KEY=VALUE"),
     ],
 )

@@ -117,9 +117,11 @@ def _back_up(params: Path) -> Path:
 def _guard_inputs(study: Study, folder: Path) -> None:
     """The stages do the same, for a file that was edited by hand."""
     keep_out_of_git(study.data.root, study.data.captions, study.eval.spice_jars, study=folder)
-    for entry, encoder in study.features.items():
+    for encoder in study.features.values():
         keep_out_of_git(encoder.source, *map(str, encoder.config_files), study=folder)
-        watch_files(entry, encoder.config_files, folder)
+    watch_files(
+        {key: each.config_files for key, each in study.features.items()}, folder, is_all=True
+    )
 
 
 def _is_given(key: str, given: Collection[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -30,10 +30,12 @@ def always_list_files(needed: bool, pipeline: Path = PIPELINE) -> None:
     print(f"{pipeline}: download now looks at your files {when}", file=sys.stderr)
 
 
-def watch_files(entry: str, files: Iterable[Path], study: Path = Path()) -> None:
-    """Make the features stages depend on these files, which the entry of that name reads."""
+def watch_files(
+    read: Mapping[str, Iterable[Path]], study: Path = Path(), is_all: bool = False
+) -> None:
+    """Make the features stages depend on the files that some entries read, or all of them."""
     before = read_json(study / ADDED) if (study / ADDED).exists() else {}
-    wanted = before | {entry: [str(file) for file in files]}
+    wanted = ({} if is_all else before) | {key: list(map(str, each)) for key, each in read.items()}
     # DVC refuses to start a stage while one of its dependencies is missing.
     after = {key: paths for key, paths in wanted.items() if _exist(paths, study)}
     if after == before:

@@ -13,6 +13,7 @@ from rlcap.decoding.decode import Search
 from rlcap.decoding.rollout import rollout
 from rlcap.metrics.cider import CiderD
 from rlcap.models.actions import Choice
+from rlcap.precision import computing_in
 from rlcap.training.cross_entropy import cross_entropy
 from rlcap.training.rewards import reference_reward
 from rlcap.training.self_critical import SelfCritical
@@ -62,9 +63,9 @@ class Pair:
 
 
 @pytest.fixture
-def pair(tmp_path, monkeypatch, device, precision):
-    monkeypatch.setenv("RLCAP_PRECISION", precision.replace("64", "32"))
-    return lambda ends=True: Pair(tmp_path, device, precision, ends)
+def pair(tmp_path, device, precision):
+    with computing_in(precision.replace("64", "32")):
+        yield lambda ends=True: Pair(tmp_path, device, precision, ends)
 
 
 @pytest.mark.parametrize(("device", "precision"), ALL)

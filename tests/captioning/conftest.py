@@ -33,6 +33,7 @@ def models(tmp_path_factory):
     settings = Encoder(**PARAMS["features"]["grid"] | {"image_size": 64})
     encoder = load_encoder(settings, torch.device("cpu"))
     identity, features = encoder.identity, encoder(pictures()).to(torch.device("cpu"))
+    Frequencies.of([[[4, 5, 6]], [[4, 5]], [[7]], [[8, 7]]]).save(folder / "best" / FREQUENCIES)
     for seed, (name, roles) in enumerate(NETWORKS.items()):
         torch.manual_seed(seed)
         networks = nn.ModuleDict()
@@ -49,7 +50,6 @@ def models(tmp_path_factory):
         if name == "best":
             decoder = Decoder("consensus", 20, temperature=3.0)
         Model(folder / name, networks, vocabulary, identity, 5, decoder).save()
-    Frequencies.of([[[4, 5, 6]], [[4, 5]], [[7]], [[8, 7]]]).save(folder / "best" / FREQUENCIES)
     return folder
 
 

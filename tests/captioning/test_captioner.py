@@ -178,3 +178,22 @@ def test_the_examples_of_the_manual_run_and_cover_the_whole_api(models, photos, 
         exec(block, names)
     assert names["scores"]["cider"] > 0 and names["advantage"].shape == (2,)
     assert all(f"`{name}" in page and getattr(rlcap, name) for name in rlcap.__all__)
+
+
+def test_captions_are_decoded_in_float32_whatever_is_set_around(models, photos, monkeypatch):
+    expected = rlcap.Captioner(models / "updown").best(photos, 3)
+    monkeypatch.setenv("RLCAP_PRECISION", "bfloat16")
+    with torch.autocast("cpu", torch.bfloat16):
+        assert rlcap.Captioner(models / "updown").best(photos, 3) == expected
+        assert torch.is_autocast_enabled("cpu")
+
+
+def test_cudnn_may_not_round_to_tf32_while_captioning(models, photos):
+    captioner, seen, cudnn = rlcap.Captioner(models / "ren"), set(), torch.backends.cudnn
+
+    def note(*_):
+        seen.update((cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision))
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(note):
+        captioner(photos)
+    assert seen == {"ieee"} and cudnn.allow_tf32

@@ -1,3 +1,4 @@
+import filecmp
 import json
 import os
 import shutil
@@ -184,3 +185,36 @@ def test_a_wrong_request_is_refused(caption, photos, arguments, message):
 def test_a_forgotten_output_name_costs_no_photo(caption, photos):
     with pytest.raises(SystemExit, match="is a photo, which it would replace"):
         caption("--output", *photos)
+
+
+@pytest.mark.parametrize(
+    "target", ["m/model.json", "m/captions.json", "link.json", "other/model.json"]
+)
+def test_no_output_goes_into_a_models_folder(models, photos, target):
+    for name in ("m", "other"):
+        shutil.copytree(models / "updown", name)
+    Path("link.json").symlink_to("m/model.json")
+    with pytest.raises(SystemExit, match="lies in a model's folder"):
+        main(["caption", "mes photos", "--model", "m", "--output", target])
+    for name in ("m", "other"):
+        assert not filecmp.dircmp(name, models / "updown").diff_files
+        assert sorted(os.listdir(name)) == sorted(os.listdir(models / "updown"))  # noqa: PTH208
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_an_output_is_written_through_a_link(caption, photos, expected, exists):
+    link, target = Path("out.json"), Path("far/results.json")
+    target.parent.mkdir()
+    link.symlink_to(target)
+    if exists:
+        target.touch(mode=0o600)
+    caption("mes photos", "--output", link)
+    assert link.is_symlink() and [entry["caption"] for entry in read_json(target)] == expected
+    assert not exists or target.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_read_only_file_such_as_one_in_dvcs_cache_is_not_replaced(caption, photos):
+    Path("cached").touch(mode=0o444)
+    Path("out.json").symlink_to("cached")
+    with pytest.raises(SystemExit, match="read-only"):
+        caption("mes photos", "--output", "out.json")

@@ -31,3 +31,11 @@ def test_batches_that_are_read_ahead_are_the_same_batches(tmp_path, count):
     indices = data.shuffled(3, seed=0, epoch=0)[:count]
     expected = [asdict(data.batch(index)) for index in indices]
     torch.testing.assert_close(list(map(asdict, data.batches(indices))), expected, rtol=0, atol=0)
+
+
+def test_a_photo_with_very_many_captions_trains_on_each_in_turn(tmp_path):
+    data = synthetic.dataset(tmp_path / "a.h5", 2, regions=3, dim=6, words=250, max_length=2)
+    data.examples[0] = replace(data.examples[0], tokens=[(w,) for w in data.vocabulary.words])
+    epochs = [next(data.batches([torch.arange(2)], epoch)) for epoch in range(3)]
+    assert [batch.photo.bincount().tolist() for batch in epochs] == [[100, 2]] * 3
+    assert len(torch.cat([batch.tokens[:100, 0] for batch in epochs]).unique()) == 250

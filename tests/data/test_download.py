@@ -1,6 +1,8 @@
+import errno
 import hashlib
 import re
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import pytest
@@ -35,6 +37,22 @@ def break_off(site):
         pytest.raises(UserError, match=f"resume at byte {2 * CHUNK:,}"),
     ):
         fetch(url)
+
+
+def test_several_at_once_fetch_an_archive_once(site):
+    log = []
+    with serve(site, log=log) as url, ThreadPoolExecutor(4) as pool:
+        paths = list(pool.map(fetch, [url] * 4))
+    assert [path.read_bytes() for path in paths] == [BODY] * 4 and log == [None]
+
+
+def test_a_disk_without_locks_still_downloads(site, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    with serve(site) as url:
+        assert fetch(url).read_bytes() == BODY
 
 
 def test_a_finished_download_is_not_fetched_again(site, capsys):

@@ -1,5 +1,7 @@
 import io
 import struct
+import subprocess
+import sys
 import zlib
 
 import numpy as np
@@ -76,7 +78,6 @@ def test_an_unreadable_file_is_named(tmp_path, content, cause):
         load_image(path)
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [14_200, 60_000])
 def test_a_huge_photo_is_refused_from_its_header(tmp_path, side):
     png = encoded("PNG")
@@ -85,6 +86,20 @@ def test_a_huge_photo_is_refused_from_its_header(tmp_path, side):
     path.write_bytes(png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:])
     with pytest.raises(UserError, match=r"huge\.png: .* 200 megapixels"):
         load_image(path)
+
+
+def test_pillows_settings_are_neither_changed_nor_a_limit_on_a_jpeg(tmp_path):
+    Image.new("L", (64, 48)).save(tmp_path / "a.jpg")
+    code = """
+import pathlib, sys, warnings
+import numpy, PIL.Image
+PIL.Image.MAX_IMAGE_PIXELS, filters = 100, list(warnings.filters)
+from rlcap.data.images import load_image
+assert load_image(pathlib.Path(sys.argv[1])).size == (64, 48)
+assert (PIL.Image.MAX_IMAGE_PIXELS, warnings.filters) == (100, filters)
+"""
+    done = subprocess.run([sys.executable, "-c", code, tmp_path / "a.jpg"], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_fifty_megapixels_are_read(tmp_path):

@@ -163,15 +163,50 @@ def test_two_spellings_are_one_photo_and_so_in_one_split():
         prepare("c.csv")
 
 
-def test_a_copy_in_another_split_is_warned_of(capsys):
+def test_copies_of_a_photo_draw_one_split(capsys):
     photos(DATASET)
     captions = write(Path(), "comma.csv", DATASET)
-    by_split = {split: name for name, (split, _) in prepare(captions).items()}
+    before = {name: split for name, (split, _) in prepare(captions).items()}
+    by_split = {split: name for name, split in before.items()}
     (ROOT / by_split["test"]).write_bytes((ROOT / by_split["train"]).read_bytes())
-    prepare(captions)
-    assert re.search(
-        f"copies of a photo in two splits.*{by_split['test']}", capsys.readouterr().err
-    )
+    after = {name: split for name, (split, _) in prepare(captions).items()}
+    assert after.keys() == before.keys()
+    assert after[by_split["test"]] == after[by_split["train"]]
+    assert check(capsys, captions, "--images", ROOT)["splits"] == Counter(after.values())
+
+
+def test_a_copy_of_a_photo_that_is_held_out_does_not_train(capsys):
+    names = [f"{split}/{n}.png" for split in ("train", "val", "test") for n in range(4)]
+    photos(names)
+    for name in ("train/0.png", "val/0.png"):
+        (ROOT / name).write_bytes((ROOT / "test/1.png").read_bytes())
+    used = prepare(write(Path(), "comma.csv", dict.fromkeys(names, ("a kite",))))
+    assert set(names) - used.keys() == {"train/0.png", "val/0.png"}
+    assert "another split holds out: 2 left out" in capsys.readouterr().err
+
+
+def test_by_default_check_cuts_no_caption_and_refuses_one_past_the_limit(capsys):
+    def with_words(count):
+        return write(Path(), "comma.csv", dict.fromkeys(DATASET, ("kite " * count,)))
+
+    vocabulary = check(capsys, with_words(300))["vocabulary"]
+    assert (vocabulary["max_length"], vocabulary["cut"]) == (301, 0)
+    with pytest.raises(SystemExit, match=r"comma.csv: .* 300 words, but été 00\.png has 301"):
+        check(capsys, with_words(301))
+    assert check(capsys, with_words(301), "--max-length", 30)["vocabulary"]["cut"] == 1
+
+
+@pytest.mark.parametrize("fault", ["missing", "damaged"])
+def test_flickr30ks_published_test_split_must_be_whole(capsys, fault):
+    names = {f"{n}.png": split for n, split in enumerate(["train", "val", "test"] * 3)}
+    photos(names)
+    images = [{"filename": n, "split": s, "sentences": [{"raw": "a"}]} for n, s in names.items()]
+    write_json(Path("dataset_flickr30k.json"), {"images": images})
+    (ROOT / "2.png").unlink() if fault == "missing" else (ROOT / "2.png").write_text("<html>")
+    with pytest.raises(SystemExit, match=r"1 of the 3 photos of the test split .*2\.png"):
+        check(capsys, "dataset_flickr30k.json", "--images", ROOT)
+    given = ("dataset_flickr30k.json", "--images", ROOT, "--split-column", "none")
+    assert check(capsys, *given)["images"] == 8
 
 
 def test_a_changed_caption_changes_the_manifest_and_stops_a_stale_prepare():

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from rlcap.config import Corpus, Data, Scenes
+from rlcap.data.layouts import dataset_label
 from rlcap.data.prepare import prepare_dataset
 from rlcap.data.prepared import Example, Prepared, PreparedCorpus, read_photo_files
 from rlcap.data.sources import fetch_dataset
@@ -106,6 +107,21 @@ def test_unusable_input_is_counted_and_the_rest_used(capsys):
     ]
 
 
+@pytest.mark.parametrize("name", ["gone.jpg", "f.jpg", "e.jpg"], ids=["file", "line", "words"])
+def test_a_standard_test_split_with_a_photo_that_lacks_something_is_refused(name):
+    data = flickr(test=f"c.jpg\n{name}")
+    write_text(Path("flickr/Flickr_8k.trainImages.txt"), "a.jpg")
+    with pytest.raises(UserError, match=rf"1 of the 2 photos of the test split .*\({name}\)"):
+        prepare(data)
+
+
+def test_a_standard_validation_photo_that_is_missing_is_refused():
+    data = coco([*COCO, (5, "val", ["Fog"])])
+    Path("coco/val2014/5.jpg").unlink()
+    with pytest.raises(UserError, match=r"1 of the 2 photos of the val split .*\(5\)"):
+        prepare(data)
+
+
 def test_a_photo_in_two_split_lists_is_refused():
     with pytest.raises(UserError, match=r"testImages\.txt: photo a\.jpg is in two splits"):
         prepare(flickr(test="c.jpg\na.jpg"))
@@ -161,4 +177,6 @@ def test_another_format_version_is_refused(file):
 def test_real_datasets_have_their_standard_splits(real_data, name, folder, sizes):
     prepared = prepare(Data(name, str(real_data / folder)))
     assert {split: len(prepared.examples([split])) for split in sizes} == sizes
+    label = name if folder == name else f"{name} sample"
+    assert dataset_label(name, sizes) == label
     assert all(path.is_file() for _, path, _ in read_photo_files(OUTPUT, RAW))

@@ -1,14 +1,18 @@
 import hashlib
+import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from rlcap.config import Archive, Data, Scenes
-from rlcap.data.sources import fetch_dataset
+from rlcap.data.raw import RESERVED
+from rlcap.data.sources import dvc_could_miss_a_change, fetch_dataset
 from rlcap.errors import UserError
-from rlcap.files import file_digest, read_json
+from rlcap.files import file_digest, read_json, write_json, write_text
 from support.server import serve
+from support.study import PROJECT
 
 FILES = ["dataset_coco.json", "train2014/a.jpg", "train2014/b.JPG", "val2014/c.jpg"]
 CLUTTER = ["dataset_flickr30k.json", "val2014/._c.jpg", "val2014/.DS_Store", "val2014/Thumbs.db"]
@@ -94,3 +98,62 @@ def test_a_dataset_needs_a_source(tmp_path):
         fetch(Data("flickr8k"), tmp_path)
     with pytest.raises(UserError, match="absent is not a folder"):
         fetch(Data("flickr8k", str(tmp_path / "absent")), tmp_path)
+
+
+def test_a_file_that_cannot_be_read_stops_the_listing(root, tmp_path):
+    (root / "val2014/d.jpg").symlink_to("/proc/self/mem")  # reading its start gives EIO
+    with pytest.raises(OSError, match=r"d\.jpg"):
+        fetch(Data("coco", str(root)), tmp_path / "raw")
+
+
+def test_a_remembered_digest_does_not_outlive_a_change_of_the_same_size_and_date(
+    root, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("rlcap.data.digests.SETTLED", -1)
+    data, photo = Data("coco", str(root)), root / "val2014/c.jpg"
+    before, status = fetch(data, tmp_path / "raw"), photo.stat()
+    with monkeypatch.context() as patch:
+        patch.setattr("rlcap.data.digests.file_digest", None)  # nothing is read again
+        assert fetch(data, tmp_path / "raw") == before
+    while photo.stat().st_ctime_ns == status.st_ctime_ns:
+        photo.write_text("val2014/C.jpg")
+        os.utime(photo, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert fetch(data, tmp_path / "raw")["files"] == digests(root) != before["files"]
+
+
+def test_only_rlcaps_own_files_are_deleted_from_the_raw_folder(tmp_path):
+    raw = tmp_path / "raw"
+    fetch(Data("demo", scenes=Scenes(3, 1, 1)), raw)
+    for name in ("notes.txt", "scenes/mine.png", "scenes/train_00000.png", "val2014/a.jpg"):
+        write_text(raw / name, name)
+    files = fetch(Data("demo", scenes=Scenes(2, 1, 1)), raw)["files"]
+    assert files == {name: file_digest(raw / name) for name in files}
+    found = {path.relative_to(raw).as_posix() for path in raw.rglob("*") if path.is_file()}
+    moved = ("scenes/mine.png", "scenes/train_00000.png", "val2014/a.jpg")
+    assert found - {*files, "manifest.json"} == {"notes.txt", *(f"kept_1/{n}" for n in moved)}
+    assert [(raw / "kept_1" / name).read_text() for name in moved] == list(moved)
+
+
+def test_dvc_is_shown_just_the_names_that_a_dataset_may_have():
+    lines = (PROJECT / ".dvcignore").read_text(encoding="utf-8").splitlines()
+    shown = {line.removeprefix("!/data/raw/") for line in lines if line.startswith("!")}
+    assert shown == {"manifest.json", *RESERVED}
+
+
+@pytest.mark.parametrize(
+    ("listed", "photos", "expected"),
+    [
+        (["a.jpg", "b.jpg"], ["a.jpg", "sub/b.jpg"], False),
+        (["a.jpg", "b.jpg"], ["a.jpg", "link/deep/b.jpg"], True),
+        (["a.jpg", "b.jpg"], ["a.jpg"], True),  # a new link could bring b.jpg
+        (None, ["a.jpg"], True),  # or photos with captions beside them
+    ],
+)
+def test_when_dvc_could_miss_a_change(tmp_path, listed, photos, expected):
+    (tmp_path / "far").mkdir()
+    (tmp_path / "photos").mkdir()
+    (tmp_path / "photos/link").symlink_to(tmp_path / "far")
+    write_json(tmp_path / "c.json", dict.fromkeys(listed or (), "a kite"))
+    data = Data("custom", str(tmp_path / "photos"), captions=str(tmp_path / "c.json"))
+    data = data if listed else replace(data, captions="none")
+    assert dvc_could_miss_a_change(data, photos) is expected

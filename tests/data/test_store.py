@@ -1,3 +1,4 @@
+import fcntl
 import subprocess
 import sys
 import time
@@ -73,17 +74,28 @@ def test_bytes_depend_on_neither_time_nor_batching(tmp_path, store):
     assert (tmp_path / "b.h5").read_bytes() == store.path.read_bytes()
 
 
-def test_the_fingerprint_follows_encoder_ids_and_photos(tmp_path):
-    def fingerprint(encoder, photo, digest):
-        path = tmp_path / "f.h5"
-        write_store(path, encoder, [([photo], Features(torch.rand(1, 2)))], {photo: digest})
-        return FeatureStore(path).fingerprint
+def test_the_fingerprint_follows_encoder_ids_and_every_feature(tmp_path):
+    def fingerprint(encoder=ENCODER, photo="a", pooled=0.0, region=0.0):
+        features = Features(torch.full((1, 2), pooled), torch.full((1, 3, 2), region))
+        write_store(tmp_path / "f.h5", encoder, [([photo], features)])
+        return FeatureStore(tmp_path / "f.h5").fingerprint
 
-    first = fingerprint(ENCODER, "a", "1")
-    assert first == fingerprint(ENCODER, "a", "1")
-    assert first != fingerprint({"kind": "grid"}, "a", "1")
-    assert first != fingerprint(ENCODER, "b", "1")
-    assert first != fingerprint(ENCODER, "a", "2")
+    changes = ({}, {"encoder": {"kind": "grid"}}, {"photo": "b"}, {"pooled": 1.0}, {"region": 1.0})
+    assert fingerprint() == fingerprint()
+    assert len({fingerprint(**change) for change in changes}) == len(changes)
+
+
+def test_the_writer_takes_no_lock(tmp_path, features):
+    """A network disk would refuse it."""
+
+    def batches():
+        yield IDS, features
+        (partial,) = tmp_path.glob(".*.partial")
+        with partial.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # fails if the writer holds one
+
+    write_store(tmp_path / "a.h5", ENCODER, batches())
+    assert FeatureStore(tmp_path / "a.h5").ids == list(IDS)
 
 
 def test_a_failed_write_leaves_nothing(tmp_path, features):

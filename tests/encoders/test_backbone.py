@@ -138,7 +138,7 @@ def test_wrong_names_are_refused(random_timm):
     for change, message in [
         ({"model": "timm/resnet19"}, "timm has no model"),
         ({"source": "gone.pth"}, r"gone\.pth: no such weights file"),
-        ({"source": "none", "model": ""}, "check the encoder's `model`"),
+        ({"source": "none", "model": ""}, "check the network and the encoder's `model`"),
     ]:
         with pytest.raises(UserError, match=message):
             load_encoder(replace(settings, **change), CPU)

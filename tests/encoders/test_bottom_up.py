@@ -72,7 +72,7 @@ def test_photos_without_a_line_are_skipped_up_to_a_share(tmp_path, capsys):
     (tmp_path / "a.tsv").write_text(line(1))
     store = imported(tmp_path / "a.tsv", ["2", "1"], max_skipped=0.5)
     assert (store.ids, list(store.skipped)) == (["1"], ["2"])
-    assert "no line for 1 of 2 photos: 2" in capsys.readouterr().err
+    assert "photos without a line: 1 left out (2)" in capsys.readouterr().err
     with pytest.raises(UserError, match="max_skipped"):
         imported(tmp_path / "a.tsv", ["2", "1"], max_skipped=0.4)
 

@@ -67,6 +67,11 @@ def encoded(monkeypatch):
     return photos
 
 
+def damaged(photo):
+    photo.path.write_text("<html>")
+    return replace(photo, digest=file_digest(photo.path))
+
+
 def test_the_store_holds_what_captioning_computes(settings, photo_files, tmp_path):
     photos = photo_files(10)
     photos.append(replace(photos[0], id="a copy"))
@@ -100,7 +105,7 @@ def test_a_killed_run_resumes_to_the_same_bytes(
 
 def test_two_processes_share_the_photos(settings, photo_files, tmp_path, monkeypatch):
     photos, settings = photo_files(11), replace(settings, max_skipped=0.2)
-    photos[8].path.write_text("<html>")  # only the second process meets it
+    photos[8] = damaged(photos[8])  # only the second process meets it
     (tmp_path / "script.py").write_text(SHARED_RUN)
     (tmp_path / "job").write_bytes(pickle.dumps((settings, photos, tmp_path / "shared.h5")))
     run_twice(tmp_path / "script.py", tmp_path / "job")
@@ -138,7 +143,7 @@ def test_a_damaged_shard_is_made_again(settings, photo_files, tmp_path, capsys):
 
 def test_unreadable_photos_are_skipped_up_to_a_share(settings, photo_files, tmp_path, capsys):
     photos = photo_files(4)
-    photos[1].path.write_text("<html>")
+    photos[1] = damaged(photos[1])
     with pytest.raises(UserError, match=r"1 of 4 photos cannot be read, such as photo 1\.png"):
         extract_features(replace(settings, max_skipped=0.2), photos, tmp_path / "a.h5")
     assert not (tmp_path / "a.h5").exists()
@@ -149,6 +154,36 @@ def test_unreadable_photos_are_skipped_up_to_a_share(settings, photo_files, tmp_
         assert store.ids == ["photo 0.png", "photo 2.png", "photo 3.png"]
         assert "not an image" in store.skipped["photo 1.png"]
         assert f"skipping {photos[1].path}" in capsys.readouterr().err
+
+
+def test_a_photo_is_never_stored_under_anothers_digest(settings, photo_files, tmp_path):
+    first, second = photo_files(2)
+    original = first.path.read_bytes()
+    first.path.write_bytes(second.path.read_bytes())
+    with pytest.raises(UserError, match=r"photo 0\.png: changed since"):
+        extract_features(settings, [first, second], tmp_path / "a.h5")
+    first.path.write_bytes(original)
+    extract_features(settings, [first, second], tmp_path / "a.h5")
+    assert not torch.equal(*FeatureStore(tmp_path / "a.h5").read([0, 1], False).pooled)
+
+
+def test_a_failing_disk_is_no_damaged_photo(settings, photo_files, tmp_path):
+    photos = photo_files(2)
+    photos[1].path.unlink()
+    photos[1].path.symlink_to("/proc/self/mem")  # reading its start gives EIO
+    with pytest.raises(OSError, match=r"photo 1\.png"):
+        extract_features(replace(settings, max_skipped=1), photos, tmp_path / "a.h5")
+    assert not (tmp_path / "a.h5").exists()
+
+
+def test_another_library_version_encodes_again(
+    settings, photo_files, encoded, tmp_path, monkeypatch
+):
+    photos = photo_files(2)
+    extract_features(settings, photos, tmp_path / "a.h5")
+    monkeypatch.setattr("rlcap.provenance.version", lambda name: "99")
+    extract_features(settings, photos, tmp_path / "a.h5")
+    assert len(encoded) == 4
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])

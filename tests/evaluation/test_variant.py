@@ -9,14 +9,16 @@ from torch import nn
 
 from rlcap.config import NONE, Choices, Decoder, Evaluation, Variant
 from rlcap.data.batches import Dataset
+from rlcap.data.store import write_store
 from rlcap.data.vocabulary import EOS
 from rlcap.decoding.decode import Search
-from rlcap.decoding.tuning import TUNING, KnownScores, choose_decoder
+from rlcap.decoding.tuning import KnownScores, choose_decoder
+from rlcap.errors import UserError
 from rlcap.evaluation.habits import habits
 from rlcap.evaluation.variant import evaluate_variant
 from rlcap.files import read_json, write_json
 from rlcap.metrics.scorers import score
-from rlcap.models.model import Model, seed_folder
+from rlcap.models.model import TUNING, Model, load_model, seed_folder
 from support import plain, synthetic, tiny
 
 WORDS, LENGTH, SEEDS = 5, 6, (4, 2)
@@ -120,6 +122,7 @@ def test_an_interrupted_sweep_decodes_nothing_twice(setting, monkeypatch):
 
 def test_scores_from_training_spare_their_decoding_but_only_on_the_same_photos(setting):
     store, examples = setting.data.store, setting.data.examples
+    model = load_model(setting.folder / "model", torch.device("cpu"))
     for places, expected in ((SPLITS["val"], 9.0), (SPLITS["test"], setting.cider("val", 4, 0.3))):
         val = Dataset(
             [examples[i] for i in places], store, None, LENGTH, False, torch.device("cpu")
@@ -127,8 +130,28 @@ def test_scores_from_training_spare_their_decoding_but_only_on_the_same_photos(s
         known = KnownScores(setting.folder / "absent.json", val)
         known.scores[Decoder("lookahead", 4, 0.3)] = 9.0
         known.save(setting.folder / "model" / TUNING)
+        model.save()
         trials = setting.evaluate()[1]["seeds"][0]["trials"]["policy_weight"]
         assert trials[WEIGHTS.index(0.3)]["val_cider"] == pytest.approx(expected, abs=1e-5)
+
+
+def test_an_interrupted_sweep_is_not_resumed_on_other_features(setting, monkeypatch, tmp_path):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("rlcap.evaluation.variant.describe_steps", lambda *_, **__: 1 / 0)
+        setting.evaluate()
+    features = setting.data.store.read(range(49, -1, -1), regions=True)
+    setting.data.store.close()
+    write_store(tmp_path / "grid.h5", {}, [(setting.data.store.ids, features)])
+    resumed = setting.evaluate()
+    monkeypatch.setenv("RLCAP_SCRATCH", str(tmp_path / "fresh"))
+    assert resumed == setting.evaluate()
+
+
+def test_a_published_split_that_the_store_lacks_a_part_of_is_not_scored(setting, tmp_path):
+    store = setting.data.store
+    write_store(tmp_path / "grid.h5", {}, [(store.ids[:-1], store.read(range(49), regions=True))])
+    with pytest.raises(UserError, match=r"1 of the 20 photos of the test split .*\(49\)"):
+        setting.evaluate()
 
 
 def test_a_fixed_decoder_asks_validation_nothing_and_a_tie_goes_to_the_first():

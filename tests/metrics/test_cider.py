@@ -4,6 +4,7 @@ import torch
 from pycocoevalcap.cider.cider import Cider
 
 from rlcap.metrics.cider import CiderD
+from rlcap.metrics.ngrams import count
 
 
 def official(references, captions):
@@ -81,3 +82,18 @@ def test_a_copy_of_the_only_reference_scores_ten_and_padding_zero():
 def test_an_image_without_references_is_refused():
     with pytest.raises(ValueError, match="a reference for each"):
         CiderD([[[1]], []], torch.device("cpu"))
+
+
+def test_an_image_with_a_thousand_references_pads_few_others_and_moves_no_score(monkeypatch):
+    rng = np.random.default_rng(0)
+    references = [rng.integers(1, 9, (1001 if n == 7 else 2, 20)).tolist() for n in range(300)]
+    captions, compared = rng.integers(1, 9, (300, 20)), []
+
+    def noting(own, others):
+        compared.append(len(own) * others.numel())
+        return count(own, others)
+
+    monkeypatch.setattr("rlcap.metrics.cider.count", noting)
+    found = score(references, captions, np.arange(300))
+    np.testing.assert_allclose(found, official(references, captions), atol=1e-9)
+    assert max(compared) < 2e7

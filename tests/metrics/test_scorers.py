@@ -165,6 +165,7 @@ def test_spice_names_the_jars_it_lacks(fake_java, jars):
 def test_spice_command_and_parsing(fake_java, jars, tmp_path, monkeypatch, capfd, version, opens):
     log = tmp_path / "call.json"
     fake_java(FAKE_SPICE.format(version=version, log=str(log), scores=[0.1, 0.2, 0.6]))
+    (jars / "nashorn-core.jar").touch()
     monkeypatch.chdir(tmp_path)
 
     scores = score(CANDIDATES | {"c": "A red kite."}, REFERENCES, ["spice"], Path(jars.name))
@@ -174,7 +175,7 @@ def test_spice_command_and_parsing(fake_java, jars, tmp_path, monkeypatch, capfd
     arguments, items = json.loads(log.read_text())
     assert items[2] == {"image_id": 2, "test": "a red kite", "refs": REFERENCES["c"]}
     assert ("--add-opens=java.base/java.lang=ALL-UNNAMED" in arguments) == opens
-    *corenlp, spice_jar = arguments[arguments.index("-cp") + 1].split(os.pathsep)
+    *corenlp, spice_jar, _ = arguments[arguments.index("-cp") + 1].split(os.pathsep)
     assert corenlp == [str(jars.resolve() / name) for name in CORENLP_JARS]
     with zipfile.ZipFile(spice_jar) as jar:
         assert "edu/anu/spice/SpiceScorer.class" in jar.namelist()
@@ -183,8 +184,8 @@ def test_spice_command_and_parsing(fake_java, jars, tmp_path, monkeypatch, capfd
 def test_spice_on_a_new_java_takes_a_javascript_engine_from_the_folder(fake_java, jars, capsys):
     log = jars / "call.json"
     fake_java(FAKE_SPICE.format(version="17", log=str(log), scores=[0.1, 0.2, 0.6]))
-    score(CANDIDATES, REFERENCES, ["spice"], jars)
-    assert "JavaScript engine, which Java 17 lacks" in capsys.readouterr().err
+    with pytest.raises(UserError, match="JavaScript engine, which Java 17 lacks"):
+        score(CANDIDATES, REFERENCES, ["spice"], jars)
 
     (jars / "nashorn-core-15.4.jar").touch()
     score(CANDIDATES, REFERENCES, ["spice"], jars)
@@ -194,6 +195,6 @@ def test_spice_on_a_new_java_takes_a_javascript_engine_from_the_folder(fake_java
 
 
 def test_spice_that_skips_an_image_is_an_error(fake_java, jars, tmp_path):
-    fake_java(FAKE_SPICE.format(version="17", log=str(tmp_path / "call.json"), scores=[0.1, 0.2]))
+    fake_java(FAKE_SPICE.format(version="11", log=str(tmp_path / "call.json"), scores=[0.1, 0.2]))
     with pytest.raises(UserError, match="without a score for every image"):
         score(CANDIDATES, REFERENCES, ["spice"], jars)

@@ -1,13 +1,13 @@
 """The tuned layers against the PyTorch functions that they stand for."""
 
 import gc
+import subprocess
+import sys
 
 import pytest
 import torch
 from torch.nn import functional
 
-from rlcap.device import product_type
-from rlcap.errors import UserError
 from rlcap.models.attention import attention_scores, weighted_regions
 from rlcap.models.linear import Linear, Words, stepping
 from rlcap.models.pointwise import Dropout, tanh
@@ -92,7 +92,93 @@ def test_dropout_drops_entries_at_its_rate_and_independently(rate):
     assert torch.equal(Dropout(rate).eval()(ones), ones)
 
 
-def test_an_unknown_precision_is_refused(monkeypatch):
-    monkeypatch.setenv("RLCAP_PRECISION", "half")
-    with pytest.raises(UserError, match="RLCAP_PRECISION=half: expected float32 or bfloat16"):
-        product_type(torch.device("cpu"))
+class Recurrence(torch.nn.Module):
+    """Of our layers, or of PyTorch's with the same weights."""
+
+    def __init__(self, words, linear):
+        super().__init__()
+        torch.manual_seed(0)
+        self.words, self.linear = words(5, 3).double(), linear(3, 3).double()
+        self.start = torch.nn.Parameter(torch.randn(2, 3, dtype=torch.float64))
+
+    def forward(self):
+        state, losses = self.start, []
+        with stepping(self):
+            for words in torch.tensor([[0, 1], [1, 1], [4, 2]]):
+                state = self.linear(state * self.words(words)).tanh()
+                losses.append(state.square().sum())
+        return losses
+
+
+def input_first(network, losses):
+    torch.autograd.grad(losses[2], network.start, retain_graph=True)
+    losses[1].backward()
+
+
+def twice(network, losses):
+    losses[0].backward(retain_graph=True)
+    losses[2].backward()
+
+
+def one_weight_first(network, losses):
+    torch.autograd.grad(losses[2], network.words.weight, retain_graph=True)
+    losses[2].backward()
+
+
+def input_penalty(network, losses):
+    (slope,) = torch.autograd.grad(losses[2], network.start, create_graph=True)
+    (losses[2] + slope.square().sum()).backward()
+
+
+def third_order(network, losses):
+    value = losses[2]
+    for _ in range(2):
+        slopes = torch.autograd.grad(value, list(network.parameters()), create_graph=True)
+        value = sum(slope.square().sum() for slope in slopes)
+    value.backward()
+
+
+@pytest.mark.parametrize("use", [input_first, twice, one_weight_first, input_penalty, third_order])
+def test_any_series_of_backward_passes_gives_pytorchs_gradients(use):
+    gradients = []
+    for layers in ((Words, Linear), (torch.nn.Embedding, torch.nn.Linear)):
+        network = Recurrence(*layers)
+        use(network, network())
+        gradients.append([parameter.grad for parameter in network.parameters()])
+    torch.testing.assert_close(*gradients)
+
+
+def test_attention_scores_have_second_derivatives():
+    torch.manual_seed(0)
+    shapes, photo = [(2, 3, 4), (3, 4), (4,)], torch.tensor([1, 0, 1])
+    parts = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
+    assert torch.autograd.gradgradcheck(lambda k, q, w: attention_scores(k, photo, q, w), parts)
+
+
+ANOTHER_TORCH = """
+import torch
+def other_signature(*arguments):
+    raise RuntimeError("expected at most 3 arguments")
+{change}
+from rlcap.models.linear import Linear, stepping
+layer, inputs = Linear(300, 400), torch.randn(2, 64, 300)
+with stepping(layer):
+    found = torch.stack([layer(step) for step in inputs])
+expected = inputs @ layer.weight.T + layer.bias
+both = [(y, *torch.autograd.grad(y.square().mean(), layer.weight)) for y in (found, expected)]
+torch.testing.assert_close(*both)
+"""
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "torch.ops.mkldnn._reorder_linear_weight = other_signature",
+        "torch.ops.mkldnn._linear_pointwise = lambda x, w, *_: x.new_zeros(len(x), len(w))",
+        "del torch._C._current_graph_task_id",
+    ],
+)
+def test_linear_is_right_under_a_torch_whose_private_functions_differ(change):
+    code = ANOTHER_TORCH.format(change=change)
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

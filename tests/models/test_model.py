@@ -42,8 +42,12 @@ def test_a_folder_holds_the_whole_model(model):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "model.json: format version 2"),
-        ({"words": ["a"]}, "weights.safetensors: damaged, or not this model's: size mismatch"),
+        ({"format": 3}, "model.json: format version 3"),
+        ({"words": ["a"]}, "model.json: its sizes or words do not fit weights.safetensors"),
+        ({"words": ["café", "123"]}, "model.json: damaged or edited"),
+        ({"max_length": 6}, "model.json: damaged or edited"),
+        ({"format": 1}, "model.json: damaged or edited"),
+        ({"checksums": None}, "model.json: damaged or edited"),
         ({"max_length": 0}, "model.json: max_length: must be at least 1"),
         ({"networks": {"policy": {"architecture": "transformer", "heads": 3}}}, "must divide"),
         ({"encoder": None}, "model.json: encoder"),
@@ -54,6 +58,53 @@ def test_a_wrong_description_is_refused(model, change, message):
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(UserError, match=message):
         load_model(model.folder, CPU)
+
+
+@pytest.mark.parametrize("name", ["weights.safetensors", "frequencies.safetensors", "tuning.json"])
+def test_one_flipped_bit_is_refused(model, name):
+    (model.folder / name).write_bytes(bytes(64))
+    model.save()
+    content = bytearray((model.folder / name).read_bytes())
+    content[-4] ^= 1
+    (model.folder / name).write_bytes(content)
+    with pytest.raises(UserError, match=f"{name}: damaged or edited"):
+        load_model(model.folder, CPU)
+
+
+def test_a_description_may_be_saved_again_in_another_style(model):
+    path = model.folder / "model.json"
+    text = json.dumps(json.loads(path.read_text()), indent=8, sort_keys=True)
+    path.write_text(text, "utf-8-sig", newline="\r\n")
+    assert load_model(model.folder, CPU).vocabulary == model.vocabulary
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        {"hidden_size": 2000},
+        {"hidden_size": 10**30},
+        {"mlp_sizes": [7] * 5000},
+        {"word_size": 10**5},
+    ],
+    ids=lambda sizes: next(iter(sizes)),
+)
+def test_huge_sizes_are_refused_before_they_are_allocated_even_without_checksums(model, sizes):
+    path = model.folder / "model.json"
+    values = json.loads(path.read_text()) | {"format": 1}
+    values.pop("checksums", None)
+    values["networks"]["critic"] |= sizes
+    path.write_text(json.dumps(values))
+    allocated = []
+
+    def note(module, name, parameter):
+        allocated.extend([name] if parameter is not None and not parameter.is_meta else [])
+
+    with (
+        nn.modules.module.register_module_parameter_registration_hook(note),
+        pytest.raises(UserError, match=r"model\.json: its sizes"),
+    ):
+        load_model(model.folder, CPU)
+    assert not allocated
 
 
 def test_cut_off_weights_and_other_folders_are_refused(model):

@@ -6,6 +6,7 @@ import torch
 from rlcap.data.features import Features
 from rlcap.data.vocabulary import BOS, EOS, PAD, UNK
 from rlcap.decoding.rollout import rollout
+from rlcap.models import transformer
 from rlcap.models.actions import Choice, choose, pick
 from rlcap.models.policy import VISUAL
 from support import plain, tiny
@@ -68,6 +69,23 @@ def test_the_transformers_cache_follows_rows_that_are_repeated_and_dropped():
         hidden, looks = plain.transformer(policy, photo.pooled[0], photo.regions[0], (BOS, *words))
         assert_equal(step.hidden[row], hidden)
         assert_equal(step.attention[row, : len(looks)], looks)
+
+
+def test_a_photo_with_far_more_rows_than_the_others_pads_no_other(monkeypatch):
+    policy, photos = tiny.network("transformer", words=4), tiny.features((3, 1, 2, 2))
+    photo = torch.tensor([2, 0, *[2] * 9, 3])
+    tokens = torch.randint(4, 8, (len(photo), 3), generator=torch.Generator().manual_seed(0))
+
+    def teach():
+        hidden = policy.teach(policy.encode(photos), photo, tokens, Choice.GREEDY).hidden
+        return torch.cat([hidden.flatten(), tiny.gradient(hidden.sin().sum(), parameters)])
+
+    parameters = list(policy.parameters())
+    padded = teach()
+    monkeypatch.setattr(transformer, "EMPTY_SEATS", 0)
+    seats = transformer._seats(policy.encode(photos), photo, may_wait=True)
+    assert seats.size * len(seats.photo) < 2 * len(photo)
+    assert_equal(teach(), padded)
 
 
 def test_each_agent_owns_its_layers():

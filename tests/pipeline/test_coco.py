@@ -6,6 +6,7 @@ import shutil
 import zipfile
 
 import pytest
+import timm
 import torch
 import torchvision
 from safetensors.torch import save_file
@@ -37,6 +38,7 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
     sample, parts = real_data / "coco-sample", ("train2014", "val2014", "dataset_coco.json")
     archives = [zipped(sample, part, tmp_path) for part in parts]
     detector = random_weights(tmp_path, DETECTOR, weights_backbone=None, num_classes=3)
+    save_file(timm.create_model("resnet101").state_dict(), tmp_path / "resnet101.safetensors")
     with serve(tmp_path) as url:
         study = Study(
             tmp_path / "study",
@@ -44,8 +46,7 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
             "data.archives=" + json.dumps([{"url": f"{url}/{n}", "md5": m} for n, m in archives]),
             f"features.fc7.source={random_weights(tmp_path, 'vgg16')}",
             "features.fc7.image_size=32",
-            f"features.regions.source={detector}",
-            f"features.regions.model={DETECTOR}",
+            f"features.regions.source={tmp_path / 'resnet101.safetensors'}",
             "features.regions.image_size=64",
             *(f"runs.{name}.period=0.5" for name in ("ca_s3", "ca_s3_b")),
             *(f"{section}.sl.decoder.beam=3" for section in ("runs", "variants")),
@@ -76,3 +77,13 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
         assert last.split(",")[1] == steps
     assert study.json("models/sl/model.json")["feature_size"] == 4096
     assert study.repro() == []
+    for path in study.folder.glob("reports/tables/*"):
+        if path.stem not in ("all", "claims"):  # no claim has its variants here
+            assert "dataset: coco sample" in path.read_text(encoding="utf-8"), path.name
+    assert "resnet101.a1_in1k grid 6x6" in table
+
+    changes = ("kind=regions", f"model={DETECTOR}", f"source={detector}", "image_size=32")
+    study.run("rlcap", "preset", "coco", *(f"features.regions.{change}" for change in changes))
+    study.repro()
+    table = (study.folder / "reports/tables/huang_2.md").read_text(encoding="utf-8")
+    assert f"{DETECTOR} regions at 32 px, whose detector has seen the test photos" in table

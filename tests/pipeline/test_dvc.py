@@ -46,11 +46,12 @@ def undeclared(audit, stage):
     folder = Path(audit["folder"])
     declared = [folder / entry["path"] for entry in stage["deps"] + stage["outs"]]
     import_path = [folder / "stages", folder / "lib", folder / "lib/rlcap"]
+    own = [folder / "params.yaml", folder / "dvc.yaml"]  # DVC reads these for itself
     found = set()
     for path in [folder / name for name in audit["files"] + audit["modules"]]:
         if not path.is_relative_to(folder) or {"__pycache__", ".scratch"} & set(path.parts):
             continue
-        if path.exists() and path not in (*import_path, folder / "params.yaml"):
+        if path.exists() and path not in (*import_path, *own):
             found |= set() if any(map(path.is_relative_to, declared)) else {path}
     return found | (set(audit["params"]) - set(stage["params"]["params.yaml"]))
 
@@ -71,7 +72,11 @@ def test_the_audit_sees_each_dependency_that_is_left_out(study):
     for left_out in [dep for dep in stage["deps"] if dep["path"] != "none"]:
         deps = [dep for dep in stage["deps"] if dep is not left_out]
         assert undeclared(audit, stage | {"deps": deps}), left_out["path"]
-    assert undeclared(audit, stage | {"params": {"params.yaml": {}}}) == {"runs.ren_full", "seeds"}
+    assert undeclared(audit, stage | {"params": {"params.yaml": {}}}) == {
+        "runs.ren_full",
+        "seeds",
+        "precision",
+    }
 
 
 def test_training_imports_neither_dvc_nor_pycocoevalcap(study):

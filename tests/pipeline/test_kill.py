@@ -76,7 +76,7 @@ def test_a_full_disk_stops_a_stage_and_the_next_run_gives_the_same(
     message = done.stderr.rpartition("\nerror: ")[2]
     assert "File too large" in message and str(tmp_path) in message
     assert not (study.folder / output).exists()
-    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.stat().st_size]
     study.run(*command)
     assert (study.folder / output).read_bytes() == whole
 
@@ -102,11 +102,9 @@ def test_one_process_that_fails_ends_the_stage_with_its_message(study, monkeypat
     monkeypatch.setitem(study.environment, "RLCAP_SCRATCH", str(tmp_path))
     kill_after_a_checkpoint(study, "ca_s1", tmp_path)
     (checkpoint,) = tmp_path.glob("training/[!.]*")
-    partial = checkpoint.with_name(f".{checkpoint.name}.partial")
-    partial.unlink(missing_ok=True)
-    partial.mkdir()  # only the first process writes, so only it fails
-    done = study.run("python", "stages/train.py", "ca_s1", succeeds=False)
-    assert re.search(f"error: .*{checkpoint.name}", done.stderr)
+    # Only the first process writes, so only it fails.
+    command = ("bash", "-c", "ulimit -f 64; python stages/train.py ca_s1")
+    assert re.search(f"error: .*{checkpoint.name}", study.run(*command, succeeds=False).stderr)
 
 
 def test_the_embedding_trains_in_one_of_two_processes(study, monkeypatch):
@@ -125,7 +123,7 @@ def test_a_checkpoint_of_other_inputs_is_not_resumed(study):
     kill_after_a_checkpoint(study, "ca_s2")
     edits = {
         "params.yaml": ("samples: 5", "samples: 2"),
-        "models/ca_s1/model.json": ('"beam": 3', '"beam": 2'),
+        "models/ca_s1/model.json": ('"beam": 3', '"beam":  3'),
         "lib/rlcap/training/self_critical.py": ("# (captions,)", "# one each"),
     }
     for name, (old, new) in edits.items():

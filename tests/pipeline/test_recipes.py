@@ -14,15 +14,14 @@ RUNS = ("embedding", "sl", "value", "ren_full", "ca_s1", "ca_s2", "ca_s3")
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
 def test_other_pages_repeat_only_commands_that_are_run_here(page):
     lines = [line for block in recipes(page) for line in block.splitlines()]
-    quoted = {line for line in lines if re.match("dvc (exp|metrics|plots)", line)}
+    quoted = {line for line in lines if re.match("dvc (exp|metrics|plots)|git ", line)}
     assert quoted and quoted <= set("".join(recipes("docs/experiments.md")).splitlines())
 
 
 def test_every_recipe(tmp_path):
     study = Study(tmp_path / "study", "demo", *TINY_DEMO)
     study.keep(RUNS, ("ren_full", "ca_s2", "ca_s3"))
-    study.repro()
-    study.commit()
+    study.repro()  # and no commit: the lock and the reports are as new as `rlcap init` leaves them
     study.environment["PYTHONPATH"] = str(PROJECT / "tests/support/audit")
     study.environment["AUDIT_LOG"] = str(tmp_path / "audit.jsonl")
     done = {block: study.run("bash", "-ec", block) for block in recipes("docs/experiments.md")}
@@ -36,7 +35,9 @@ def test_every_recipe(tmp_path):
         (ref,) = (ref for ref in refs if ref.endswith(f"/{experiment}"))
         return json.loads(study.run("git", "show", f"{ref}:reports/{path}.json").stdout)
 
-    assert study.json("reports/headline.json")["split"] == "val"
+    assert (
+        json.loads(study.run("git", "show", "HEAD:reports/headline.json").stdout)["split"] == "val"
+    )
     assert [s for s in stages_run(of("--name mixed")) if "train" in s] == ["train@ca_s3"]
     assert "ca_s3.csv" in (study.folder / "dvc_plots/index.html").read_text(encoding="utf-8")
     assert stages_run(of("--name fixed")) == ["evaluate@ren_full", "report"]

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from rlcap.config import Decoder, Report, Run, Variant
-from rlcap.files import write_json, write_text
+from rlcap.files import file_digest, write_json, write_text
 from rlcap.report.build import build_report
 from rlcap.schema import build
 from support.study import PARAMS
@@ -52,7 +52,12 @@ class Results:
     def _write_dataset(self):
         (self.data / "raw").mkdir(parents=True)
         Image.new("RGB", (48, 32), "teal").save(self.data / "raw/photo.png")
-        photo = {"file": "photo.png", "digest": "", "split": "val", "tokens": []}
+        photo = {
+            "file": "photo.png",
+            "digest": file_digest(self.data / "raw/photo.png"),
+            "split": "val",
+            "tokens": [],
+        }
         photos = [photo | {"id": i, "captions": [f"a real {self.word}"]} for i in self.ids]
         for name in ("photos", "captions"):
             stored = {"format": 1, "name": "demo", "root": None, "photos": photos}

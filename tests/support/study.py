@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
+from PIL import Image
 
 from rlcap.study import create_study
 
@@ -34,6 +35,29 @@ TINY_DEMO = (
     *(f"runs.{name}.{key}" for name in ("sl", "ca_s1") for key in ("epochs=5", "lr=0.02")),
     *(f"runs.{name}.batch_size=4" for name in PARAMS["runs"]),
 )
+
+
+# The custom preset, with an encoder and a model that take a moment.
+TINY_CUSTOM = (
+    *(f"features.siglip.{key}={PARAMS['features']['grid'][key]}" for key in ("model", "revision")),
+    *(f"features.siglip.{setting}" for setting in ("image_size=32", "grid=0")),
+    *(f"runs.best.{setting}" for setting in ("epochs=1", "network.hidden_size=16")),
+    *(
+        f"{part}.best.decoder.{key}=4"
+        for part in ("runs", "variants")
+        for key in ("beam", "voters")
+    ),
+)
+
+
+def own_photos(folder, names, words=4):
+    """Different photos in `folder`, and a caption file beside it."""
+    for number, name in enumerate(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (40, 30), (20 * number % 256, number, 99)).save(folder / name)
+    rows = (f"{name},{'kite ' * (words - 1)}{n % 2}\n" for n, name in enumerate(names))
+    folder.with_name("captions.csv").write_text("image,caption\n" + "".join(rows))
+    return f"data.root={folder}", f"data.captions={folder.with_name('captions.csv')}"
 
 
 class Study:
@@ -73,6 +97,11 @@ class Study:
         values = yaml.safe_load(path.read_text(encoding="utf-8"))
         yield values
         path.write_text(yaml.safe_dump(values, sort_keys=False), encoding="utf-8")
+
+    def edit(self, path, old, new):
+        text = (self.folder / path).read_text(encoding="utf-8")
+        assert old in text
+        (self.folder / path).write_text(text.replace(old, new), encoding="utf-8")
 
     def keep(self, runs, variants):
         """Remove all other entries."""

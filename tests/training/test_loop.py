@@ -72,7 +72,8 @@ def test_an_interrupted_run_equals_an_unbroken_one(runs, data, tmp_path, monkeyp
 
 
 @pytest.mark.parametrize(
-    ("scores", "best"), [((1, 3, 2, 3), 1), ((5, 1, 5, 2), 0), ((1, 2, 3, 4), 3)]
+    ("scores", "best"),
+    [((0, 1e-178, 0, 1e-9), 0), ((1, 3, 2, 3), 1), ((5, 1, 5, 2), 0), ((1, 2, 3, 4), 3)],
 )
 def test_the_best_validated_weights_are_kept(runs, data, tmp_path, scores, best):
     task, seen = synthetic.task(runs, "sl", data), []

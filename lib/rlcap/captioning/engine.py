@@ -17,6 +17,7 @@ from rlcap.encoders.load import restore_encoder
 from rlcap.errors import UserError
 from rlcap.files import file_digest, value_digest
 from rlcap.models.model import load_model, stored_files
+from rlcap.precision import computing_in
 from rlcap.provenance import ENCODER_LIBRARIES, arithmetic
 from rlcap.schema import build
 from rlcap.scratch import code_digest
@@ -56,6 +57,7 @@ class Engine:
         beam = max(build(Width, n, "the number of captions"), settings.beam)
         return replace(self.search, settings=replace(settings, beam=beam))
 
+    @computing_in("float32")
     def caption(self, prepared: Sequence[Tensor], n: int) -> list[list[Caption]]:
         """The `n` best captions of each photo that `encoder.prepare` has made ready."""
         search, rows, found = self.search_for(n), self.encoder.encode(prepared), []
@@ -69,6 +71,7 @@ class Engine:
             raise UserError(f"{self.folders[0]}: gives no caption; its weights may be damaged")
         return found
 
+    @computing_in("float32")
     def explain(self, image: Image, n: int = 1) -> dict[str, Image]:
         """The figures of the first of the `n` best captions."""
         from rlcap.captioning.explain import draw_figures  # Matplotlib takes a second to import

@@ -15,12 +15,16 @@ from rlcap.data.prepared import Example
 from rlcap.data.store import FeatureStore
 from rlcap.data.vocabulary import PAD, Vocabulary
 
+MOST_REFERENCES = (
+    100  # of one photo in one training step, whose memory and gradient they would fill
+)
+
 
 @dataclass(frozen=True)
 class Batch:
     index: Tensor  # (photos,): their places in the dataset
     features: Features
-    tokens: Tensor  # (captions, steps): every reference of these photos
+    tokens: Tensor  # (captions, steps): the references of these photos
     photo: Tensor  # (captions,): each one's row in `features`
     share: float = 1.0  # its weight in the step's loss, if other processes hold the rest
 
@@ -78,17 +82,29 @@ class Dataset:
         return self._read(index).to(self.device)
 
     def batch(self, index: Tensor) -> Batch:
-        return self._assemble(index, self._read(index))
+        references = [self.tokens[i] for i in index.tolist()]
+        return self._assemble(index, references, self._read(index))
 
-    def batches(self, indices: Sequence[Tensor]) -> Iterator[Batch]:
-        """Each is read from disk while the one before it is in use."""
+    def in_turn(self, photo: int, epoch: int) -> Tensor:
+        """The references that a photo trains on. If it has too many, each epoch takes the next."""
+        tokens = self.tokens[photo]
+        if len(tokens) <= MOST_REFERENCES:
+            return tokens
+        return tokens.roll(-epoch * MOST_REFERENCES, dims=0)[:MOST_REFERENCES]
+
+    def batches(self, indices: Sequence[Tensor], epoch: int = 0) -> Iterator[Batch]:
+        """For training. Each is read from disk while the one before it is in use."""
+
+        def assemble(index: Tensor, features: Features) -> Batch:
+            return self._assemble(index, [self.in_turn(i, epoch) for i in index.tolist()], features)
+
         if self._resident is not None or not indices:
-            yield from map(self.batch, indices)
+            yield from (assemble(index, self._read(index)) for index in indices)
             return
         with ThreadPoolExecutor(1) as reader:
             ahead = reader.submit(self._read, indices[0])
             for following, index in enumerate(indices, 1):
-                batch = self._assemble(index, ahead.result())
+                batch = assemble(index, ahead.result())
                 if following < len(indices):
                     ahead = reader.submit(self._read, indices[following])
                 yield batch
@@ -98,8 +114,7 @@ class Dataset:
             return self._resident.read(index)
         return self.store.read([self.rows[i] for i in index.tolist()], self.regions)
 
-    def _assemble(self, index: Tensor, features: Features) -> Batch:
-        references = [self.tokens[i] for i in index.tolist()]
+    def _assemble(self, index: Tensor, references: list[Tensor], features: Features) -> Batch:
         photo = torch.repeat_interleave(torch.tensor([len(tokens) for tokens in references]))
         tokens, device = torch.cat(references), self.device
         tokens = tokens[:, (tokens != PAD).any(dim=0)]

@@ -23,7 +23,6 @@ from rlcap.models.hidden_value import HiddenValue
 from rlcap.models.linear import stepping
 from rlcap.models.policy import Policy
 from rlcap.models.value import ValueNetwork
-from rlcap.precision import computing_in
 
 ROWS_ON_A_CPU, ROWS_ON_A_GPU = 500, 2000  # photos times beams, at once
 
@@ -45,7 +44,6 @@ class Search:
         return self.ranked(features).tokens[:, 0]
 
     @torch.no_grad()
-    @computing_in("float32")
     def ranked(self, features: Features) -> Beams:
         """All the beams, each photo's caption first."""
         settings = self.settings

@@ -11,7 +11,6 @@ from rlcap.data.vocabulary import BOS
 from rlcap.decoding.decode import Search
 from rlcap.models.actions import Choice, pick
 from rlcap.models.linear import stepping
-from rlcap.precision import computing_in
 
 MOST_CANDIDATES = 20  # a shortlist may be the whole vocabulary
 
@@ -30,7 +29,6 @@ class Trace:
 
 
 @torch.no_grad()
-@computing_in("float32")
 def trace(search: Search, features: Features, tokens: Tensor) -> Trace:
     """The gates are greedy, as in the search, so these are the states that the winning beam had."""
     policy, rows = search.policy, torch.arange(len(tokens), device=tokens.device)

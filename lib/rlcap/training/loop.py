@@ -16,7 +16,6 @@ from rlcap import distributed
 from rlcap.config import Precision, Run
 from rlcap.data.batches import Batch, Dataset
 from rlcap.errors import UserError
-from rlcap.precision import computing_in
 from rlcap.provenance import environment
 from rlcap.schema import build
 from rlcap.training.checkpoint import History, TrainingState
@@ -61,7 +60,7 @@ def train(
         for epoch in range(history.step // per_epoch, run.epochs):
             task.networks.train()
             batches = dataset.shuffled(run.batch_size, run.seed, epoch)
-            for batch in own_batches(task, dataset, batches[history.step % per_epoch :]):
+            for batch in own_batches(task, dataset, batches[history.step % per_epoch :], epoch):
                 for group in state.optimizer.param_groups:
                     group["lr"] = learning_rate(run, history.step, per_epoch)
                 logs = stepper(batch, Progress(history.step, epoch, total, state.memory))
@@ -91,18 +90,20 @@ def learning_rate(run: Run, step: int, per_epoch: int) -> float:
     return run.lr * warm * run.lr_decay ** (step // per_epoch // run.decay_every)
 
 
-def own_batches(task: Task, dataset: Dataset, indices: Sequence[Tensor]) -> Iterator[Batch]:
+def own_batches(
+    task: Task, dataset: Dataset, indices: Sequence[Tensor], epoch: int = 0
+) -> Iterator[Batch]:
     """This process's photos of each batch, weighted by its part of the batch's captions."""
 
     def captions(index: Tensor) -> int:
         if task.per_reference:
-            return sum(len(dataset.tokens[i]) for i in index.tolist())
+            return sum(len(dataset.in_turn(i, epoch)) for i in index.tolist())
         return len(index)
 
     parts = [distributed.share(index) for index in indices]
     # A process that is left without a photo must still join the step. It does so with no weight.
     filled = [part if len(part) else index[:1] for part, index in zip(parts, indices, strict=True)]
-    for batch, part, index in zip(dataset.batches(filled), parts, indices, strict=True):
+    for batch, part, index in zip(dataset.batches(filled, epoch), parts, indices, strict=True):
         yield replace(batch, share=captions(part) / captions(index))
 
 
@@ -122,7 +123,6 @@ def _start(task: Task, run: Run, checkpoint: Path, name: str) -> TrainingState:
 
 
 @torch.no_grad()
-@computing_in("float32")
 def _validate(task: Task, state: TrainingState, epoch: int, name: str) -> None:
     history = state.history
     scores = task.validation(dict(state.averaged.eval().items()))
