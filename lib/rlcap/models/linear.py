@@ -81,6 +81,10 @@ def _linear_gradients(dtype: torch.dtype, inputs: Tensor, gradient: Tensor) -> t
 
 
 class Words(Deferred, nn.Embedding):
+    def reset_parameters(self) -> None:
+        if not self.weight.is_meta:  # there, drawing numbers would import all of torch.compile
+            super().reset_parameters()
+
     def bind(self) -> Callable[[Tensor], Tensor]:
         notes: Notes = {}
         gradients = partial(_table_gradients, len(self.weight))

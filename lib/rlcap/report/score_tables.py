@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from rlcap.config import SAMPLING
+from rlcap.config import SAMPLING, VISION_TRANSFORMERS
 from rlcap.report.bootstrap import Estimate
 from rlcap.report.published import published
 from rlcap.report.results import Result, Scored
@@ -67,6 +67,9 @@ def notes(results: Iterable[Result]) -> list[str]:
         text += (
             " This is a sample of the dataset, so its scores do not compare with published ones."
         )
+    from_the_web = any(r.facts["features"].startswith(VISION_TRANSFORMERS) for r in results)
+    if from_the_web and results[0].facts["dataset"] not in ("demo", "custom"):
+        text += " SigLIP and DINOv2 learned from photos on the web, which may include these."
     runs = dict.fromkeys(run for result in results for run in result.unhelpful)
     kept = "No epoch validated better than the start, so these runs did not help: "
     return [text, *([f"{kept}{', '.join(runs)}."] if runs else [])]
