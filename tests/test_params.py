@@ -90,6 +90,12 @@ def test_a_preset_with_another_dataset_is_still_the_studys_own_and_cuts_no_capti
     assert [corpus["max_length"] for corpus in values(params)["corpora"].values()] == [25, "auto"]
 
 
+def test_a_mistyped_preset_in_the_file_is_not_taken_for_another(params):
+    edit(params, "preset: demo", "preset: Demo")
+    with pytest.raises(SystemExit, match="preset: there is no Demo; did you mean demo"):
+        main(["preset", "demo", "eval.split=val"])
+
+
 def test_each_switch_keeps_the_old_file_and_says_what_changed(params, capsys):
     main(["preset", "demo", "runs.best.lr=0.5"])
     first = params.read_bytes()

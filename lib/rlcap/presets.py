@@ -15,7 +15,7 @@ from rlcap.config import AUTO, NONE, Study
 from rlcap.errors import UserError
 from rlcap.files import read_text, write_text
 from rlcap.private import keep_out_of_git
-from rlcap.rules import check_study
+from rlcap.rules import check_known, check_study
 from rlcap.schema import suggest
 from rlcap.watch import watch_files
 
@@ -52,6 +52,8 @@ def apply_preset(
         _load(params) if params.exists() else _preset(name, presets) for _ in range(2)
     )
     own = _own_preset(before)
+    if "preset" in before and not reset:
+        check_known(own, known, f"{params}: preset")
     started_from = _preset(own if own in known else BASE, presets)
     switches = params.exists() and (reset or name != own)
     if switches:

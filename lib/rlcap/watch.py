@@ -1,17 +1,22 @@
-"""Make DVC see the inputs that a variable in `dvc.yaml` cannot name, by editing that file."""
+"""Make DVC see the inputs that a variable in `dvc.yaml` cannot name, by editing that file.
 
-import io
+The edits are to its text, since writing it out again would move every line.
+"""
+
+import json
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
+import yaml
 
+from rlcap.errors import UserError
 from rlcap.files import read_json, read_text, write_json, write_text
 
 PIPELINE = Path("dvc.yaml")
+ALWAYS = "always_changed: true  # set by this stage, as DVC could miss a change to your files"
 # Which of the features stages' dependencies were added here. They depend on this file too, or
 # DVC's run cache would file the run that adds one under the dependencies that lacked it.
 ADDED = Path("stages/watched.json")
@@ -19,15 +24,15 @@ ADDED = Path("stages/watched.json")
 
 def always_list_files(needed: bool, pipeline: Path = PIPELINE) -> None:
     """Have `download` run at each `dvc repro`, or no longer. What follows it goes by its result."""
-    with _editing(pipeline) as stages:
-        if stages["download"].get("always_changed", False) == needed:
-            return
-        if needed:
-            stages["download"]["always_changed"] = True
-        else:
-            del stages["download"]["always_changed"]
-    when = "each time, as DVC could miss a change" if needed else "only after a change"
-    print(f"{pipeline}: download now looks at your files {when}", file=sys.stderr)
+    text = read_text(pipeline)
+    stage = _find(text, pipeline, "stages", "download")
+    keys = [key for key, _ in stage.value]
+    line, start = f"{ALWAYS}\n{' ' * keys[0].start_mark.column}", keys[0].start_mark.index
+    if needed and "always_changed" not in [key.value for key in keys]:
+        write_text(pipeline, text[:start] + line + text[start:], through=True)
+        print(f"{pipeline}: download will look at your files at each run", file=sys.stderr)
+    elif not needed and line in text:
+        write_text(pipeline, text.replace(line, ""), through=True)
 
 
 def watch_files(
@@ -40,12 +45,17 @@ def watch_files(
     after = {key: paths for key, paths in wanted.items() if _exist(paths, study)}
     if after == before:
         return
-    with _editing(study / PIPELINE) as stages:
-        deps = stages["features"]["do"]["deps"]
-        for path in _as_written(before.values()):
-            if path in deps:
-                deps.remove(path)
-        deps.extend(_as_written(after.values()))
+    pipeline = study / PIPELINE
+    text = read_text(pipeline)
+    deps = _find(text, pipeline, "stages", "features", "do", "deps")
+    first, old, new = deps.value[0].start_mark, _as_written(before), _as_written(after)
+    for dep, following in reversed(list(pairwise(deps.value))):
+        if dep.value in (*old, *new):
+            text = text[: dep.start_mark.index] + text[following.start_mark.index :]
+    indent = " " * first.column
+    between = f",\n{indent}" if deps.flow_style else f"\n{indent[2:]}- "
+    added = "".join(json.dumps(path, ensure_ascii=False) + between for path in new)
+    write_text(pipeline, text[: first.index] + added + text[first.index :], through=True)
     write_json(study / ADDED, after)
 
 
@@ -53,19 +63,16 @@ def _exist(paths: list[str], study: Path) -> bool:
     return bool(paths) and all((study / path).exists() for path in paths)
 
 
-def _as_written(groups: Iterable[list[str]]) -> list[str]:
-    return sorted({path.replace("${", "\\${") for paths in groups for path in paths})
+def _as_written(files: Mapping[str, list[str]]) -> list[str]:
+    return sorted({path.replace("${", "\\${") for paths in files.values() for path in paths})
 
 
-@contextmanager
-def _editing(pipeline: Path) -> Iterator[Any]:
-    """The stages. Comments are kept, and a file that was not changed is not written."""
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 120
-    document = yaml.load(read_text(pipeline))
-    before, after = io.StringIO(), io.StringIO()
-    yaml.dump(document, before)
-    yield document["stages"]
-    yaml.dump(document, after)
-    if after.getvalue() != before.getvalue():
-        write_text(pipeline, after.getvalue())
+def _find(text: str, pipeline: Path, *keys: str) -> Any:
+    """A node of the file, which knows its place in the text."""
+    try:
+        node = yaml.compose(text, yaml.SafeLoader)
+        for key in keys:
+            node = {name.value: value for name, value in node.value}[key]
+    except (yaml.YAMLError, KeyError):
+        raise UserError(f"{pipeline}: cannot find {'.'.join(keys)} in it") from None
+    return node
