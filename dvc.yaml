@@ -4,7 +4,7 @@ stages:
   download:
     cmd: python stages/download.py
     params: [data]
-    deps: ["${data.root}", "${data.captions}",
+    deps: ["${data.root}", "${data.captions}", stages/watched/download.json,
            stages/download.py, lib/rlcap/data, lib/rlcap/private.py, lib/rlcap/scratch.py, lib/rlcap/watch.py,
            stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
            lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
@@ -25,7 +25,7 @@ stages:
     do:
       cmd: python stages/features.py ${key}
       params: ["features.${key}"]
-      deps: [data/raw, data/prepared/photos.json, "${item.source}", stages/watched.json,
+      deps: [data/raw, data/prepared/photos.json, "${item.source}", stages/watched/features.json,
              stages/features.py, lib/rlcap/data, lib/rlcap/encoders, lib/rlcap/device.py, lib/rlcap/distributed.py,
              lib/rlcap/precision.py, lib/rlcap/private.py, lib/rlcap/provenance.py, lib/rlcap/scratch.py, lib/rlcap/watch.py,
              stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,

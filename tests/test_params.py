@@ -83,8 +83,12 @@ def test_the_studys_own_preset_changes_only_the_keys_given(params, capsys):
     assert values(params)["runs"]["best"]["lr"] == 0.0015
 
 
-def test_a_preset_with_another_dataset_is_still_the_studys_own_and_cuts_no_caption(params):
+@pytest.mark.parametrize(
+    "line", ["preset: flickr8k", "#", "preset: demo"], ids=["", "old", "merged"]
+)
+def test_a_preset_with_another_dataset_is_still_the_studys_own_and_cuts_no_caption(params, line):
     main(["preset", "flickr8k", "data.name=custom", "corpora.ren.max_length=25"])
+    edit(params, "preset: flickr8k", line)
     main(["preset", "flickr8k", "eval.split=val"])
     assert values(params)["data"]["name"] == "custom"
     assert [corpus["max_length"] for corpus in values(params)["corpora"].values()] == [25, "auto"]

@@ -17,13 +17,13 @@ def test_edits_to_the_pipeline_change_nothing_else_and_can_be_taken_back(tmp_pat
     for file in files:
         file.touch()
     for _ in range(2):
-        always_list_files(True, pipeline)
+        always_list_files(True, tmp_path)
         watch_files({"one": files[:2]}, tmp_path)
         watch_files({"two": files[1:]}, tmp_path)
     expected["stages"]["download"]["always_changed"] = True
     expected["stages"]["features"]["do"]["deps"][:0] = map(str, files)
     assert yaml.safe_load(pipeline.read_text()) == expected
 
-    always_list_files(False, pipeline)
+    always_list_files(False, tmp_path)
     watch_files({}, tmp_path, is_all=True)
     assert pipeline.read_text() == original

@@ -13,7 +13,9 @@ from types import TracebackType
 INTERRUPTED = "interrupted; run the same command again to go on"
 # PyTorch and the libraries under it have no class for most of these.
 OUT_OF_MEMORY = re.compile(
-    "out of memory|can't allocate memory|not enough memory|bad_alloc|ALLOC_FAILED", re.IGNORECASE
+    "out of memory|can't allocate memory|not enough memory|bad_alloc|ALLOC_FAILED"
+    "|failed to map segment",
+    re.IGNORECASE,
 )
 
 
@@ -38,7 +40,10 @@ def is_out_of_memory(error: BaseException) -> bool:
     return (
         isinstance(error, MemoryError)
         or (isinstance(error, OSError) and error.errno == errno.ENOMEM)
-        or (isinstance(error, RuntimeError) and OUT_OF_MEMORY.search(str(error)) is not None)
+        or (
+            isinstance(error, RuntimeError | ImportError | OSError)
+            and bool(OUT_OF_MEMORY.search(str(error)))
+        )
     )
 
 
@@ -79,7 +84,8 @@ def exit_cleanly() -> None:
         kind: type[BaseException], error: BaseException, trace: TracebackType | None
     ) -> None:
         if line := explain(error):
-            print(line, file=sys.stderr)
+            print(line, file=sys.stderr, flush=True)
+            os._exit(1)  # the libraries' exit handlers would fail in their turn without memory
         else:
             sys.__excepthook__(kind, error, trace)
 

@@ -22,7 +22,7 @@ from rlcap.watch import watch_files
 BASE = "demo"  # holds every key; another preset holds what differs
 OWN_ENTRIES = ("corpora", "runs", "variants")  # entries that the user has added here stay
 ONLY = "only"  # in a preset: by section, the entries of the base that it keeps
-# DVC deletes what lies here before it runs a stage.
+# Where the stages write.
 OUTPUTS = ("data/raw", "data/prepared", "data/features", "models", "reports")
 
 
@@ -51,13 +51,15 @@ def apply_preset(
     before, values = (
         _load(params) if params.exists() else _preset(name, presets) for _ in range(2)
     )
-    own = _own_preset(before)
     if "preset" in before and not reset:
-        check_known(own, known, f"{params}: preset")
-    started_from = _preset(own if own in known else BASE, presets)
+        check_known(before["preset"], known, f"{params}: preset")
+    whole = {each: _preset(each, presets) for each in known}
+    own = _own_preset(before, whole, name)
     switches = params.exists() and (reset or name != own)
     if switches:
-        _switch(values, started_from, _preset(name, presets))
+        _switch(values, whole[own], _preset(name, presets))
+    elif "preset" in values:
+        values["preset"] = name
     was_custom = leaves(values).get("data.name") == "custom"
     given = {_override(values, override) for override in overrides}
     check_study(values, params)
@@ -73,14 +75,21 @@ def apply_preset(
     _yaml().dump(values, text)
     write_text(params, text.getvalue(), through=True)
     _guard_inputs(study, params.parent)
-    return Applied(
-        study, describe_changes(before, values, started_from if switches else {}), backup
-    )
+    return Applied(study, describe_changes(before, values, whole[own] if switches else {}), backup)
 
 
-def _own_preset(values: Any) -> str:
-    """A file that does not say is taken to be from the preset of its dataset."""
-    return str(values.get("preset") or leaves(values).get("data.name"))
+def _own_preset(values: Any, presets: dict[str, Any], wanted: str) -> str:
+    """The one that the file names. If it names none, or is more like `wanted`, the nearest."""
+    own = leaves(values)
+    own.pop("preset", None)
+
+    def likeness(name: str) -> tuple[int, bool]:
+        theirs = leaves(presets[name])
+        return sum(theirs.get(key) == value for key, value in own.items()), name == named
+
+    named = values.get("preset")
+    nearest = max(presets, key=likeness)
+    return named if named in list(presets) and nearest != wanted else nearest
 
 
 def _preset(name: str, presets: Path) -> Any:
@@ -166,7 +175,7 @@ def _check_apart(path: Path, study: Path, key: str) -> None:
     for output in OUTPUTS:
         if path.is_relative_to(study / output) or (study / output).is_relative_to(path):
             raise UserError(
-                f"{key}: {path} overlaps {output}, which `dvc repro` replaces; "
+                f"{key}: {path} overlaps {output}, where `dvc repro` writes; "
                 "move your files out of it"
             )
 

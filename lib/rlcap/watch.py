@@ -17,13 +17,15 @@ from rlcap.files import read_json, read_text, write_json, write_text
 
 PIPELINE = Path("dvc.yaml")
 ALWAYS = "always_changed: true  # set by this stage, as DVC could miss a change to your files"
-# Which of the features stages' dependencies were added here. They depend on this file too, or
-# DVC's run cache would file the run that adds one under the dependencies that lacked it.
-ADDED = Path("stages/watched.json")
+# What was edited. Each stage depends on its file, so DVC files the run that makes an edit under
+# the edited state, and runs the stage again if Git takes the edit back.
+FLAGGED, ADDED = (Path(f"stages/watched/{stage}.json") for stage in ("download", "features"))
 
 
-def always_list_files(needed: bool, pipeline: Path = PIPELINE) -> None:
+def always_list_files(needed: bool, study: Path = Path()) -> None:
     """Have `download` run at each `dvc repro`, or no longer. What follows it goes by its result."""
+    write_json(study / FLAGGED, {"always_changed": needed})
+    pipeline = study / PIPELINE
     text = read_text(pipeline)
     stage = _find(text, pipeline, "stages", "download")
     keys = [key for key, _ in stage.value]
@@ -70,7 +72,7 @@ def _as_written(files: Mapping[str, list[str]]) -> list[str]:
 def _find(text: str, pipeline: Path, *keys: str) -> Any:
     """A node of the file, which knows its place in the text."""
     try:
-        node = yaml.compose(text, yaml.SafeLoader)
+        node: Any = yaml.compose(text, yaml.SafeLoader)
         for key in keys:
             node = {name.value: value for name, value in node.value}[key]
     except (yaml.YAMLError, KeyError):

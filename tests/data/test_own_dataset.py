@@ -175,6 +175,15 @@ def test_copies_of_a_photo_draw_one_split(capsys):
     assert check(capsys, captions, "--images", ROOT)["splits"] == Counter(after.values())
 
 
+def test_a_copy_under_a_longer_name_moves_no_photo():
+    photos(DATASET)
+    before = prepare(write(Path(), "comma.csv", DATASET))
+    for name in DATASET:
+        (ROOT / f"Copy of {name}").write_bytes((ROOT / name).read_bytes())
+    both = DATASET | {f"Copy of {name}": captions for name, captions in DATASET.items()}
+    assert prepare(write(Path(), "comma.csv", both)).items() > before.items()
+
+
 def test_a_copy_of_a_photo_that_is_held_out_does_not_train(capsys):
     names = [f"{split}/{n}.png" for split in ("train", "val", "test") for n in range(4)]
     photos(names)

@@ -74,8 +74,12 @@ def test_archives_unpack_to_the_same_dataset(root, tmp_path):
             for path in paths
         )
         manifest = fetch(Data("coco", archives=archives), tmp_path / "raw")
-    assert manifest["root"] is None
-    assert manifest["files"] == digests(root) == digests(tmp_path / "raw")
+        assert fetch(Data("coco", archives=archives), tmp_path / "raw") == manifest
+    assert manifest["files"] == digests(root) == digests(Path(manifest["root"]))
+    assert {path.name for path in (tmp_path / "raw").iterdir()} == {
+        "manifest.json",
+        "rlcap_download",
+    }
 
 
 def test_the_demo_manifest_has_the_same_bytes_in_any_folder(tmp_path):
@@ -129,15 +133,15 @@ def test_only_rlcaps_own_files_are_deleted_from_the_raw_folder(tmp_path):
     files = fetch(Data("demo", scenes=Scenes(2, 1, 1)), raw)["files"]
     assert files == {name: file_digest(raw / name) for name in files}
     found = {path.relative_to(raw).as_posix() for path in raw.rglob("*") if path.is_file()}
-    moved = ("scenes/mine.png", "scenes/train_00000.png", "val2014/a.jpg")
-    assert found - {*files, "manifest.json"} == {"notes.txt", *(f"kept_1/{n}" for n in moved)}
+    moved, left = ("scenes/mine.png", "scenes/train_00000.png"), ("notes.txt", "val2014/a.jpg")
+    assert found - {*files, "manifest.json"} == {*left, *(f"kept_1/{n}" for n in moved)}
     assert [(raw / "kept_1" / name).read_text() for name in moved] == list(moved)
 
 
 def test_dvc_is_shown_just_the_names_that_a_dataset_may_have():
     lines = (PROJECT / ".dvcignore").read_text(encoding="utf-8").splitlines()
     shown = {line.removeprefix("!/data/raw/") for line in lines if line.startswith("!")}
-    assert shown == {"manifest.json", *RESERVED}
+    assert {name.partition("/")[0] for name in shown} == {"manifest.json", *RESERVED}
 
 
 @pytest.mark.parametrize(

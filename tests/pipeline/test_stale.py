@@ -46,6 +46,8 @@ def test_changes_behind_a_linked_folder_are_seen(tmp_path):
     study.repro("features")
     before = pooled(study)
     assert study.repro("features") == ["download"]
+    study.run("git", "commit", "--message", "The lock alone", "dvc.lock")
+    study.run("git", "stash")
 
     Image.new("RGB", (40, 30), "gold").save(far / "last.png")
     study.repro("features")

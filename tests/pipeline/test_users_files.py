@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from rlcap.files import write_text
 from support.study import TINY_CUSTOM, Study, own_photos
 
 NAMES = [f"{n:02}.png" for n in range(12)]
@@ -45,10 +46,13 @@ def test_files_in_data_raw_are_neither_deleted_nor_pushed(tmp_path):
     study = without_training(
         Study(tmp_path / "s", "demo", "data.scenes={train: 9, val: 1, test: 1}")
     )
-    mine = study.folder / "data/raw/holiday/a.jpg"
-    mine.parent.mkdir(parents=True)
-    mine.write_text("private")
+    raw = study.folder / "data/raw"
+    mine = [raw / name for name in ("a.jpg", "train2014/a.jpg", "dataset_coco.json")]
+    for path in mine:
+        write_text(path, "private")
     study.repro()
+    write_text(raw / "scenes/mine.png", "private")
+    assert study.repro() == []
     study.run("dvc", "remote", "add", "--default", "storage", tmp_path / "storage")
     study.commit()
     study.run("dvc", "push")
@@ -56,11 +60,8 @@ def test_files_in_data_raw_are_neither_deleted_nor_pushed(tmp_path):
     study.run("git", "reset", "--hard")
     study.run("dvc", "checkout", "--force")
     study.run("dvc", "exp", "apply", "one")
-    assert mine.read_text() == "private"
-    assert {path.name for path in mine.parents[1].iterdir()} == {
-        *("holiday", "manifest.json", "dataset_demo.json", "scenes")
-    }
-    assert len(list(mine.parents[1].glob("scenes/*"))) == 10
+    assert {path.read_text() for path in (*mine, raw / "kept_1/scenes/mine.png")} == {"private"}
+    assert len(list(raw.glob("scenes/*"))) == 10
     pushed = [path.read_bytes() for path in (tmp_path / "storage").rglob("*") if path.is_file()]
     assert len(pushed) > 5 and b"private" not in pushed
 

@@ -83,7 +83,7 @@ def _split_copies_together(
     Where they were given different splits, those in the one that is scored last are kept.
     """
     copies: dict[str, list[str]] = {}
-    for file in sorted(given):
+    for file in sorted(given, key=lambda file: (len(file), file)):  # a copy's name is longer
         copies.setdefault(content.get(file, file), []).append(file)
     kept: dict[str, list[str]] = {}  # by the first name, whose lot they share
     splits: dict[str, str] = {}

@@ -4,6 +4,7 @@ DVC keeps this output between runs, and `.dvcignore` hides all from it but the n
 So the rest is never cached, pushed, or removed by a checkout.
 """
 
+import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -11,15 +12,14 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from rlcap.data.layouts import LAYOUTS
+from rlcap.data import scenes
 from rlcap.errors import UserError
 from rlcap.files import file_digest, read_versioned
 
 MANIFEST = "manifest.json"
 MANIFEST_FORMAT = 1
-RESERVED = sorted(
-    name for layout in LAYOUTS.values() for name in (*layout.text_files, *layout.photo_folders)
-)
+DOWNLOADED = "rlcap_download"  # no name that a user's own copy of a dataset would have
+RESERVED = (DOWNLOADED, scenes.CAPTION_FILE, scenes.PHOTO_FOLDER)
 
 
 def clear_dataset(raw: Path) -> None:
@@ -28,14 +28,14 @@ def clear_dataset(raw: Path) -> None:
     others = [raw / MANIFEST] if known is None and (raw / MANIFEST).exists() else []
     for name, digest in (known or {}).items():
         path = raw / name
-        is_reserved = Path(name).parts[0] in RESERVED and ".." not in Path(name).parts
         is_here = path.is_file() and path.resolve() == raw.resolve() / name
-        if is_reserved and is_here and file_digest(path) == digest:
+        if is_here and file_digest(path) == digest:
             path.unlink()
-    for path in (raw / name for name in RESERVED):
+    folders = {folder for name in known or () for folder in Path(name).parents[:-1]}
+    for folder in sorted(folders, reverse=True):
         with suppress(OSError):
-            path.rmdir()  # if it is an empty folder
-        others += [path] if path.exists() or path.is_symlink() else []
+            (raw / folder).rmdir()  # if it is empty
+    others += [raw / name for name in RESERVED if os.path.lexists(raw / name)]
     if others:
         kept = next(folder for n in count(1) if not (folder := raw / f"kept_{n}").exists())
         kept.mkdir()
@@ -55,8 +55,7 @@ def staging(raw: Path) -> Iterator[Path]:
     try:
         yield folder
         for path in sorted(folder.iterdir(), key=lambda path: path.name != MANIFEST):
-            if not (raw / path.name).exists():  # an archive's readme must not replace the user's
-                path.rename(raw / path.name)
+            path.rename(raw / path.name)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -65,6 +64,8 @@ def _own_files(raw: Path) -> dict[str, str] | None:
     """Their digests by name. None if there is no manifest of rlcap's."""
     try:
         manifest = read_versioned(raw / MANIFEST, MANIFEST_FORMAT)
-        return dict(manifest["files"]) if manifest["root"] is None else {}
+        inside = {None: "", (raw / DOWNLOADED).as_posix(): f"{DOWNLOADED}/"}.get(manifest["root"])
+        files = manifest["files"] | manifest.get("other_files", {})
+        return {} if inside is None else {inside + name: each for name, each in files.items()}
     except (FileNotFoundError, UserError, KeyError):
         return None

@@ -14,7 +14,7 @@ from rlcap.data.download import download, unpack
 from rlcap.data.images import list_folder
 from rlcap.data.layouts import LAYOUTS
 from rlcap.data.matching import Files, caption_folder
-from rlcap.data.raw import MANIFEST, MANIFEST_FORMAT, clear_dataset, staging
+from rlcap.data.raw import DOWNLOADED, MANIFEST, MANIFEST_FORMAT, clear_dataset, staging
 from rlcap.errors import UserError
 from rlcap.files import file_digest, value_digest, write_json
 
@@ -33,12 +33,14 @@ def fetch_dataset(data: Data, raw: Path) -> dict[str, Any]:
     archives = [] if root else _download(data)
     clear_dataset(raw)
     with staging(raw) as new:
-        for archive in archives:
-            unpack(archive, new)
-        if root is None and data.name == "demo":
-            scenes.generate_scenes(data.scenes, new)
         folder = new if root is None else Path(root).expanduser()
         manifest: dict[str, Any] = {"format": MANIFEST_FORMAT, "name": data.name, "root": root}
+        if archives:
+            folder, manifest["root"] = new / DOWNLOADED, (raw / DOWNLOADED).as_posix()
+            for archive in archives:
+                unpack(archive, folder)
+        elif root is None:
+            scenes.generate_scenes(data.scenes, new)
         if data.name == "custom":
             source = _caption_source(data)
             settings = {"columns": asdict(data.columns), "holdout": asdict(data.holdout)}
@@ -48,6 +50,10 @@ def fetch_dataset(data: Data, raw: Path) -> dict[str, Any]:
         else:
             names = _list_files(folder, data.name, shown=root or "data.archives")
         manifest["files"] = folder_digests(folder, names, remember=root is not None)
+        if archives:  # such as a readme, which must not be taken for the user's later
+            found = {p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file()}
+            rest = sorted(found - set(names))
+            manifest["other_files"] = folder_digests(folder, rest, remember=False)
         write_json(new / MANIFEST, manifest)
     return manifest
 
