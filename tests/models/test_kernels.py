@@ -12,6 +12,7 @@ from rlcap.models.attention import attention_scores, weighted_regions
 from rlcap.models.linear import Linear, Words, stepping
 from rlcap.models.pointwise import Dropout, tanh
 from support import tiny
+from support.study import PROJECT
 
 
 def assert_near(found, expected):
@@ -180,5 +181,7 @@ torch.testing.assert_close(*both)
 )
 def test_linear_is_right_under_a_torch_whose_private_functions_differ(change):
     code = ANOTHER_TORCH.format(change=change)
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=PROJECT / "lib", capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr

@@ -28,7 +28,7 @@ def clear_dataset(raw: Path) -> None:
     others = [raw / MANIFEST] if known is None and (raw / MANIFEST).exists() else []
     for name, digest in (known or {}).items():
         path = raw / name
-        is_here = path.is_file() and path.resolve() == raw.resolve() / name
+        is_here = path.is_file() and path.resolve() == Path(f"{raw.resolve()}/{name}")  # by no link
         if is_here and file_digest(path) == digest:
             path.unlink()
     folders = {folder for name in known or () for folder in Path(name).parents[:-1]}

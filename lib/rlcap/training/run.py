@@ -140,8 +140,8 @@ def _train(
     if distributed.is_first():
         if "policy" in task.networks:
             training_frequencies(train_set).save(own / FREQUENCIES)
-        trained_on = corpus.splits, store.probe
-        Model(own, task.networks, vocabulary, store.encoder, length, decoder, *trained_on).save()
+        encoder, splits, probe = store.encoder, corpus.splits, store.probe
+        Model(own, task.networks, vocabulary, encoder, length, decoder, splits, probe).save()
         if history.best == 0:
             warn(f"{name} did not help: no epoch validated better than the weights it began with")
     return history, checkpoint
