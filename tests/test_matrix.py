@@ -83,7 +83,7 @@ def test_every_combination_trains_and_decodes(data, policy):
     learned = {"policy": [], "critic": []}
     for name, entry in study.runs.items():
         outputs = Path("models", name), Path("curve.csv"), Path("summary.json")
-        train_run(entry, [0], prepared, data.store.path, *outputs)
+        train_run(entry, [0], "float32", prepared, data.store.path, *outputs)
         for role, network in load_model(outputs[0], torch.device("cpu")).networks.items():
             weights = torch.cat([part.flatten() for part in network.parameters()])
             learned.setdefault(role, []).append(tuple(weights.tolist()))
@@ -91,7 +91,7 @@ def test_every_combination_trains_and_decodes(data, policy):
     assert all(len(set(each)) == len(each) for each in learned.values())
 
     for entry in study.variants.values():
-        decoded = Decoded(entry, (0,), 0, Prepared(prepared), data.store)
+        decoded = Decoded(entry, (0,), 0, Prepared(prepared), data.store, torch.device("cpu"))
         tokens = decoded.tokens(entry.decoder.first, "val")
         assert tokens.shape == (4, 5) and (tokens[:, 0] > 1).all()
 

@@ -84,7 +84,8 @@ def exit_cleanly() -> None:
         kind: type[BaseException], error: BaseException, trace: TracebackType | None
     ) -> None:
         if line := explain(error):
-            print(line, file=sys.stderr, flush=True)
+            # Not to `sys.stderr`, for which torch.distributed puts a buffer around this hook.
+            os.write(2, f"{line}\n".encode(errors="backslashreplace"))
             os._exit(1)  # the libraries' exit handlers would fail in their turn without memory
         else:
             sys.__excepthook__(kind, error, trace)

@@ -47,6 +47,8 @@ def undeclared(audit, stage):
     declared = [folder / entry["path"] for entry in stage["deps"] + stage["outs"]]
     import_path = [folder / "stages", folder / "lib", folder / "lib/rlcap"]
     own = [folder / "params.yaml", folder / "dvc.yaml"]  # DVC reads these for itself
+    # A write lists its folder, to find what a killed one left.
+    own += [folder / "stages/watched", *((folder / out["path"]).parent for out in stage["outs"])]
     found = set()
     for path in [folder / name for name in audit["files"] + audit["modules"]]:
         if not path.is_relative_to(folder) or {"__pycache__", ".scratch"} & set(path.parts):
