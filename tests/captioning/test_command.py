@@ -213,6 +213,14 @@ def test_an_output_is_written_through_a_link(caption, photos, expected, exists):
     assert not exists or target.stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.parametrize(("link", "target"), [("a.jpg", "blob"), ("out.json", "a.jpg")])
+def test_no_photo_is_replaced_through_a_link(caption, photos, link, target):
+    shutil.copy(photos[0], target)
+    Path(link).symlink_to(target)
+    with pytest.raises(SystemExit, match="is a photo"):
+        caption("mes photos", "--output", link)
+
+
 def test_a_read_only_file_such_as_one_in_dvcs_cache_is_not_replaced(caption, photos):
     Path("cached").touch(mode=0o444)
     Path("out.json").symlink_to("cached")

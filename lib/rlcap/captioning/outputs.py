@@ -8,7 +8,7 @@ from pathlib import Path
 from rlcap.data.images import SUFFIXES
 from rlcap.errors import UserError
 
-MODEL_FILES = ("model.json", "weights.safetensors")
+MODEL_FILES = ("model.json", "weights.safetensors")  # importing their module would load torch
 
 
 def check_folder(flag: str, path: Path) -> None:
@@ -26,7 +26,7 @@ def check_file(output: Path, inputs: Iterable[Path]) -> None:
         raise UserError(f"--output: {output} is not a file")
     if any(path.exists() and output.samefile(path) for path in inputs):
         raise UserError(f"--output: {output} is also an input, which it would replace")
-    if output.resolve().suffix.lower() in SUFFIXES:  # as from `--output *.jpg`
+    if {output.suffix.lower(), output.resolve().suffix.lower()} & SUFFIXES:  # from `--output *.jpg`
         raise UserError(f"--output: {output} is a photo, which it would replace")
     if not output.stat().st_mode & stat.S_IWUSR:  # as are the files in DVC's cache
         raise UserError(f"--output: {output} is read-only")
