@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 import torch
 
 from rlcap.config import Precision
-from rlcap.device import device_name
+from rlcap.device import device_name, gpu_has_bfloat16
 
 Job = Callable[[int], object]  # it is told the round, which picks its batch
 
@@ -27,8 +27,7 @@ def interleaved(jobs: Mapping[str, Job], rounds: int, device: torch.device) -> d
 
 def step_precision(device: torch.device) -> Precision:
     """On a GPU that of the `coco` preset, and on a CPU that of the others."""
-    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return "bfloat16" if native else "float32"
+    return "bfloat16" if device.type == "cuda" and gpu_has_bfloat16() else "float32"
 
 
 def hardware(device: torch.device) -> dict[str, str | int]:

@@ -57,6 +57,10 @@ def is_host(device: torch.device) -> bool:
     return device.type == "cpu"
 
 
+def gpu_has_bfloat16() -> bool:
+    return torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return f"cuda ({torch.cuda.get_device_name(device)})"

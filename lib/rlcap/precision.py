@@ -31,7 +31,7 @@ def computing_in(precision: Precision) -> Iterator[None]:
         for device in ("cpu", "cuda"):
             if torch.is_autocast_enabled(device):
                 restore.enter_context(torch.autocast(device, enabled=False))
-        for backend in _BACKENDS if precision == "float32" else ():
+        for backend in _BACKENDS:
             if backend.fp32_precision not in ("ieee", "none"):
                 restore.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
                 backend.fp32_precision = "ieee"

@@ -48,12 +48,11 @@ def apply_preset(
         )
     if name not in known:
         raise UserError(f"there is no preset {name}; {suggest(name, known)}")
-    before, values = (
-        _load(params) if params.exists() else _preset(name, presets) for _ in range(2)
-    )
+    whole = {each: _preset(each, presets) for each in known}
+    before = _load(params) if params.exists() else whole[name]
+    values = _load(params) if params.exists() else _preset(name, presets)  # a copy, to change
     if "preset" in before and not reset:
         check_known(before["preset"], known, f"{params}: preset")
-    whole = {each: _preset(each, presets) for each in known}
     own = _own_preset(before, whole, name)
     switches = params.exists() and (reset or name != own)
     if switches:

@@ -15,9 +15,8 @@ from rlcap.data.prepared import Example
 from rlcap.data.store import FeatureStore
 from rlcap.data.vocabulary import PAD, Vocabulary
 
-MOST_REFERENCES = (
-    100  # of one photo in one training step, whose memory and gradient they would fill
-)
+# Of one photo in one training step, whose memory and gradient they would otherwise fill.
+MOST_REFERENCES = 100
 
 
 @dataclass(frozen=True)

@@ -24,11 +24,11 @@ RESERVED = (DOWNLOADED, scenes.CAPTION_FILE, scenes.PHOTO_FOLDER)
 
 def clear_dataset(raw: Path) -> None:
     """Delete the files that the manifest vouches for. Others that are in the way move aside."""
-    known = _own_files(raw)
+    known, top = _own_files(raw), raw.resolve()
     others = [raw / MANIFEST] if known is None and (raw / MANIFEST).exists() else []
     for name, digest in (known or {}).items():
         path = raw / name
-        is_here = path.is_file() and path.resolve() == Path(f"{raw.resolve()}/{name}")  # by no link
+        is_here = path.is_file() and path.resolve() == Path(f"{top}/{name}")  # by no link
         if is_here and file_digest(path) == digest:
             path.unlink()
     folders = {folder for name in known or () for folder in Path(name).parents[:-1]}

@@ -16,7 +16,7 @@ from rlcap.data.batches import Dataset
 from rlcap.data.prepared import CAPTIONS, Prepared, corpus_file
 from rlcap.data.store import FeatureStore
 from rlcap.decoding.tuning import KnownScores, choose_decoder
-from rlcap.device import stage_device
+from rlcap.device import gpu_has_bfloat16, stage_device
 from rlcap.errors import UserError, warn
 from rlcap.files import file_digest, value_digest, write_json, write_text
 from rlcap.models.model import (
@@ -52,7 +52,7 @@ def train_run(
 ) -> None:
     """Train once for each seed. The curve and the summary are the first seed's."""
     device = stage_device()
-    if precision == "bfloat16" and device.type == "cuda" and not _has_bfloat16():
+    if precision == "bfloat16" and device.type == "cuda" and not gpu_has_bfloat16():
         raise UserError("params.yaml: precision: this GPU has no bfloat16; set it to float32")
 
     def job() -> None:
@@ -78,10 +78,6 @@ def train_run(
     else:
         with distributed.process_group(device, distributed.FOR_A_STEP):
             job()
-
-
-def _has_bfloat16() -> bool:
-    return torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def _train(
