@@ -1,13 +1,17 @@
 # Runs, variants and feature sets come from params.yaml: adding one needs no edit here.
-# Each list of dependencies gives the data, then the stage's code, then the code that all share.
+# Each list of dependencies gives the data, the stage's code, its settings, and the code that all share.
 stages:
   download:
     cmd: python stages/download.py
     params: [data]
     deps: ["${data.root}", "${data.captions}", stages/watched/download.json,
-           stages/download.py, lib/rlcap/data, lib/rlcap/private.py, lib/rlcap/scratch.py, lib/rlcap/watch.py,
-           stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
-           lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
+           stages/download.py, lib/rlcap/ingest/download, lib/rlcap/ingest/captions, lib/rlcap/ingest/layouts.py,
+           lib/rlcap/ingest/manifest.py, lib/rlcap/ingest/__init__.py, lib/rlcap/photos/finding.py,
+           lib/rlcap/photos/__init__.py, lib/rlcap/watch.py,
+           lib/rlcap/settings/data.py, lib/rlcap/settings/base.py, lib/rlcap/settings/params.py,
+           lib/rlcap/settings/__init__.py,
+           lib/rlcap/scratch.py, lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py, lib/rlcap/__init__.py,
+           stages/checkout.py]
     outs:
       - data/raw: {persist: true}  # the stage deletes only its own files; see .dvcignore
 
@@ -15,9 +19,14 @@ stages:
     cmd: python stages/prepare.py
     params: [corpora]
     deps: [data/raw,
-           stages/prepare.py, lib/rlcap/data, lib/rlcap/metrics, lib/rlcap/scratch.py,
-           stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
-           lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
+           stages/prepare.py, lib/rlcap/ingest/prepare, lib/rlcap/ingest/captions, lib/rlcap/ingest/layouts.py,
+           lib/rlcap/ingest/manifest.py, lib/rlcap/ingest/__init__.py, lib/rlcap/photos/finding.py,
+           lib/rlcap/photos/listing.py, lib/rlcap/photos/__init__.py, lib/rlcap/text/tokenizer.py,
+           lib/rlcap/text/vocabulary.py, lib/rlcap/text/__init__.py, lib/rlcap/data/prepared.py,
+           lib/rlcap/data/splits.py, lib/rlcap/data/__init__.py,
+           lib/rlcap/settings/data.py, lib/rlcap/settings/base.py, lib/rlcap/settings/params.py,
+           lib/rlcap/settings/__init__.py,
+           lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py, lib/rlcap/__init__.py, stages/checkout.py]
     outs: [data/prepared]
 
   features:
@@ -26,10 +35,13 @@ stages:
       cmd: python stages/features.py ${key}
       params: ["features.${key}"]
       deps: [data/raw, data/prepared/photos.json, "${item.source}", stages/watched/features.json,
-             stages/features.py, lib/rlcap/data, lib/rlcap/encoders, lib/rlcap/device.py, lib/rlcap/distributed.py,
-             lib/rlcap/precision.py, lib/rlcap/private.py, lib/rlcap/provenance.py, lib/rlcap/scratch.py, lib/rlcap/watch.py,
-             stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
-             lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
+             stages/features.py, lib/rlcap/encoders, lib/rlcap/runtime, lib/rlcap/photos/images.py,
+             lib/rlcap/photos/listing.py, lib/rlcap/photos/__init__.py, lib/rlcap/data/features.py,
+             lib/rlcap/data/splits.py, lib/rlcap/data/store.py, lib/rlcap/data/__init__.py,
+             lib/rlcap/settings/encoders.py, lib/rlcap/settings/base.py, lib/rlcap/settings/params.py,
+             lib/rlcap/settings/__init__.py,
+             lib/rlcap/scratch.py, lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py,
+             lib/rlcap/__init__.py, stages/checkout.py]
       outs: ["data/features/${key}.h5"]
 
   train:
@@ -39,30 +51,36 @@ stages:
       params: ["runs.${key}", seeds, precision]
       deps: [data/prepared/captions.json, "data/prepared/corpora/${item.corpus}.json",
              "data/features/${item.features}.h5", "${item.parent}", "${item.critic}", "${item.embedding}",
-             stages/train.py, lib/rlcap/data, lib/rlcap/models, lib/rlcap/decoding,
-             lib/rlcap/metrics, lib/rlcap/training, lib/rlcap/device.py, lib/rlcap/distributed.py,
-             lib/rlcap/precision.py, lib/rlcap/provenance.py, lib/rlcap/scratch.py,
-             stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
-             lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
-      outs: ["models/${key}"]
+             stages/train.py, lib/rlcap/training, lib/rlcap/rewards, lib/rlcap/decoding, lib/rlcap/models,
+             lib/rlcap/ngrams, lib/rlcap/data, lib/rlcap/runtime, lib/rlcap/text/endings.py,
+             lib/rlcap/text/vocabulary.py, lib/rlcap/text/__init__.py,
+             lib/rlcap/settings/runs.py, lib/rlcap/settings/networks.py, lib/rlcap/settings/decoders.py,
+             lib/rlcap/settings/base.py, lib/rlcap/settings/params.py, lib/rlcap/settings/__init__.py,
+             lib/rlcap/scratch.py, lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py,
+             lib/rlcap/__init__.py, stages/checkout.py]
+      outs: ["models/${key}", "reports/history/${key}.json"]
       metrics:
         - reports/training/${key}.json: {cache: false}
       plots:
         - reports/curves/${key}.csv: {cache: false, x: epoch, y: score}
+        - reports/live/${key}/plots: {x: step}
 
   evaluate:
     foreach: ${variants}
     do:
       cmd: python stages/evaluate.py ${key}
       params: ["variants.${key}", seeds, eval]
-      deps: [data/prepared/captions.json, "data/features/${item.features}.h5",
-             "${item.run}", "${item.critic}", "${item.embedding}", "${eval.spice_jars}",
-             "${item.members[0]}", "${item.members[1]}", "${item.members[2]}",
-             stages/evaluate.py, lib/rlcap/data, lib/rlcap/models, lib/rlcap/decoding,
-             lib/rlcap/metrics, lib/rlcap/evaluation, lib/rlcap/device.py, lib/rlcap/distributed.py,
-             lib/rlcap/precision.py, lib/rlcap/private.py, lib/rlcap/provenance.py, lib/rlcap/scratch.py,
-             stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
-             lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
+      deps: [data/prepared/captions.json, "data/features/${item.features}.h5", "${item.run}", "${item.critic}",
+             "${item.embedding}", "${eval.spice_jars}", "${item.members[0]}", "${item.members[1]}",
+             "${item.members[2]}",
+             stages/evaluate.py, lib/rlcap/evaluation, lib/rlcap/decoding, lib/rlcap/models, lib/rlcap/ngrams,
+             lib/rlcap/data, lib/rlcap/runtime, lib/rlcap/text, lib/rlcap/scoring/corpus.py,
+             lib/rlcap/scoring/scorers.py, lib/rlcap/scoring/java.py, lib/rlcap/scoring/java_scorers.py,
+             lib/rlcap/scoring/__init__.py,
+             lib/rlcap/settings/variants.py, lib/rlcap/settings/networks.py, lib/rlcap/settings/decoders.py,
+             lib/rlcap/settings/base.py, lib/rlcap/settings/params.py, lib/rlcap/settings/__init__.py,
+             lib/rlcap/scratch.py, lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py,
+             lib/rlcap/__init__.py, stages/checkout.py]
       outs: ["reports/captions/${key}.json", "reports/details/${key}.json"]
       metrics:
         - reports/metrics/${key}.json: {cache: false}
@@ -70,11 +88,16 @@ stages:
   report:
     cmd: python stages/report.py
     params: [runs, variants, headline, report]
-    deps: [reports/details, reports/metrics, reports/curves, reports/training,
-           data/raw, data/prepared/photos.json, data/prepared/captions.json,
-           stages/report.py, lib/rlcap/report, lib/rlcap/data, lib/rlcap/metrics,
-           stages/checkout.py, lib/rlcap/__init__.py, lib/rlcap/config.py, lib/rlcap/errors.py,
-           lib/rlcap/files.py, lib/rlcap/java.py, lib/rlcap/params.py, lib/rlcap/rules.py, lib/rlcap/schema.py]
+    deps: [reports/details, reports/metrics, reports/curves, reports/training, data/raw, data/prepared/photos.json,
+           data/prepared/captions.json,
+           stages/report.py, lib/rlcap/report, lib/rlcap/scoring/corpus.py, lib/rlcap/scoring/__init__.py,
+           lib/rlcap/photos/images.py, lib/rlcap/photos/listing.py, lib/rlcap/photos/__init__.py,
+           lib/rlcap/data/prepared.py, lib/rlcap/data/splits.py, lib/rlcap/data/__init__.py,
+           lib/rlcap/text/vocabulary.py, lib/rlcap/text/__init__.py,
+           lib/rlcap/settings/report.py, lib/rlcap/settings/runs.py, lib/rlcap/settings/variants.py,
+           lib/rlcap/settings/networks.py, lib/rlcap/settings/decoders.py, lib/rlcap/settings/encoders.py,
+           lib/rlcap/settings/base.py, lib/rlcap/settings/params.py, lib/rlcap/settings/__init__.py,
+           lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py, lib/rlcap/__init__.py, stages/checkout.py]
     outs: [reports/tables, reports/figures, reports/index.html]
     metrics:
       - reports/headline.json: {cache: false}

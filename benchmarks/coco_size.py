@@ -22,9 +22,9 @@ from projection import coco_run
 from rlcap.data import prepared
 from rlcap.data.batches import Dataset
 from rlcap.data.store import FeatureStore
-from rlcap.device import choose_device
+from rlcap.runtime.device import choose_device
 from rlcap.files import write_json
-from rlcap.metrics.cider import CiderD
+from rlcap.ngrams.cider import CiderD
 from rlcap.training.checkpoint import TrainingState
 from rlcap.training.loop import own_batches
 from rlcap.training.objective import Progress

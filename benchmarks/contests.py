@@ -8,8 +8,8 @@ import torch
 import workload
 from rlcap.config import NONE, Decoder, Network, Objective, Run
 from rlcap.data.batches import Batch, Dataset
-from rlcap.decoding.decode import Search
-from rlcap.metrics.cider import CiderD
+from rlcap.decoding.search import Search
+from rlcap.ngrams.cider import CiderD
 from rlcap.models.model import new_network
 from rlcap.models.policy import Policy
 from rlcap.models.updown import UpDownPolicy

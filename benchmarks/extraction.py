@@ -12,8 +12,8 @@ import torch
 import yaml
 
 from rlcap.config import Encoder
-from rlcap.data.images import PhotoFile, find_images, load_image
-from rlcap.device import choose_device
+from rlcap.photos.images import PhotoFile, find_images, load_image
+from rlcap.runtime.device import choose_device
 from rlcap.encoders.extract import extract_features
 from rlcap.encoders.load import load_encoder
 from rlcap.errors import UserError, clean_exit

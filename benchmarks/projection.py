@@ -11,7 +11,7 @@ import contests
 import workload
 from rlcap.config import Run
 from rlcap.data.batches import Dataset
-from rlcap.decoding.decode import Search
+from rlcap.decoding.search import Search
 from rlcap.files import read_text
 from rlcap.schema import build
 from this_clone import PROJECT

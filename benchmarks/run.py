@@ -12,7 +12,7 @@ import contests
 import projection
 import workload
 from rlcap.data.batches import Dataset
-from rlcap.device import choose_device
+from rlcap.runtime.device import choose_device
 from rlcap.errors import clean_exit
 from timing import hardware, interleaved
 from workload import SIZES, Size

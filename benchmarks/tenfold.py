@@ -13,7 +13,7 @@ from this_clone import PROJECT  # isort: skip
 import yaml
 
 from rlcap.files import read_text
-from rlcap.presets import apply_preset
+from rlcap.study.presets import apply_preset
 
 DEMO = yaml.safe_load(read_text(PROJECT / "presets" / "demo.yaml"))
 STAGES = [

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 import torch
 
 from rlcap.config import Precision
-from rlcap.device import device_name, gpu_has_bfloat16
+from rlcap.runtime.device import device_name, gpu_has_bfloat16
 
 Job = Callable[[int], object]  # it is told the round, which picks its batch
 

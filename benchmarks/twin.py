@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from rlcap.data.features import Features
-from rlcap.data.vocabulary import BOS, EOS, PAD, UNK
+from rlcap.text.vocabulary import BOS, EOS, PAD, UNK
 from rlcap.models.updown import UpDownPolicy
 
 Tensors = tuple[Tensor, ...]

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from rlcap.config import Run
 from rlcap.data.batches import Batch
-from rlcap.data.vocabulary import PAD
+from rlcap.text.vocabulary import PAD
 from twin import Twin
 
 Ngram = tuple[int, ...]

@@ -14,7 +14,7 @@ from rlcap.data.batches import Dataset
 from rlcap.data.features import Features
 from rlcap.data.prepared import Example
 from rlcap.data.store import FeatureStore, write_store
-from rlcap.data.vocabulary import EOS, SPECIALS, Vocabulary
+from rlcap.text.vocabulary import EOS, SPECIALS, Vocabulary
 from rlcap.models.lstm import LstmPolicy
 from rlcap.models.model import new_network
 from rlcap.models.policy import Policy

@@ -1,10 +1,22 @@
-"""Each stage imports this first, to run its own project's lib and to end without a traceback."""
+"""Each stage imports this first: to run its own study's lib, to end without a traceback, and to
+have all of `params.yaml` checked before any slow work."""
 
+import os
+import subprocess
 import sys
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "lib"))
+LIB = str(Path(__file__).resolve().parent.parent / "lib")
+sys.path.insert(0, LIB)
 
-from rlcap.errors import exit_cleanly
+from rlcap.errors import exit_cleanly  # noqa: E402
 
 exit_cleanly()
+
+# In a process of its own, so that a stage imports, and depends on, only its own settings.
+if "RLCAP_LAUNCHER" not in os.environ:  # torchrun's workers need not ask again
+    check = [sys.executable, "-P", "-m", "rlcap.study.preflight"]
+    if status := subprocess.run(
+        check, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    ).returncode:
+        sys.exit(status)

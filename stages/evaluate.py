@@ -4,20 +4,18 @@ import sys
 from pathlib import Path
 
 import checkout  # noqa: F401
-from rlcap.config import Evaluation, Seeds, Variant
 from rlcap.evaluation.variant import evaluate_variant
-from rlcap.params import Params
-from rlcap.private import keep_out_of_git
+from rlcap.settings.base import Seeds
+from rlcap.settings.params import Params
+from rlcap.settings.variants import Evaluation, Variant
 
 name, params = sys.argv[1], Params()
 variant = params.get(f"variants.{name}", Variant)
-settings = params.get("eval", Evaluation)
-keep_out_of_git(settings.spice_jars)
 evaluate_variant(
     name,
     variant,
     params.get("seeds", Seeds),
-    settings,
+    params.get("eval", Evaluation),
     prepared=Path("data/prepared"),
     features=Path(f"data/features/{variant.features}.h5"),
     reports=Path("reports"),

@@ -4,19 +4,15 @@ import sys
 from pathlib import Path
 
 import checkout  # noqa: F401
-from rlcap.config import Encoder
-from rlcap.data.images import PhotoFile
-from rlcap.data.prepared import read_photo_files, read_required
-from rlcap.distributed import relaunch
 from rlcap.encoders.extract import extract_features
-from rlcap.params import Params
-from rlcap.private import keep_out_of_git
-from rlcap.watch import watch_files
+from rlcap.photos.images import PhotoFile
+from rlcap.photos.listing import read_photo_files, read_required
+from rlcap.runtime.distributed import relaunch
+from rlcap.settings.encoders import AnyEncoder
+from rlcap.settings.params import Params
 
 name = sys.argv[1]
-settings = Params().get(f"features.{name}", Encoder)
-keep_out_of_git(settings.source, *map(str, settings.config_files))
-watch_files({name: settings.config_files})
+settings = Params().get(f"features.{name}", AnyEncoder)
 relaunch()
 prepared = Path("data/prepared")
 photos = [PhotoFile(*row) for row in read_photo_files(prepared, Path("data/raw"))]

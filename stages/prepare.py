@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import checkout  # noqa: F401
-from rlcap.config import Corpus
-from rlcap.data.prepare import prepare_dataset
-from rlcap.params import Params
+from rlcap.ingest.prepare.outputs import prepare_dataset
+from rlcap.settings.data import Corpus
+from rlcap.settings.params import Params
 
 corpora = Params().get("corpora", dict[str, Corpus])
 prepare_dataset(Path("data/raw"), corpora, Path("data/prepared"))

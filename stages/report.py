@@ -3,13 +3,15 @@
 from pathlib import Path
 
 import checkout  # noqa: F401
-from rlcap.config import Report, Run, Variant
-from rlcap.params import Params
 from rlcap.report.build import build_report
+from rlcap.settings.params import Params
+from rlcap.settings.report import Report
+from rlcap.settings.runs import AnyRun
+from rlcap.settings.variants import Variant
 
 params = Params()
 build_report(
-    params.get("runs", dict[str, Run]),
+    params.get("runs", dict[str, AnyRun]),
     params.get("variants", dict[str, Variant]),
     params.get("headline", str),
     params.get("report", Report),

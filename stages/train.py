@@ -4,22 +4,17 @@ import sys
 from pathlib import Path
 
 import checkout  # noqa: F401
-from rlcap.config import Precision, Run, Seeds
-from rlcap.distributed import relaunch
-from rlcap.params import Params
-from rlcap.training.run import train_run
+from rlcap.runtime.distributed import relaunch
+from rlcap.settings.base import Precision, Seeds
+from rlcap.settings.params import Params
+from rlcap.settings.runs import AnyRun
+from rlcap.training.earlier import restore_seeds
+from rlcap.training.live import live_curves
+from rlcap.training.seeds import train_run
 
 name, params = sys.argv[1], Params()
-run, seeds = params.get(f"runs.{name}", Run), params.get("seeds", Seeds)
-precision: Precision = params.get("precision", Precision)  # type: ignore[arg-type]
+run = params.get(f"runs.{name}", AnyRun)
+seeds, precision = params.get("seeds", Seeds), params.get("precision", Precision)
 relaunch()
-train_run(
-    run,
-    seeds,
-    precision,
-    prepared=Path("data/prepared"),
-    features=Path(f"data/features/{run.features}.h5"),
-    folder=Path(f"models/{name}"),
-    curve=Path(f"reports/curves/{name}.csv"),
-    summary=Path(f"reports/training/{name}.json"),
-)
+prepared, features = Path("data/prepared"), Path(f"data/features/{run.features}.h5")
+train_run(name, run, seeds, precision, prepared, features, live_curves, restore_seeds)

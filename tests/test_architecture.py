@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from rlcap.config import Decoder
-from rlcap.decoding.decode import Search
+from rlcap.decoding.search import Search
 from rlcap.models.model import ARCHITECTURES
 from rlcap.training.cross_entropy import cross_entropy
 from rlcap.training.self_critical import SelfCritical

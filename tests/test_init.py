@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from rlcap.cli import main
-from rlcap.presets import OUTPUTS
-from rlcap.study import PARTS
+from rlcap.study.presets import OUTPUTS
+from rlcap.study.create import PARTS
 from support.study import PROJECT
 
 

@@ -10,10 +10,10 @@ import torch
 from rlcap.config import NONE, Method, PolicyName
 from rlcap.data.prepared import Prepared, corpus_file
 from rlcap.errors import UserError
-from rlcap.evaluation.decoded import Decoded
+from rlcap.evaluation.captions import Decoded
 from rlcap.files import write_json
 from rlcap.models.model import load_model
-from rlcap.rules import DECODER_SLOTS, check_study
+from rlcap.settings.rules import DECODER_SLOTS, check_study
 from rlcap.training import loop
 from rlcap.training.run import train_run
 from support import synthetic

@@ -7,8 +7,8 @@ import yaml
 from rlcap.cli import main, parser
 from rlcap.config import Choices, Data, Encoder, Holdout, Report, Run, Variant
 from rlcap.errors import UserError
-from rlcap.params import Params
-from rlcap.rules import live_entries
+from rlcap.settings.params import Params
+from rlcap.settings.rules import live_entries
 from support.study import PROJECT
 
 

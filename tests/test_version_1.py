@@ -8,7 +8,7 @@ import pytest
 from rlcap import Captioner
 from rlcap.config import NONE, Choices, Evaluation, Report, Scenes, Variant
 from rlcap.data.prepared import Prepared, read_photo_files, read_required
-from rlcap.data.scenes import generate_scenes
+from rlcap.ingest.download.scenes import generate_scenes
 from rlcap.evaluation.variant import evaluate_variant
 from rlcap.files import read_json
 from rlcap.report.results import load_results

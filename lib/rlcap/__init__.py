@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING
 from rlcap.errors import UserError
 
 if TYPE_CHECKING:
-    from rlcap.captioner import Caption, Captioner
-    from rlcap.metrics.results import score
-    from rlcap.metrics.reward import CiderReward
+    from rlcap.inference.captioner import Captioner
+    from rlcap.inference.engine import Caption
+    from rlcap.scoring.results import score
+    from rlcap.scoring.reward import CiderReward
 
 __all__ = ["Caption", "Captioner", "CiderReward", "UserError", "score"]
 
 _MODULES = {
-    "Caption": "captioner",
-    "Captioner": "captioner",
-    "CiderReward": "metrics.reward",
-    "score": "metrics.results",
+    "Caption": "inference.captioner",
+    "Captioner": "inference.captioner",
+    "CiderReward": "scoring.reward",
+    "score": "scoring.results",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import resolve_name
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -47,30 +48,39 @@ def taking_turns(path: Path, work: str) -> Iterator[None]:
         yield
 
 
-def code_digest(module: str, without: Collection[str] = ()) -> str:
-    """Of one of rlcap's modules and all of rlcap that it imports, directly or through others.
+def code_digest(*modules: str, without: Collection[str] = ()) -> str:
+    """Ask when the module is imported: an edit after that is not in the code that runs."""
+    files = code_files(*modules, without=without)
+    return value_digest({name: file_digest(path) for name, path in files.items()})
 
-    Ask when the module is imported: an edit after that is not in the code that runs.
+
+def code_files(*modules: str, without: Collection[str] = ()) -> dict[str, Path]:
+    """These modules of rlcap and all of rlcap that they import, directly or through others.
+
+    `package.*` stands for all its modules, for those that are imported by a name in the settings.
     """
-    found: dict[str, str] = {}
-    waiting = [module]
+    found: dict[str, Path] = {}
+    waiting = list(modules)
     while waiting:
         name = waiting.pop()
-        stem = PACKAGE.parent.joinpath(*name.split("."))
+        stem, package = PACKAGE.parent.joinpath(*name.split(".")), name.rpartition(".")[0]
         path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
-        if name.startswith("rlcap.") and name not in (*found, *without) and path.is_file():
-            found[name] = file_digest(path)
-            waiting += [name.rpartition(".")[0], *_imports(path)]
-    return value_digest(found)
+        if stem.name == "*":
+            waiting += [f"{package}.{each.stem}" for each in stem.parent.glob("[a-z]*.py")]
+        elif name.startswith("rlcap.") and name not in (*found, *without) and path.is_file():
+            found[name] = path
+            waiting += [
+                package,
+                *imported_names(path, package if path.stem != "__init__" else name),
+            ]
+    return found
 
 
-def _imports(path: Path) -> Iterator[str]:
+def imported_names(path: Path, package: str = "") -> Iterator[str]:
     """Each name that may be a module."""
-    package = path.relative_to(PACKAGE.parent).parent.parts
     for node in ast.walk(ast.parse(path.read_bytes())):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            start = package[: len(package) + 1 - node.level] if node.level else ()
-            source = ".".join(filter(None, (*start, node.module)))
+            source = resolve_name("." * node.level + (node.module or ""), package)
             yield from (source, *(f"{source}.{alias.name}" for alias in node.names))

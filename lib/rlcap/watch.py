@@ -37,12 +37,10 @@ def always_list_files(needed: bool, study: Path = Path()) -> None:
         write_text(pipeline, text.replace(line, ""), through=True)
 
 
-def watch_files(
-    read: Mapping[str, Iterable[Path]], study: Path = Path(), is_all: bool = False
-) -> None:
-    """Make the features stages depend on the files that some entries read, or all of them."""
+def watch_files(read: Mapping[str, Iterable[Path]], study: Path) -> None:
+    """Make the features stages depend on the files that each entry reads."""
     before = read_json(study / ADDED) if (study / ADDED).exists() else {}
-    wanted = ({} if is_all else before) | {key: list(map(str, each)) for key, each in read.items()}
+    wanted = {key: list(map(str, each)) for key, each in read.items()}
     # DVC refuses to start a stage while one of its dependencies is missing.
     after = {key: paths for key, paths in wanted.items() if _exist(paths, study)}
     if after == before:

@@ -11,9 +11,9 @@ import contests
 import projection
 import workload
 from rlcap.config import Network, Run
-from rlcap.decoding.rollout import rollout
-from rlcap.params import Params
-from rlcap.presets import apply_preset
+from rlcap.training.rollout import rollout
+from rlcap.settings.params import Params
+from rlcap.study.presets import apply_preset
 from support.study import PROJECT
 
 WITHOUT_DVC = """

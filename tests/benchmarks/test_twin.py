@@ -9,13 +9,13 @@ import contests
 import workload
 from rlcap.config import Decoder
 from rlcap.data.features import Features
-from rlcap.decoding.decode import Search
-from rlcap.decoding.rollout import rollout
-from rlcap.metrics.cider import CiderD
+from rlcap.decoding.search import Search
+from rlcap.training.rollout import rollout
+from rlcap.ngrams.cider import CiderD
 from rlcap.models.actions import Choice
-from rlcap.precision import computing_in
+from rlcap.runtime.precision import computing_in
 from rlcap.training.cross_entropy import cross_entropy
-from rlcap.training.rewards import reference_reward
+from rlcap.rewards.weighted import reference_reward
 from rlcap.training.self_critical import SelfCritical
 from support import tiny
 from twin import Twin, rearrange

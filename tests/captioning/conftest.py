@@ -6,9 +6,9 @@ from PIL import Image
 from torch import nn
 
 from rlcap.config import Decoder, Encoder, Network
-from rlcap.data.vocabulary import EOS, Vocabulary
+from rlcap.text.vocabulary import EOS, Vocabulary
 from rlcap.encoders.load import load_encoder
-from rlcap.metrics.frequencies import Frequencies
+from rlcap.ngrams.frequencies import Frequencies
 from rlcap.models.model import FREQUENCIES, Model, new_network
 from support.study import PARAMS
 

@@ -10,10 +10,10 @@ from PIL import Image
 
 import rlcap
 from rlcap.config import Decoder
-from rlcap.data.vocabulary import EOS
-from rlcap.decoding.decode import Search
+from rlcap.text.vocabulary import EOS
+from rlcap.decoding.search import Search
 from rlcap.encoders.load import restore_encoder
-from rlcap.metrics.frequencies import Frequencies
+from rlcap.ngrams.frequencies import Frequencies
 from rlcap.models.model import load_model
 from support.study import PROJECT
 

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 import rlcap
-from rlcap.captioning import command
-from rlcap.captioning.engine import Engine
+from rlcap.inference import command
+from rlcap.inference.engine import Engine
 from rlcap.cli import main
 from rlcap.files import read_json, write_json
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from rlcap.config import Columns
-from rlcap.data.captions import read_captions
+from rlcap.ingest.captions import read_captions
 from rlcap.errors import UserError
 from support.forms import FILES, FORMS, LINE_BASED, write
 

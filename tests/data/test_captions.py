@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from rlcap.data.captions import read_captions
-from rlcap.data.captions.entries import Photo
+from rlcap.ingest.captions import read_captions
+from rlcap.ingest.captions.entries import Photo
 from rlcap.errors import UserError
 
 AWKWARD = 'Runner #7, "Zoë", waves\u2028and\x0cgrins 🙂'

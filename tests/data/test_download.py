@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from rlcap.config import Archive
-from rlcap.data.download import ATTEMPTS, CHUNK, download, unpack
+from rlcap.ingest.download.archives import ATTEMPTS, CHUNK, download, unpack
 from rlcap.errors import UserError
 from support.server import serve
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rlcap.data.images import find_images, load_image
+from rlcap.photos.images import find_images, load_image
 from rlcap.errors import UserError
 
 
@@ -94,7 +94,7 @@ def test_pillows_settings_are_neither_changed_nor_a_limit_on_a_jpeg(tmp_path):
 import pathlib, sys, warnings
 import numpy, PIL.Image
 PIL.Image.MAX_IMAGE_PIXELS, filters = 100, list(warnings.filters)
-from rlcap.data.images import load_image
+from rlcap.photos.images import load_image
 assert load_image(pathlib.Path(sys.argv[1])).size == (64, 48)
 assert (PIL.Image.MAX_IMAGE_PIXELS, warnings.filters) == (100, filters)
 """

@@ -13,11 +13,11 @@ from PIL import Image
 
 from rlcap.cli import main
 from rlcap.config import Corpus, Data, Holdout
-from rlcap.data.matching import Files
-from rlcap.data.prepare import prepare_dataset
+from rlcap.ingest.captions.matching import Files
+from rlcap.ingest.prepare.outputs import prepare_dataset
 from rlcap.data.prepared import Prepared, read_photo_files
-from rlcap.data.sources import fetch_dataset
-from rlcap.data.splits import complete_splits
+from rlcap.ingest.download.sources import fetch_dataset
+from rlcap.ingest.prepare.splits import complete_splits
 from rlcap.errors import UserError
 from rlcap.files import read_json, write_json, write_text
 from support.forms import FORMS, write

@@ -4,11 +4,11 @@ from pathlib import Path
 import pytest
 
 from rlcap.config import Corpus, Data, Scenes
-from rlcap.data.layouts import dataset_label
-from rlcap.data.prepare import prepare_dataset
+from rlcap.ingest.layouts import dataset_label
+from rlcap.ingest.prepare.outputs import prepare_dataset
 from rlcap.data.prepared import Example, Prepared, PreparedCorpus, read_photo_files
-from rlcap.data.sources import fetch_dataset
-from rlcap.data.vocabulary import Vocabulary
+from rlcap.ingest.download.sources import fetch_dataset
+from rlcap.text.vocabulary import Vocabulary
 from rlcap.errors import UserError
 from rlcap.files import file_digest, read_json, write_json, write_text
 

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from rlcap.config import Scenes
-from rlcap.data.captions import read_captions
-from rlcap.data.scenes import CAPTION_FILE, COLOURS, SIZE, arrange, generate_scenes, named_pairs
+from rlcap.ingest.captions import read_captions
+from rlcap.ingest.download.scenes import CAPTION_FILE, COLOURS, SIZE, arrange, generate_scenes, named_pairs
 
 # The share of its bounding box that each shape fills.
 FILL = {"square": 1.0, "circle": np.pi / 4, "triangle": 0.5, "star": 0.41}

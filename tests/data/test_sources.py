@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from rlcap.config import Archive, Data, Scenes
-from rlcap.data.raw import RESERVED
-from rlcap.data.sources import dvc_could_miss_a_change, fetch_dataset
+from rlcap.ingest.download.raw import RESERVED
+from rlcap.ingest.download.sources import dvc_could_miss_a_change, fetch_dataset
 from rlcap.errors import UserError
 from rlcap.files import file_digest, read_json, write_json, write_text
 from support.server import serve
@@ -113,11 +113,11 @@ def test_a_file_that_cannot_be_read_stops_the_listing(root, tmp_path):
 def test_a_remembered_digest_does_not_outlive_a_change_of_the_same_size_and_date(
     root, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("rlcap.data.digests.SETTLED", -1)
+    monkeypatch.setattr("rlcap.ingest.download.digests.SETTLED", -1)
     data, photo = Data("coco", str(root)), root / "val2014/c.jpg"
     before, status = fetch(data, tmp_path / "raw"), photo.stat()
     with monkeypatch.context() as patch:
-        patch.setattr("rlcap.data.digests.file_digest", None)  # nothing is read again
+        patch.setattr("rlcap.ingest.download.digests.file_digest", None)  # nothing is read again
         assert fetch(data, tmp_path / "raw") == before
     while photo.stat().st_ctime_ns == status.st_ctime_ns:
         photo.write_text("val2014/C.jpg")

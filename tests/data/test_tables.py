@@ -3,7 +3,7 @@ import re
 import pytest
 
 from rlcap.config import Columns
-from rlcap.data.captions import read_captions
+from rlcap.ingest.captions import read_captions
 from rlcap.errors import UserError
 
 PLAIN = {"a.jpg": ["A kite, red", "None"], "b.jpg": ["Two boats"]}

@@ -1,6 +1,6 @@
 import pytest
 
-from rlcap.data.vocabulary import BOS, EOS, PAD, UNK, Vocabulary
+from rlcap.text.vocabulary import BOS, EOS, PAD, UNK, Vocabulary
 
 VOCABULARY = Vocabulary(("a", "cat", "naps"))
 A, CAT, NAPS = 4, 5, 6

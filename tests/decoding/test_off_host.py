@@ -5,9 +5,9 @@ import torch
 
 from rlcap.config import Network
 from rlcap.data.features import Features
-from rlcap.decoding.rollout import rollout
-from rlcap.metrics.bleu import SentenceBleu
-from rlcap.metrics.cider import CiderD
+from rlcap.training.rollout import rollout
+from rlcap.rewards.bleu import SentenceBleu
+from rlcap.ngrams.cider import CiderD
 from rlcap.models.actions import Choice
 from rlcap.models.model import new_network
 from support import tiny

@@ -9,12 +9,12 @@ import torch
 from pycocoevalcap.cider.cider_scorer import CiderScorer
 
 from rlcap.config import Decoder
-from rlcap.data.vocabulary import BOS, EOS
+from rlcap.text.vocabulary import BOS, EOS
 from rlcap.decoding.beam import beam_search
-from rlcap.decoding.decode import Search
+from rlcap.decoding.search import Search
 from rlcap.decoding.ensemble import Ensemble
 from rlcap.decoding.sampling import Sampler, draw_numbers
-from rlcap.metrics.frequencies import Frequencies
+from rlcap.ngrams.frequencies import Frequencies
 from support import plain, tiny
 
 STEPS, WORDS, COUNTS = 5, 4, (3, 1, 2)

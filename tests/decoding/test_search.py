@@ -4,12 +4,12 @@ import pytest
 import torch
 
 from rlcap.config import Decoder
-from rlcap.data.vocabulary import BOS, EOS
+from rlcap.text.vocabulary import BOS, EOS
 from rlcap.decoding.beam import beam_search
-from rlcap.decoding.decode import Search
+from rlcap.decoding.search import Search
 from rlcap.decoding.ensemble import Ensemble
 from rlcap.decoding.lookahead import Lookahead
-from rlcap.decoding.rollout import rollout
+from rlcap.training.rollout import rollout
 from rlcap.models.actions import Choice
 from support import plain, tiny
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from rlcap.config import Encoder
-from rlcap.data.images import PhotoFile
+from rlcap.photos.images import PhotoFile
 from rlcap.data.store import FeatureStore
 from rlcap.encoders.extract import extract_features
 from rlcap.encoders.load import restore_encoder

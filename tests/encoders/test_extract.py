@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 
 import rlcap
-from rlcap.data.images import PhotoFile, load_image
+from rlcap.photos.images import PhotoFile, load_image
 from rlcap.data.store import FeatureStore
 from rlcap.encoders.base import ImageEncoder
 from rlcap.encoders.extract import _decoded, extract_features
@@ -181,7 +181,7 @@ def test_another_library_version_encodes_again(
 ):
     photos = photo_files(2)
     extract_features(settings, photos, tmp_path / "a.h5")
-    monkeypatch.setattr("rlcap.provenance.version", lambda name: "99")
+    monkeypatch.setattr("rlcap.runtime.provenance.version", lambda name: "99")
     extract_features(settings, photos, tmp_path / "a.h5")
     assert len(encoded) == 4
 

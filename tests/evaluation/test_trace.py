@@ -1,8 +1,8 @@
 import torch
 
 from rlcap.config import Decoder
-from rlcap.data.vocabulary import BOS
-from rlcap.decoding.decode import Search
+from rlcap.text.vocabulary import BOS
+from rlcap.decoding.search import Search
 from rlcap.evaluation.trace import trace
 from support import plain, tiny
 

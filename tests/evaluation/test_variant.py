@@ -10,14 +10,14 @@ from torch import nn
 from rlcap.config import NONE, Choices, Decoder, Evaluation, Variant
 from rlcap.data.batches import Dataset
 from rlcap.data.store import write_store
-from rlcap.data.vocabulary import EOS
-from rlcap.decoding.decode import Search
+from rlcap.text.vocabulary import EOS
+from rlcap.decoding.search import Search
 from rlcap.decoding.tuning import KnownScores, choose_decoder
 from rlcap.errors import UserError
-from rlcap.evaluation.habits import habits
+from rlcap.evaluation.statistics import habits
 from rlcap.evaluation.variant import evaluate_variant
 from rlcap.files import read_json, write_json
-from rlcap.metrics.scorers import score
+from rlcap.scoring.scorers import score
 from rlcap.models.model import TUNING, Model, load_model, seed_folder
 from support import plain, synthetic, tiny
 

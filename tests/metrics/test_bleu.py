@@ -3,7 +3,7 @@ import pytest
 import torch
 from pycocoevalcap.bleu.bleu_scorer import BleuScorer
 
-from rlcap.metrics.bleu import SentenceBleu
+from rlcap.rewards.bleu import SentenceBleu
 from support import tiny
 
 

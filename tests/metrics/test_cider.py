@@ -3,8 +3,8 @@ import pytest
 import torch
 from pycocoevalcap.cider.cider import Cider
 
-from rlcap.metrics.cider import CiderD
-from rlcap.metrics.ngrams import count
+from rlcap.ngrams.cider import CiderD
+from rlcap.ngrams.counting import count
 
 
 def official(references, captions):
@@ -93,7 +93,7 @@ def test_an_image_with_a_thousand_references_pads_few_others_and_moves_no_score(
         compared.append(len(own) * others.numel())
         return count(own, others)
 
-    monkeypatch.setattr("rlcap.metrics.cider.count", noting)
+    monkeypatch.setattr("rlcap.ngrams.cider.count", noting)
     found = score(references, captions, np.arange(300))
     np.testing.assert_allclose(found, official(references, captions), atol=1e-9)
     assert max(compared) < 2e7

@@ -1,4 +1,4 @@
-from rlcap.metrics.endings import bad_ending_share
+from rlcap.text.endings import bad_ending_share
 
 
 def test_only_the_last_word_counts():

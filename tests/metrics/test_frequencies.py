@@ -3,7 +3,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from rlcap.errors import UserError
-from rlcap.metrics.frequencies import Frequencies
+from rlcap.ngrams.frequencies import Frequencies
 
 MADE = Frequencies.of([[[4, 5, 6]], [[4, 5]], [[7]], [[8, 7]]])
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from rlcap.errors import UserError
-from rlcap.metrics.results import score_files
+from rlcap.scoring.results import score_files
 
 PURE = ["bleu", "rouge_l", "cider"]
 TRUTH = {1: "an otter eats a plum", 2: "two herons wade in reeds", 3: "an otter naps", 4: "?"}

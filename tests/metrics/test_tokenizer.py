@@ -9,7 +9,7 @@ from importlib.resources import files
 import pytest
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS, STANFORD_CORENLP_3_4_1_JAR
 
-from rlcap.metrics.tokenizer import tokenize
+from rlcap.text.tokenizer import tokenize
 
 needs_java = pytest.mark.skipif(shutil.which("java") is None, reason="needs Java")
 
@@ -156,8 +156,8 @@ def test_a_caption_without_words_has_no_tokens(caption):
 @pytest.mark.parametrize(
     ("modules", "unwanted"),
     [
-        ("rlcap.java, rlcap.metrics.tokenizer, rlcap.metrics.endings", "torch pycocoevalcap dvc"),
-        ("rlcap.metrics.cider, rlcap.training.run", "pycocoevalcap dvc"),
+        ("rlcap.scoring.java, rlcap.text.tokenizer, rlcap.text.endings", "torch pycocoevalcap dvc"),
+        ("rlcap.ngrams.cider, rlcap.training.run", "pycocoevalcap dvc"),
     ],
     ids=["text", "training"],
 )

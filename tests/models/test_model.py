@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from rlcap.config import Decoder
-from rlcap.data.vocabulary import Vocabulary
+from rlcap.text.vocabulary import Vocabulary
 from rlcap.errors import UserError
 from rlcap.models.model import Model, load_model
 from support import tiny

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from rlcap.data.features import Features
-from rlcap.data.vocabulary import BOS, EOS, PAD, UNK
-from rlcap.decoding.rollout import rollout
+from rlcap.text.vocabulary import BOS, EOS, PAD, UNK
+from rlcap.training.rollout import rollout
 from rlcap.models import transformer
 from rlcap.models.actions import Choice, choose, pick
 from rlcap.models.policy import VISUAL

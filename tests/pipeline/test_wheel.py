@@ -16,8 +16,8 @@ import pytest
 from PIL import Image
 
 from rlcap.config import Scenes
-from rlcap.data import scenes
-from rlcap.data.captions import read_captions
+from rlcap.ingest.download import scenes
+from rlcap.ingest.captions import read_captions
 from support.forms import table
 from support.study import PROJECT, recipes, stages_run
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pycocoevalcap.bleu.bleu import Bleu
 
-from rlcap.metrics.scorers import count
+from rlcap.scoring.scorers import count
 from rlcap.report.bootstrap import Bootstrap, Estimate
 
 

@@ -10,8 +10,10 @@ from collections import namedtuple
 
 import torch
 
-from rlcap.data.vocabulary import EOS, UNK
-from rlcap.training import actor_critic, cross_entropy, self_critical
+from rlcap.text.vocabulary import EOS, UNK
+from rlcap.training import actor_critic
+from rlcap.training import cross_entropy
+from rlcap.training import self_critical
 from support import plain, tiny
 from support.tiny import assert_equal, gradient
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 
-from rlcap.data.vocabulary import BOS, EOS, UNK
+from rlcap.text.vocabulary import BOS, EOS, UNK
 
 VISUAL = 0
 

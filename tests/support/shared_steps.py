@@ -7,7 +7,7 @@ from unittest import mock
 
 import torch
 
-from rlcap import distributed
+from rlcap.runtime import distributed
 from rlcap.config import Run
 from rlcap.schema import build
 from rlcap.training.checkpoint import TrainingState

@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 from PIL import Image
 
-from rlcap.study import create_study
+from rlcap.study.create import create_study
 
 PROJECT = Path(__file__).resolve().parents[2]
 PARAMS = yaml.safe_load((PROJECT / "presets/demo.yaml").read_text(encoding="utf-8"))

@@ -9,7 +9,7 @@ from rlcap.data.batches import Dataset
 from rlcap.data.features import Features
 from rlcap.data.prepared import Example
 from rlcap.data.store import FeatureStore, write_store
-from rlcap.data.vocabulary import Vocabulary
+from rlcap.text.vocabulary import Vocabulary
 from rlcap.models.model import new_network
 from rlcap.training.run import NEW_ROLE, fitted
 from rlcap.training.tasks import make_task

@@ -6,8 +6,11 @@ from functools import partial
 
 import pytest
 
-from rlcap.decoding import rollout
-from rlcap.training import actor_critic, cross_entropy, objective, self_critical
+from rlcap.training import rollout
+from rlcap.training import actor_critic
+from rlcap.training import cross_entropy
+from rlcap.training import objective
+from rlcap.training import self_critical
 from support import exact, tiny
 
 # Models in which each greedy agent answers differently to what the other does. The weights are

@@ -7,8 +7,8 @@ import torch
 
 from rlcap.config import Run
 from rlcap.errors import UserError
-from rlcap.params import Params
-from rlcap.presets import apply_preset
+from rlcap.settings.params import Params
+from rlcap.study.presets import apply_preset
 from rlcap.training.loop import learning_rate, train
 from rlcap.training.objective import Loss
 from support import synthetic

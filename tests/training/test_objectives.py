@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from rlcap.config import Network
-from rlcap.data.vocabulary import EOS, UNK
+from rlcap.text.vocabulary import EOS, UNK
 from rlcap.models.actions import Choice
 from rlcap.models.value import ValueNetwork
 from rlcap.training.actor_critic import ActorCritic, curriculum_level, reference_prefix

@@ -7,10 +7,10 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 
 from rlcap.config import Decoder, Network, RewardWeights
-from rlcap.data.vocabulary import EOS, UNK
-from rlcap.decoding.decode import Search
+from rlcap.text.vocabulary import EOS, UNK
+from rlcap.decoding.search import Search
 from rlcap.models.model import new_network
-from rlcap.training.rewards import make_reward
+from rlcap.rewards.weighted import make_reward
 from rlcap.training.validation import caption_quality
 from support import synthetic, tiny
 

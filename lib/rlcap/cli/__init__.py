@@ -3,10 +3,13 @@
 import argparse
 import io
 import os
+import subprocess
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
 
-from rlcap.cli import caption, check, score, study
+from rlcap.cli import add, caption, check, init, preset, score, upgrade
 from rlcap.errors import clean_exit
 
 
@@ -14,10 +17,13 @@ def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(
         prog="rlcap", description="Image captioners trained by reinforcement learning."
     )
+    root.add_argument("--version", action="version", version=f"rlcap {version('rlcap')}")
     commands = root.add_subparsers(required=True, metavar="COMMAND")
     for name, declare, summary in (
-        ("init", study.declare_init, "make a study: a folder in which `dvc repro` trains"),
-        ("preset", study.declare_preset, "switch params.yaml to a preset, or change some keys"),
+        ("init", init.declare, "make a study: a folder in which `dvc repro` trains"),
+        ("preset", preset.declare, "switch params.yaml to a preset, or change some keys"),
+        ("add", add.declare, "add a run and its row of the results to params.yaml"),
+        ("upgrade", upgrade.declare, "bring a study of an earlier rlcap up to date"),
         ("check", check.declare, "say what would be read of a dataset, and what left out"),
         ("caption", caption.declare, "caption photos with a trained model"),
         ("score", score.declare, "score captions against references"),
@@ -30,11 +36,27 @@ def parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a name's or a word's letters
         sys.stdout.reconfigure(errors="backslashreplace")
-    arguments = parser().parse_args(argv)
+    arguments, rest = parser().parse_known_args(argv)
+    # argparse gives up on KEY=VALUE once an option has stood before it.
+    if "overrides" in arguments and not any(each.startswith("-") for each in rest):
+        arguments.overrides = [*arguments.overrides, *rest]
+    elif rest:
+        parser().error(f"unrecognized arguments: {' '.join(rest)}")
     with clean_exit():
+        if "in_study" in arguments:
+            _hand_to_the_study(sys.argv[1:] if argv is None else argv)
         try:
             arguments.run(arguments)
             sys.stdout.flush()
         except BrokenPipeError:  # `| head` has what it wanted; Python would flush again at exit
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(141)
+
+
+def _hand_to_the_study(argv: Sequence[str]) -> None:
+    """Only a study's own code knows the policies and the settings that were added to it."""
+    lib = Path("lib").resolve()
+    if (lib / "rlcap/settings").is_dir() and not Path(__file__).resolve().is_relative_to(lib):
+        command = [sys.executable, "-P", "-m", "rlcap", *argv]
+        path = os.pathsep.join([str(lib), *sys.path])
+        sys.exit(subprocess.run(command, env=os.environ | {"PYTHONPATH": path}).returncode)

@@ -2,14 +2,14 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import get_args, get_type_hints
 
 from rlcap.cli.columns import declare_columns, given_columns
-from rlcap.config import Columns, Decoder, Method, Width
 from rlcap.errors import UserError
-from rlcap.schema import build
+from rlcap.settings.base import build
+from rlcap.settings.data import Columns
+from rlcap.settings.decoders import DECODERS, Width
 
-OPTIONS = (*vars(Decoder()), "critic", "embedding", "constant")
+OPTIONS = (*DECODERS.fields, "critic", "embedding", "constant")
 
 
 def declare(command: ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def declare(command: ArgumentParser) -> None:
     add("--explain-dir", type=Path, metavar="DIR", help="where to draw (default: explanations)")
 
     add = command.add_argument_group("decoder", "The defaults are the model's own.").add_argument
-    add("--method", choices=get_args(Method))
+    add("--method", choices=list(DECODERS.types))
     add("--beam", type=int, metavar="N", help="the beam's width, or the number of samples")
     add("--policy-weight", type=float, metavar="X", help="lookahead's lambda")
     add("--shortlist", type=int, metavar="K", help="how many words lookahead values at each step")
@@ -50,8 +50,8 @@ def declare(command: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from rlcap.captioning.inputs import listed_ids, name_photos, own_ids
-    from rlcap.captioning.outputs import check_file, check_folder
+    from rlcap.inference.inputs import listed_ids, name_photos, own_ids
+    from rlcap.inference.outputs import check_file, check_folder
 
     names = name_photos(arguments.paths)
     _check(arguments)
@@ -66,9 +66,9 @@ def run(arguments: Namespace) -> None:
     ids = own_ids(names) if arguments.ids is None else listed_ids(names, arguments.ids, columns)
 
     # Only now: a mistake above is worth no wait for torch.
-    from rlcap.captioning.command import Output, caption_photos
-    from rlcap.captioning.engine import Engine
-    from rlcap.device import choose_device
+    from rlcap.inference.command import Output, caption_photos
+    from rlcap.inference.engine import Engine
+    from rlcap.runtime.device import choose_device
 
     options = {name: getattr(arguments, name) for name in OPTIONS}
     engine = Engine(arguments.model, options, choose_device())
@@ -80,7 +80,8 @@ def run(arguments: Namespace) -> None:
 
 
 def _check(arguments: Namespace) -> None:
-    for name, kind in (get_type_hints(Decoder, include_extras=True) | {"n_best": Width}).items():
+    kinds = {name: field.type for name, field in DECODERS.fields.items()} | {"n_best": Width}
+    for name, kind in kinds.items():
         if (value := getattr(arguments, name)) is not None:
             build(kind, value, f"--{name.replace('_', '-')}")
     if arguments.n_best is not None and arguments.format == "coco":

@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from rlcap.cli.columns import declare_columns, given_columns
-from rlcap.config import AUTO, Corpus, Count, Length
-from rlcap.schema import build
+from rlcap.settings.base import AUTO, Count, Length, build
+from rlcap.settings.data import Corpus
 
 
 def declare(command: ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def declare(command: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from rlcap.data.check import check_dataset, describe
+    from rlcap.ingest.check import check_dataset, describe
 
     text = arguments.max_length
     length = int(text) if text.isdecimal() else text

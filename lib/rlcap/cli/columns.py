@@ -2,7 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from rlcap.config import AUTO, Columns
+from rlcap.settings.base import AUTO
+from rlcap.settings.data import Columns
 
 
 def declare_columns(command: ArgumentParser) -> None:

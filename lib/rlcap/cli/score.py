@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from rlcap.cli.columns import declare_columns, given_columns
-from rlcap.config import Metric
-from rlcap.schema import build
+from rlcap.settings.base import build
+from rlcap.settings.variants import Metric
 
 
 def declare(command: ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def declare(command: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from rlcap.metrics.results import score_files
+    from rlcap.scoring.results import score_files
 
     names = [name.strip() for name in arguments.metrics.split(",")]
     metrics = build(tuple[Metric, ...], names, "--metrics")

@@ -1,1 +1,1 @@
-"""Datasets: sources, captions, photos, the vocabulary, the feature store and batches."""
+"""What training reads: the feature store, the prepared text, and batches of both."""

@@ -13,7 +13,7 @@ from rlcap.data import resident
 from rlcap.data.features import Features, send
 from rlcap.data.prepared import Example
 from rlcap.data.store import FeatureStore
-from rlcap.data.vocabulary import PAD, Vocabulary
+from rlcap.text.vocabulary import PAD, Vocabulary
 
 # Of one photo in one training step, whose memory and gradient they would otherwise fill.
 MOST_REFERENCES = 100
@@ -84,7 +84,7 @@ class Dataset:
         references = [self.tokens[i] for i in index.tolist()]
         return self._assemble(index, references, self._read(index))
 
-    def in_turn(self, photo: int, epoch: int) -> Tensor:
+    def training_references(self, photo: int, epoch: int) -> Tensor:
         """The references that a photo trains on. If it has too many, each epoch takes the next."""
         tokens = self.tokens[photo]
         if len(tokens) <= MOST_REFERENCES:
@@ -95,7 +95,9 @@ class Dataset:
         """For training. Each is read from disk while the one before it is in use."""
 
         def assemble(index: Tensor, features: Features) -> Batch:
-            return self._assemble(index, [self.in_turn(i, epoch) for i in index.tolist()], features)
+            return self._assemble(
+                index, [self.training_references(i, epoch) for i in index.tolist()], features
+            )
 
         if self._resident is not None or not indices:
             yield from (assemble(index, self._read(index)) for index in indices)

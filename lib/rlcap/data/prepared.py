@@ -1,18 +1,17 @@
-"""Read what the prepare stage wrote: photos, tokenized captions and vocabularies."""
+"""Read what the prepare stage wrote: tokenized captions and vocabularies."""
 
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from rlcap.data.layouts import HELD_OUT
-from rlcap.data.vocabulary import Vocabulary
+from rlcap.data.splits import whole_splits
 from rlcap.errors import UserError
 from rlcap.files import read_versioned
+from rlcap.text.vocabulary import Vocabulary
 
 FORMAT = 1
-PHOTOS, CAPTIONS = "photos.json", "captions.json"
+CAPTIONS = "captions.json"
 
 
 @dataclass(frozen=True)
@@ -31,30 +30,6 @@ class PreparedCorpus:
     vocabulary: Vocabulary
 
 
-def dataset_folder(root: str | None, raw: Path) -> Path:
-    """The folder that a dataset's file names are relative to."""
-    return raw if root is None else Path(root).expanduser()
-
-
-def read_photo_files(prepared: Path, raw: Path) -> list[tuple[str, Path, str]]:
-    """Each photo's id as text, its path and its content digest. Opens `photos.json` alone."""
-    stored = read_versioned(prepared / PHOTOS, FORMAT)
-    folder = dataset_folder(stored["root"], raw)
-    return [(str(each["id"]), folder / each["file"], each["digest"]) for each in stored["photos"]]
-
-
-def read_required(prepared: Path) -> set[str]:
-    """The ids of the photos that must not be left out. Opens `photos.json` alone."""
-    stored = read_versioned(prepared / PHOTOS, FORMAT)
-    splits = _whole_splits(stored)
-    return {str(each["id"]) for each in stored["photos"] if each["split"] in splits}
-
-
-def _whole_splits(stored: dict[str, Any]) -> Sequence[str]:
-    """The published splits, which are scored whole or not at all. The key is optional."""
-    return stored.get("whole_splits", () if stored["name"] == "custom" else HELD_OUT)
-
-
 def corpus_file(prepared: Path, name: str) -> Path:
     """A file of its own, so that a change to one corpus retrains no run of another."""
     return prepared / "corpora" / f"{name}.json"
@@ -67,7 +42,7 @@ class Prepared:
         self._folder = folder
         stored = read_versioned(folder / CAPTIONS, FORMAT)
         self.name: str = stored["name"]
-        self.whole_splits = _whole_splits(stored)
+        self.whole_splits = whole_splits(stored)
         self._examples = []
         for photo in stored["photos"]:
             # COCO has millions of tokens but few words: keep one string for each word.

@@ -1,1 +1,1 @@
-"""One rollout and one beam search, with lookahead, sampling and reranking on top."""
+"""One beam search, with lookahead, sampling and reranking on top."""

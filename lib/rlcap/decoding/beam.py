@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from rlcap.data.features import Features
-from rlcap.data.vocabulary import BOS, EOS, PAD
 from rlcap.decoding.ensemble import Ensemble
 from rlcap.models.actions import Choice
 from rlcap.models.policy import Policy
+from rlcap.text.vocabulary import BOS, EOS, PAD
 
 
 class Guide(Protocol):

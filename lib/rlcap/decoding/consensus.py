@@ -5,9 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from rlcap.data.vocabulary import EOS, PAD
-from rlcap.metrics.cider import mutual_cider
-from rlcap.metrics.frequencies import Frequencies
+from rlcap.ngrams.cider import mutual_cider
+from rlcap.ngrams.frequencies import Frequencies
+from rlcap.text.vocabulary import EOS, PAD
 
 
 class Samples(NamedTuple):

@@ -5,9 +5,9 @@ import zlib
 import torch
 from torch import Tensor
 
-from rlcap.config import Decoder
 from rlcap.data.features import Features
-from rlcap.data.vocabulary import EOS, PAD
+from rlcap.settings.decoders import ConsensusDecoder, NucleusDecoder
+from rlcap.text.vocabulary import EOS, PAD
 
 
 def nucleus(log_probs: Tensor, temperature: float, top_p: float) -> Tensor:
@@ -20,7 +20,7 @@ def nucleus(log_probs: Tensor, temperature: float, top_p: float) -> Tensor:
     return probs.masked_fill_(probs < falling.gather(1, last), 0)
 
 
-def draw_numbers(features: Features, settings: Decoder, steps: int) -> Tensor:
+def draw_numbers(features: Features, settings: NucleusDecoder, steps: int) -> Tensor:
     """Uniform numbers, (photos, samples, steps), that do not depend on the rest of the batch.
 
     Consensus wants to cover the distribution, and to repeat itself on another machine. So all
@@ -31,7 +31,7 @@ def draw_numbers(features: Features, settings: Decoder, steps: int) -> Tensor:
         generator = torch.Generator().manual_seed(seed)
         return torch.rand(*shape, settings.beam, steps, generator=generator, dtype=torch.float64)
 
-    if settings.method == "consensus":
+    if isinstance(settings, ConsensusDecoder):
         order, within = uniform(settings.seed, 2)
         return ((order.argsort(dim=0) + within) / settings.beam).expand(len(features), -1, -1)
     photos = features.pooled.cpu().numpy()
@@ -50,7 +50,7 @@ class Sampler:
         self.drawn = self.row[:0]  # each running sample's latest row and word, as one number
 
     @classmethod
-    def of(cls, features: Features, settings: Decoder, steps: int) -> "Sampler":
+    def of(cls, features: Features, settings: NucleusDecoder, steps: int) -> "Sampler":
         numbers = draw_numbers(features, settings, steps).to(features.pooled.device)
         return cls(numbers, settings.temperature, settings.top_p)
 

@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from rlcap import distributed
-from rlcap.config import TUNABLE, Choices, Decoder
 from rlcap.data.batches import Dataset
 from rlcap.files import read_versioned, value_digest, write_json
-from rlcap.provenance import TORCH_LIBRARIES, arithmetic
+from rlcap.runtime import distributed
+from rlcap.runtime.provenance import TORCH_LIBRARIES, arithmetic
+from rlcap.settings.decoders import DECODERS, Choices, Decoder
 
 FORMAT = 1
 
@@ -21,8 +21,8 @@ def choose_decoder(
 ) -> tuple[Decoder, Trials]:
     """One setting after the other, and the beam last. A tie goes to the value listed first."""
     best, trials = choices.first, {}
-    for setting in TUNABLE:
-        decoders = [replace(best, **{setting: value}) for value in choices.options(setting)]
+    for setting, values in choices.options.items():
+        decoders = [replace(best, **{setting: value}) for value in values]
         if len(decoders) > 1:
             scores = trials[setting] = {decoder: validate(decoder) for decoder in decoders}
             best = max(scores, key=scores.__getitem__)
@@ -39,7 +39,7 @@ class KnownScores:
         self.scores: dict[Decoder, float] = {}
         with suppress(FileNotFoundError):
             if (stored := read_versioned(path, FORMAT))["data"] == self._data:
-                self.scores = {Decoder(**t["decoder"]): t["cider"] for t in stored["trials"]}
+                self.scores = {DECODERS.choose(t["decoder"]): t["cider"] for t in stored["trials"]}
 
     def save(self, path: Path) -> None:
         trials = [{"decoder": asdict(each), "cider": cider} for each, cider in self.scores.items()]

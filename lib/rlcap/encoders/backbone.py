@@ -9,17 +9,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from rlcap.config import NONE, Encoder
 from rlcap.encoders.grid import GridEncoder, patch_grid
 from rlcap.encoders.weights import Weights, brief, hub_file, local_identity, read_weights
 from rlcap.errors import UserError
 from rlcap.files import read_json
+from rlcap.settings.encoders import PooledFeatures
 
 
 class BackboneEncoder(GridEncoder):
     """The pooled vector is the mean of the cells."""
 
-    def __init__(self, settings: Encoder, device: torch.device) -> None:
+    def __init__(self, settings: PooledFeatures, device: torch.device) -> None:
         network, origin = _load_network(settings)
         if isinstance(network, timm.models.ResNet):
             _fold_batch_norm(network)
@@ -36,9 +36,9 @@ class BackboneEncoder(GridEncoder):
         return grid.mean((2, 3)), grid
 
 
-def _load_network(settings: Encoder) -> tuple[Any, dict[str, str]]:
+def _load_network(settings: PooledFeatures) -> tuple[Any, dict[str, str]]:
     """The model with its weights, and the part of the identity that pins those."""
-    if settings.source != NONE:
+    if settings.source is not None:
         origin = local_identity(settings.source)
         name = settings.model.removeprefix("timm/")
         try:
@@ -63,7 +63,7 @@ def _load_network(settings: Encoder) -> tuple[Any, dict[str, str]]:
     return _build(config, weights, settings), {"revision": commit}
 
 
-def _build(config: dict[str, Any], weights: Weights, settings: Encoder) -> Any:
+def _build(config: dict[str, Any], weights: Weights, settings: PooledFeatures) -> Any:
     recipe, arguments = config["pretrained_cfg"], dict(config.get("model_args", {}))
     if recipe.get("fixed_input_size"):  # timm then resamples the position embeddings
         arguments["img_size"] = settings.image_size
@@ -76,7 +76,7 @@ def _build(config: dict[str, Any], weights: Weights, settings: Encoder) -> Any:
                 pretrained=True, pretrained_cfg=recipe, pretrained_cfg_overlay=overlay, **arguments
             )
     except (RuntimeError, TypeError, KeyError, AssertionError) as error:
-        source = "the hub" if settings.source == NONE else settings.source
+        source = settings.source or "the hub"
         raise UserError(
             f"the weights from {source} do not fit {settings.model} "
             f"at image_size {settings.image_size}: {brief(error)}"

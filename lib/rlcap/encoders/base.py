@@ -12,7 +12,7 @@ from torch import Tensor
 from rlcap.data.features import Features
 from rlcap.data.store import Row, stack_rows
 from rlcap.errors import UserError
-from rlcap.precision import computing_in
+from rlcap.runtime.precision import computing_in
 
 PROBED = 24  # pixels
 

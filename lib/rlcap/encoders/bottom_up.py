@@ -16,15 +16,15 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from rlcap.config import Encoder
 from rlcap.data.features import Features
-from rlcap.data.images import PhotoFile
-from rlcap.data.problems import report_left_out
 from rlcap.data.store import Row, stack_rows, write_store
 from rlcap.encoders.base import round_row
 from rlcap.encoders.skipping import Allowance
 from rlcap.errors import UserError
 from rlcap.files import value_digest
+from rlcap.photos.images import PhotoFile
+from rlcap.problems import report_left_out
+from rlcap.settings.encoders import Encoder
 
 COLUMNS = ("image_id", "image_w", "image_h", "num_boxes", "boxes", "features")
 
@@ -43,10 +43,11 @@ def import_bottom_up(
     settings: Encoder, photos: Sequence[PhotoFile], output: Path, allowance: Allowance
 ) -> None:
     """Write the store of `photos`, in their order, holding one line in memory at a time."""
-    lines, digest = _index(_find_files(Path(settings.source)))
+    source = Path(settings.source or "")
+    lines, digest = _index(_find_files(source))
     found = {p.id: lines[key] for p in photos if (key := _key(p.id)) in lines}
     skipped = {p.id: "not in the bottom-up files" for p in photos if p.id not in found}
-    report_left_out(Path(settings.source), "photos without a line", list(skipped))
+    report_left_out(source, "photos without a line", list(skipped))
     allowance.check(skipped)
     identity = {"kind": "bottom_up", "source_digest": digest}
     write_store(output, identity, _read(found), skipped)

@@ -8,12 +8,12 @@ from torch import Tensor, nn
 from torchvision.models import get_model, get_model_weights
 from torchvision.ops import nms
 
-from rlcap.config import Encoder
 from rlcap.data.store import Row
 from rlcap.encoders.base import ImageEncoder, to_tensor
 from rlcap.encoders.weights import Weights, assign_weights, torchvision_weights
 from rlcap.errors import UserError
-from rlcap.schema import suggest
+from rlcap.settings.base import suggest
+from rlcap.settings.encoders import DetectorFeatures
 
 DETECTORS = (
     "fasterrcnn_resnet50_fpn",
@@ -27,7 +27,7 @@ OVERLAP = 0.3  # of two regions of one class that overlap by more, the less conf
 class DetectorEncoder(ImageEncoder):
     batch_size = 1  # photos keep their shape, and padding one to fit another changes its features
 
-    def __init__(self, settings: Encoder, device: torch.device) -> None:
+    def __init__(self, settings: DetectorFeatures, device: torch.device) -> None:
         name = settings.model or DETECTORS[0]
         if name not in DETECTORS:
             raise UserError(f"unknown detector {name!r}; {suggest(name, DETECTORS)}")
@@ -46,7 +46,7 @@ class DetectorEncoder(ImageEncoder):
             "overlap": OVERLAP,
         }
 
-    def _build(self, name: str, weights: Weights, source: str) -> Any:
+    def _build(self, name: str, weights: Weights, source: str | None) -> Any:
         classes = weights.get("roi_heads.box_predictor.cls_score.bias")
         with torch.random.fork_rng(devices=[]):
             network = get_model(

@@ -12,11 +12,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from rlcap import distributed
-from rlcap.config import Encoder
-from rlcap.data.images import PhotoFile, UnreadablePhoto
 from rlcap.data.store import stack_rows, write_store
-from rlcap.device import stage_device
 from rlcap.encoders.base import ImageEncoder
 from rlcap.encoders.bottom_up import import_bottom_up
 from rlcap.encoders.load import load_encoder
@@ -24,13 +20,19 @@ from rlcap.encoders.shards import Shards
 from rlcap.encoders.skipping import Allowance
 from rlcap.errors import UserError, warn
 from rlcap.files import value_digest
-from rlcap.provenance import ENCODER_LIBRARIES, arithmetic
+from rlcap.photos.images import PhotoFile, UnreadablePhoto
+from rlcap.runtime import distributed
+from rlcap.runtime.device import stage_device
+from rlcap.runtime.provenance import ENCODER_LIBRARIES, arithmetic
 from rlcap.scratch import code_digest, scratch_folder, taking_turns
+from rlcap.settings.encoders import BottomUpFeatures, Encoder
 
 SHARD_BATCHES = 8  # a kill loses at most this many batches
 DECODERS = 8  # threads, each of which holds a whole photo in memory
 # The three only hand an encoder its settings, which are in the key. Editing them costs no features.
-CODE = code_digest(__name__, without=("rlcap.config", "rlcap.schema", "rlcap.errors"))
+CODE = code_digest(
+    __name__, without=("rlcap.settings.base", "rlcap.settings.encoders", "rlcap.errors")
+)
 
 
 def extract_features(
@@ -39,8 +41,10 @@ def extract_features(
     """Write the store of `photos`, in their order, less damaged ones that are not `required`."""
     allowance = Allowance(len(photos), settings.max_skipped, required)
     device = stage_device()
-    if settings.kind == "bottom_up":
-        distributed.in_first(partial(import_bottom_up, settings, photos, output, allowance))
+    if isinstance(settings, BottomUpFeatures):
+        distributed.run_on_first_process(
+            partial(import_bottom_up, settings, photos, output, allowance)
+        )
         return
     with distributed.process_group(device):
         encoder = load_encoder(settings, device)
@@ -96,9 +100,9 @@ def _encode_missing(
     lacking = distributed.gather(
         [i for i, photo in enumerate(photos) if photo.digest not in shards]
     )
-    missing = [photos[i] for i in distributed.share(lacking[0])]
+    missing = [photos[i] for i in distributed.own_slice(lacking[0])]
     skipped: dict[str, str] = {}
-    total = len(distributed.share(photos))
+    total = len(distributed.own_slice(photos))
     done, hidden = max(0, total - len(missing)), not distributed.is_first()
     with tqdm(desc="encoding", total=total, initial=done, unit="photo", disable=hidden) as progress:
         for group in _decoded(encoder, missing):

@@ -5,17 +5,17 @@ from PIL import Image
 from torch import Tensor
 from torchvision.models import VGG16_Weights, vgg16
 
-from rlcap.config import Encoder
 from rlcap.data.store import Row
 from rlcap.encoders.base import ImageEncoder, squash
 from rlcap.encoders.weights import assign_weights, torchvision_weights
 from rlcap.errors import UserError
+from rlcap.settings.encoders import Fc7Features
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's, as torchvision trained with
 
 
 class Fc7Encoder(ImageEncoder):
-    def __init__(self, settings: Encoder, device: torch.device) -> None:
+    def __init__(self, settings: Fc7Features, device: torch.device) -> None:
         if settings.model not in ("", "vgg16"):
             raise UserError(f"features of kind fc7 come from vgg16, not {settings.model!r}")
         self.size, self.device = settings.image_size, device

@@ -9,15 +9,15 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from rlcap.config import Encoder
 from rlcap.data.store import Row
 from rlcap.encoders.base import ImageEncoder, squash
+from rlcap.settings.encoders import GridFeatures, PooledFeatures
 
 
 class GridEncoder(ImageEncoder):
     def __init__(
         self,
-        settings: Encoder,
+        settings: PooledFeatures,
         device: torch.device,
         origin: dict[str, str],
         mean: Sequence[float],
@@ -34,7 +34,7 @@ class GridEncoder(ImageEncoder):
             "mean": list(mean),
             "std": list(std),
         }
-        if settings.kind == "grid":
+        if isinstance(settings, GridFeatures):
             self.identity["grid"] = settings.grid
 
     @abstractmethod
@@ -46,7 +46,7 @@ class GridEncoder(ImageEncoder):
 
     def forward(self, pixels: Tensor) -> list[Row]:
         pooled, grid = self.last_layer(pixels)
-        if self.settings.kind == "pooled":
+        if not isinstance(self.settings, GridFeatures):
             return [{"pooled": vector} for vector in pooled]
         if self.settings.grid:
             grid = functional.adaptive_avg_pool2d(grid, self.settings.grid)

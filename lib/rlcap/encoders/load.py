@@ -1,34 +1,40 @@
 """Make an encoder from its settings, or again from the identity that a trained model holds."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from typing import Any
 
 import torch
 
-from rlcap.config import Encoder
 from rlcap.encoders.base import ImageEncoder
 from rlcap.errors import UserError
-from rlcap.schema import build
+from rlcap.settings.base import build
+from rlcap.settings.encoders import (
+    ENCODERS,
+    AnyEncoder,
+    DetectorFeatures,
+    Encoder,
+    Fc7Features,
+    PooledFeatures,
+)
 
 PROBE_TOLERANCE = 0.05  # two or three levels of 255, by which versions of Pillow may differ
 
 
 def load_encoder(settings: Encoder, device: torch.device) -> ImageEncoder:
-    if settings.kind == "bottom_up":
+    # Each library takes seconds to import, so only the one in use is.
+    if isinstance(settings, Fc7Features):
+        from rlcap.encoders.fc7 import Fc7Encoder
+
+        return Fc7Encoder(settings, device)
+    if isinstance(settings, DetectorFeatures):
+        from rlcap.encoders.detector import DetectorEncoder
+
+        return DetectorEncoder(settings, device)
+    if not isinstance(settings, PooledFeatures):
         raise UserError(
             "bottom_up features are imported from a file and can't be computed for new photos; "
             "to caption those, train on features of kind regions or grid"
         )
-    # Each library takes seconds to import, so only the one in use is.
-    if settings.kind == "fc7":
-        from rlcap.encoders.fc7 import Fc7Encoder
-
-        return Fc7Encoder(settings, device)
-    if settings.kind == "regions":
-        from rlcap.encoders.detector import DetectorEncoder
-
-        return DetectorEncoder(settings, device)
     if settings.is_vision_transformer:
         from rlcap.encoders.vision_transformer import VisionTransformerEncoder
 
@@ -45,10 +51,8 @@ def restore_encoder(
 
     The identity may come from a stranger. It is only ever read as settings, with their checks.
     """
-    known = {
-        field.name: identity[field.name] for field in fields(Encoder) if field.name in identity
-    }
-    encoder = load_encoder(build(Encoder, known, "the model's encoder:"), device)
+    known = ENCODERS.own({key: identity[key] for key in ENCODERS.fields if key in identity})
+    encoder = load_encoder(build(AnyEncoder, known, "the model's encoder:"), device)
     for key in sorted(identity.keys() | encoder.identity.keys()):
         then, now = identity.get(key), encoder.identity.get(key)
         if then != now:

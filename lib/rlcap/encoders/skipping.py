@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from rlcap.data.problems import first_few
 from rlcap.errors import UserError
+from rlcap.problems import first_few
 
 
 @dataclass(frozen=True)

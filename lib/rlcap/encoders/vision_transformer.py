@@ -10,11 +10,11 @@ import transformers
 from huggingface_hub.errors import StrictDataclassError
 from torch import Tensor
 
-from rlcap.config import CONFIG_FILES, NONE, Encoder
 from rlcap.encoders.grid import GridEncoder, patch_grid
 from rlcap.encoders.weights import brief, hub_file, local_identity, read_weights
 from rlcap.errors import UserError
 from rlcap.files import read_json, value_digest
+from rlcap.settings.encoders import CONFIG_FILES, PooledFeatures
 
 # By `model_type`. Only these classes are ever built, so no file can name code to run.
 NETWORKS = {"siglip": "SiglipVisionModel", "dinov2": "Dinov2Model"}
@@ -24,13 +24,15 @@ NETWORKS = {"siglip": "SiglipVisionModel", "dinov2": "Dinov2Model"}
 class VisionTransformerEncoder(GridEncoder):
     """The pooled vector is the model's own summary: SigLIP's pooling head, DINOv2's class token."""
 
-    def __init__(self, settings: Encoder, device: torch.device) -> None:
+    def __init__(self, settings: PooledFeatures, device: torch.device) -> None:
         weights, origin = _files(settings)
         config, pixels = (_read_beside(weights, name) for name in (CONFIG, PREPROCESSOR))
         self.family = str(config.get("model_type"))
         if self.family not in NETWORKS or not {"image_mean", "image_std"} <= pixels.keys():
             raise UserError(f"{weights.parent}: holds neither a SigLIP nor a DINOv2 model")
-        if settings.source != NONE:  # a commit pins the configuration, and a weights file does not
+        if (
+            settings.source is not None
+        ):  # a commit pins the configuration, and a weights file does not
             origin["config_digest"] = value_digest(config)
         super().__init__(settings, device, origin, pixels["image_mean"], pixels["image_std"])
         self.network = _build(config, weights, settings.model).to(device)
@@ -43,9 +45,9 @@ class VisionTransformerEncoder(GridEncoder):
         return output.pooler_output, patch_grid(output.last_hidden_state, 0)
 
 
-def _files(settings: Encoder) -> tuple[Path, dict[str, str]]:
+def _files(settings: PooledFeatures) -> tuple[Path, dict[str, str]]:
     """The weights, beside which lie the two JSON files, and what pins them."""
-    if settings.source != NONE:
+    if settings.source is not None:
         return Path(settings.source), local_identity(settings.source)
     commit = hub_file(settings.model, settings.revision, CONFIG).parent.name
     hub_file(settings.model, commit, PREPROCESSOR)

@@ -14,7 +14,6 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from rlcap.config import NONE
 from rlcap.errors import UserError
 from rlcap.files import file_digest
 
@@ -57,9 +56,9 @@ def hub_file(model: str, revision: str, name: str) -> Path:
         log.setLevel(level)
 
 
-def torchvision_weights(source: str, published: Any) -> tuple[Weights, dict[str, str]]:
+def torchvision_weights(source: str | None, published: Any) -> tuple[Weights, dict[str, str]]:
     """The weights at `source`, or else torchvision's `published` ones, and what pins them."""
-    if source != NONE:
+    if source is not None:
         origin = local_identity(source)
         return read_weights(Path(source)), origin
     try:
@@ -73,11 +72,13 @@ def torchvision_weights(source: str, published: Any) -> tuple[Weights, dict[str,
     return weights, {"weights": published.url}
 
 
-def assign_weights(network: nn.Module, weights: Weights, model: str, source: str) -> None:
+def assign_weights(network: nn.Module, weights: Weights, model: str, source: str | None) -> None:
     try:
         network.load_state_dict(weights, assign=True)
     except RuntimeError as error:
-        raise UserError(f"the weights from {source} do not fit {model}: {brief(error)}") from None
+        raise UserError(
+            f"the weights from {source or 'torchvision'} do not fit {model}: {brief(error)}"
+        ) from None
 
 
 def brief(error: BaseException) -> str:

@@ -6,10 +6,10 @@ from typing import Any
 from torch import Tensor
 
 from rlcap.data.batches import Dataset
-from rlcap.data.vocabulary import PAD, Vocabulary
-from rlcap.decoding.decode import Search
+from rlcap.decoding.search import Search
 from rlcap.evaluation.trace import Trace, trace
 from rlcap.models.policy import VISUAL
+from rlcap.text.vocabulary import PAD, Vocabulary
 
 PHOTOS_AT_ONCE = 250
 

@@ -7,10 +7,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from rlcap.data.features import Features
-from rlcap.data.vocabulary import BOS
-from rlcap.decoding.decode import Search
+from rlcap.decoding.search import Search
 from rlcap.models.actions import Choice, pick
 from rlcap.models.linear import stepping
+from rlcap.text.vocabulary import BOS
 
 MOST_CANDIDATES = 20  # a shortlist may be the whole vocabulary
 
@@ -36,7 +36,7 @@ def trace(search: Search, features: Features, tokens: Tensor) -> Trace:
     steps = []
     with stepping(policy, search.critic):
         state = policy.start(policy.encode(features), rows)
-        guide = search.lookahead(features) if search.settings.method == "lookahead" else None
+        guide = search.lookahead(features)
         for t in range(tokens.size(1)):
             step, state = policy.advance(state, policy.embed(inputs[:, t]), Choice.GREEDY)
             log_probs = policy.log_probs(step.hidden)

@@ -6,21 +6,23 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from rlcap.config import Decoder, Evaluation, Seeds, Variant
-from rlcap.data.layouts import dataset_label
 from rlcap.data.prepared import Prepared
 from rlcap.data.splits import SPLITS
 from rlcap.data.store import FeatureStore
 from rlcap.decoding.tuning import choose_decoder
-from rlcap.device import stage_device
-from rlcap.evaluation.decoded import Decoded
-from rlcap.evaluation.habits import habits
+from rlcap.evaluation.captions import VariantCaptions
+from rlcap.evaluation.label import dataset_label
+from rlcap.evaluation.statistics import caption_statistics
 from rlcap.evaluation.steps import describe_steps
 from rlcap.files import write_json
-from rlcap.metrics.corpus import corpus_scores
-from rlcap.metrics.scorers import count
-from rlcap.precision import computing_in
-from rlcap.provenance import TORCH_LIBRARIES, environment
+from rlcap.runtime.device import stage_device
+from rlcap.runtime.precision import computing_in
+from rlcap.runtime.provenance import TORCH_LIBRARIES, environment
+from rlcap.scoring.corpus import corpus_scores
+from rlcap.scoring.scorers import count
+from rlcap.settings.base import Seeds
+from rlcap.settings.decoders import Decoder
+from rlcap.settings.variants import Evaluation, Variant
 
 FORMAT = 1  # of the details
 
@@ -39,7 +41,7 @@ def evaluate_variant(
     kept: list[Path] = []
     results: list[dict[str, Any]] = []
     for seed in seeds:
-        decoded = Decoded(variant, seeds, seed, data, store, device)
+        decoded = VariantCaptions(variant, seeds, seed, data, store, device)
         results.append({"seed": seed} | _one_seed(decoded, variant, settings, seed == seeds[0]))
         kept += decoded.kept_files
 
@@ -62,7 +64,7 @@ def _label(data: Prepared, store: FeatureStore) -> str:
 
 
 def _one_seed(
-    decoded: Decoded, variant: Variant, settings: Evaluation, is_first: bool
+    decoded: VariantCaptions, variant: Variant, settings: Evaluation, is_first: bool
 ) -> dict[str, Any]:
     dataset, model = decoded.dataset(settings.split), decoded.model
     references = {str(example.id): example.captions for example in dataset.examples}
@@ -81,10 +83,10 @@ def _one_seed(
         return {
             "scores": corpus_scores(counts),
             "counts": {metric: rows.tolist() for metric, rows in counts.items()},
-            "habits": habits(texts, training),
+            "habits": caption_statistics(texts, training),
         }
 
-    best, trials = choose_decoder(variant.decoder, decoded.validate)
+    best, trials = choose_decoder(variant.decoder, decoded.validation_cider)
     search, tokens = decoded.search(best), decoded.tokens(best, settings.split)
     return {
         "decoder": asdict(best),

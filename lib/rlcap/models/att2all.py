@@ -3,20 +3,20 @@
 import torch
 from torch import Tensor
 
-from rlcap.config import Network
 from rlcap.data.features import Features
 from rlcap.models.actions import Mode
 from rlcap.models.attending import AttendingPolicy, Regions
 from rlcap.models.layers import lstm_update
 from rlcap.models.linear import Linear
 from rlcap.models.policy import State, Step
+from rlcap.settings.networks import AttendingNetwork
 
 
 class Att2allPolicy(AttendingPolicy):
     memory_parts = 2  # h, c
     output_parts = 2  # h, and the attended vector
 
-    def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
+    def __init__(self, settings: AttendingNetwork, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
         hidden = settings.hidden_size
         self.lstm_word = Linear(settings.word_size, 4 * hidden)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from rlcap.config import Network
 from rlcap.models.attention import attention_scores, weighted_regions
 from rlcap.models.linear import Linear
 from rlcap.models.policy import Policy, State
+from rlcap.settings.networks import AttendingNetwork
 
 
 class Regions(NamedTuple):
@@ -22,7 +22,7 @@ class AttendingPolicy(Policy):
     needs_regions = True
     memory_parts: int  # vectors of the hidden size in a state, all zero at first
 
-    def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
+    def __init__(self, settings: AttendingNetwork, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
         hidden, attention = settings.hidden_size, settings.attention_size
         self.project_regions = Linear(feature_size, hidden)

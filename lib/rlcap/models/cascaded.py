@@ -3,19 +3,19 @@
 import torch
 from torch import Tensor, nn
 
-from rlcap.config import Network
 from rlcap.models.actions import Mode, choose, pick
 from rlcap.models.layers import lstm_update
 from rlcap.models.linear import Linear
 from rlcap.models.pointwise import tanh
 from rlcap.models.policy import VISUAL, Gate, State, Step
 from rlcap.models.updown import UpDownPolicy
+from rlcap.settings.networks import AttendingNetwork
 
 
 class CascadedPolicy(UpDownPolicy):
     memory_parts = 5  # h1, c1, h2, c2 and the sentinel
 
-    def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
+    def __init__(self, settings: AttendingNetwork, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
         self.gate_hidden = Linear(settings.hidden_size, settings.attention_size, bias=False)
         self.gate_output = Linear(settings.attention_size, 2, bias=False)

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rlcap.data.features import Features
-from rlcap.data.vocabulary import BOS
 from rlcap.models.layers import lstm_update
 from rlcap.models.linear import Linear
+from rlcap.text.vocabulary import BOS
 
 CANDIDATES_AT_ONCE = 1024  # stays in the CPU's cache, and bounds the memory of a long shortlist
 

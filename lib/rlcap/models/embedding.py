@@ -4,11 +4,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence
 
-from rlcap.config import Network
 from rlcap.data.features import Features
-from rlcap.data.vocabulary import PAD
 from rlcap.models.layers import PhotoNetwork
 from rlcap.models.linear import Linear, Words
+from rlcap.settings.networks import Network
+from rlcap.text.vocabulary import PAD
 
 
 class Embedding(PhotoNetwork):

@@ -7,20 +7,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rlcap.config import Network
 from rlcap.data.features import Features
-from rlcap.data.vocabulary import EOS, PAD
 from rlcap.models.actions import Choice
 from rlcap.models.critic import Critic, Prefixes, mlp_tail
 from rlcap.models.layers import PhotoNetwork
 from rlcap.models.linear import Linear
 from rlcap.models.lstm import LstmPolicy
+from rlcap.settings.networks import CriticNetwork
+from rlcap.text.vocabulary import EOS, PAD
 
 
 class HiddenValue(PhotoNetwork):
     """The MLP alone. Its `hidden_size` and `word_size` are those of the policy that it reads."""
 
-    def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
+    def __init__(self, settings: CriticNetwork, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
         sizes = (*settings.mlp_sizes, 1)
         self.from_state = Linear(settings.hidden_size, sizes[0])

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rlcap.config import Network
 from rlcap.data.features import Features
 from rlcap.models.pointwise import Dropout, tanh
+from rlcap.settings.networks import Network
 
 
 class PhotoNetwork(nn.Module):

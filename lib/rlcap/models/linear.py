@@ -19,7 +19,7 @@ from torch.autograd import Function
 from torch.nn import functional
 
 from rlcap.models.products import Weights, join_rows, weight_gradient
-from rlcap.precision import product_type
+from rlcap.runtime.precision import matmul_dtype
 
 # By backward pass, and for each use of a layer: its input, and the output's gradient.
 Notes = dict[int, list[tuple[Tensor, Tensor]]]
@@ -60,7 +60,7 @@ class Linear(Deferred, nn.Linear):
 
 def bind_linear(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
     notes: Notes = {}
-    dtype = product_type()
+    dtype = matmul_dtype()
     ticket = _Collect.apply(notes, partial(_linear_gradients, dtype), weight, bias)
     forward, offset = Weights(weight, dtype), None if bias is None else bias.detach()
     backward = Weights(forward.matrix.T, dtype)

@@ -2,12 +2,12 @@
 
 from torch import Tensor
 
-from rlcap.config import Network
 from rlcap.data.features import Features
 from rlcap.models.actions import Mode
 from rlcap.models.layers import lstm_update
 from rlcap.models.linear import Linear
 from rlcap.models.policy import Policy, State, Step
+from rlcap.settings.networks import Network
 
 
 class LstmPolicy(Policy):

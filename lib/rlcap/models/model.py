@@ -1,30 +1,27 @@
 """A trained model and its folder: safetensors weights, and JSON for all else."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import cache, partial
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import pydantic
 import torch
+from pydantic import BeforeValidator
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import nn
 
-from rlcap.config import Count, Decoder, Length, Network
-from rlcap.data.vocabulary import Vocabulary
 from rlcap.errors import UserError
 from rlcap.files import atomic, file_digest, read_versioned, value_digest, write_json
-from rlcap.models.att2all import Att2allPolicy
-from rlcap.models.cascaded import CascadedPolicy
-from rlcap.models.embedding import Embedding
-from rlcap.models.hidden_value import HiddenValue
 from rlcap.models.layers import PhotoNetwork
-from rlcap.models.lstm import LstmPolicy
-from rlcap.models.soft_ada import SoftAdaPolicy
-from rlcap.models.transformer import TransformerPolicy
-from rlcap.models.updown import UpDownPolicy
-from rlcap.models.value import ValueNetwork
-from rlcap.schema import build
+from rlcap.ngrams.frequencies import Frequencies
+from rlcap.settings.base import Count, Length, Settings, build
+from rlcap.settings.decoders import Decoder, StoredDecoder
+from rlcap.settings.networks import ARCHITECTURES, NETWORKS, AnyNetwork, Network
+from rlcap.text.vocabulary import Vocabulary
 
 FORMAT = 2  # 1 has no checksums
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
@@ -32,22 +29,11 @@ FREQUENCIES = "frequencies.safetensors"  # of the training captions' n-grams, be
 TUNING = "tuning.json"  # the decoders that validation tried
 MAX_DESCRIPTION = 50_000_000  # bytes
 
-ARCHITECTURES: dict[str, type[PhotoNetwork]] = {
-    "lstm": LstmPolicy,
-    "att2all": Att2allPolicy,
-    "updown": UpDownPolicy,
-    "soft_ada": SoftAdaPolicy,
-    "cascaded": CascadedPolicy,
-    "transformer": TransformerPolicy,
-    "value": ValueNetwork,
-    "hidden_value": HiddenValue,
-    "hidden_image_value": HiddenValue,
-    "embedding": Embedding,
-}
-
 
 def new_network(settings: Network, feature_size: int, vocabulary_size: int) -> PhotoNetwork:
-    return ARCHITECTURES[settings.architecture](settings, feature_size, vocabulary_size)
+    module, _, name = ARCHITECTURES[settings.architecture][1].rpartition(".")
+    kind: type[PhotoNetwork] = getattr(import_module(f"rlcap.models.{module}"), name)
+    return kind(settings, feature_size, vocabulary_size)
 
 
 def stored_files(folder: Path) -> list[Path]:
@@ -62,14 +48,14 @@ def seed_folder(folder: Path, seeds: Sequence[int], seed: int) -> Path:
     return folder if seed == seeds[0] else folder / f"seed_{seed}"
 
 
-@dataclass(frozen=True)
-class Description:
+@pydantic.dataclasses.dataclass(frozen=True)
+class Description(Settings):
     """What `model.json` holds, beside its format version and the encoder's identity."""
 
-    networks: dict[str, Network]
+    networks: dict[str, Annotated[AnyNetwork, BeforeValidator(NETWORKS.own)]]
     feature_size: Count
     max_length: Length
-    decoder: Decoder
+    decoder: StoredDecoder
     words: tuple[str, ...]
     splits: tuple[str, ...] = ("train",)
     probe: tuple[float, ...] = ()
@@ -85,6 +71,8 @@ class Model:
     decoder: Decoder  # what it captions with, unless told otherwise
     splits: tuple[str, ...] = ("train",)  # those that it was trained on
     probe: tuple[float, ...] = ()  # the encoder's, when it made the features
+    # Gives those of the training captions' n-grams, for consensus. Only a policy has them.
+    frequencies: Callable[[], Frequencies] | None = None
 
     def get(self, role: str) -> Any:
         if role not in self.networks:
@@ -105,7 +93,9 @@ class Model:
             )
 
     def save(self) -> None:
-        """Last of all, since the checksums cover the other files in the folder."""
+        """After the tuning file, which the checksums cover too."""
+        if self.frequencies and "policy" in self.networks:
+            self.frequencies().save(self.folder / FREQUENCIES)
         networks: list[Any] = list(self.networks.values())
         description = Description(
             {role: self.get(role).settings for role in self.networks},
@@ -116,9 +106,9 @@ class Model:
             self.splits,
             self.probe,
         )
-        with atomic(self.folder / WEIGHTS) as partial:
+        with atomic(self.folder / WEIGHTS) as file:
             weights = self.networks.state_dict()
-            partial.write_bytes(save({name: part.cpu().clone() for name, part in weights.items()}))
+            file.write_bytes(save({name: part.cpu().clone() for name, part in weights.items()}))
         values = {"format": FORMAT, "encoder": self.encoder, **asdict(description)}
         write_json(
             self.folder / DESCRIPTION, values | {"checksums": _checksums(self.folder, values)}
@@ -136,7 +126,11 @@ def load_model(folder: Path, device: torch.device) -> Model:
     encoder = values.pop("encoder", None)
     if not isinstance(encoder, dict):
         raise UserError(f"{path}: encoder: expected a mapping, not {encoder!r}")
-    description = build(Description, values, f"{path}:")
+    try:
+        description = build(Description, values, f"{path}:")
+    except UserError as error:
+        own = ". For a study's own architecture, run its code: `PYTHONPATH=lib python -m rlcap`"
+        raise UserError(f"{error}{own * ('.architecture: unknown' in str(error))}") from None
     try:
         _check_sizes(description, folder)
         if stored["format"] > 1 or checksums is not None:
@@ -151,7 +145,8 @@ def load_model(folder: Path, device: torch.device) -> Model:
     networks.to(device).eval()
     vocabulary, length = Vocabulary(description.words), description.max_length
     decoder, splits, probe = description.decoder, description.splits, description.probe
-    return Model(folder, networks, vocabulary, encoder, length, decoder, splits, probe)
+    frequencies = cache(partial(Frequencies.load, folder / FREQUENCIES))
+    return Model(folder, networks, vocabulary, encoder, length, decoder, splits, probe, frequencies)
 
 
 def _build(description: Description) -> nn.ModuleDict:
@@ -168,7 +163,7 @@ def _check_sizes(description: Description, folder: Path) -> None:
     problem = f"{folder / DESCRIPTION}: its sizes or words do not fit {WEIGHTS}"
     networks = description.networks
     if networks.keys() != {name.partition(".")[0] for name in stored} or any(
-        len(network.mlp_sizes) > len(stored) for network in networks.values()
+        len(getattr(network, "mlp_sizes", ())) > len(stored) for network in networks.values()
     ):
         raise UserError(f"{problem}, which holds other networks")
     try:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from rlcap.config import Network
 from rlcap.data.features import Features
-from rlcap.data.vocabulary import BOS, PAD, UNK
-from rlcap.device import is_host
 from rlcap.models.actions import Choice, Mode, choose, mode_at
 from rlcap.models.layers import PhotoNetwork
 from rlcap.models.linear import Linear, Words, stepping
+from rlcap.runtime.device import is_host
+from rlcap.settings.networks import Network
+from rlcap.text.vocabulary import BOS, PAD, UNK
 
 VISUAL, SENTINEL = 0, 1  # the gate's actions
 

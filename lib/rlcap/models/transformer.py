@@ -10,32 +10,32 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from rlcap.config import Network
 from rlcap.data.features import Features
-from rlcap.data.vocabulary import BOS, PAD
-from rlcap.device import is_host
 from rlcap.models.actions import Mode
 from rlcap.models.linear import Linear
 from rlcap.models.policy import Policy, State, Step
+from rlcap.runtime.device import is_host
+from rlcap.settings.networks import TransformerNetwork
+from rlcap.text.vocabulary import BOS, PAD
 
 WIDENING = 2  # of the feed-forward layer
-EMPTY_SEATS = 10_000  # at most, before large groups are split
+EMPTY_PLACES = 10_000  # at most, before large groups are split
 
 
-class Sights(NamedTuple):
+class PhotoContext(NamedTuple):
     summary: Tensor  # (photos, hidden), added to every word
     keys: tuple[Tensor, ...]  # by layer, (photos, heads, 1 + regions, head size), summary first
     values: tuple[Tensor, ...]
     bias: Tensor  # (photos, 1, 1, 1 + regions), -inf for padding
 
 
-class Seats(NamedTuple):
+class RowGroups(NamedTuple):
     """Rows in groups of one photo each, so that a group shares one copy of the photo's keys."""
 
     photo: Tensor | slice  # of each group
     group: Tensor  # (rows,)
-    seat: Tensor  # (rows,)
-    size: int  # seats in a group
+    place: Tensor  # (rows,)
+    size: int  # places in a group
 
 
 class Block(nn.Module):
@@ -66,8 +66,11 @@ class Block(nn.Module):
 
 class TransformerPolicy(Policy):
     needs_regions = True
+    settings: TransformerNetwork
 
-    def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
+    def __init__(
+        self, settings: TransformerNetwork, feature_size: int, vocabulary_size: int
+    ) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
         hidden = settings.hidden_size
         self.project_word = Linear(settings.word_size, hidden, bias=False)
@@ -77,7 +80,7 @@ class TransformerPolicy(Policy):
         self.keys_and_values = Linear(hidden, 2 * settings.layers * hidden)
         self.blocks = nn.ModuleList(Block(hidden) for _ in range(settings.layers))
 
-    def encode(self, features: Features) -> Sights:
+    def encode(self, features: Features) -> PhotoContext:
         features, layers, heads = self.read(features), self.settings.layers, self.settings.heads
         summary = self.project_summary(features.pooled)
         seen = torch.cat([summary[:, None], self.project_regions(features.regions)], dim=1)
@@ -88,9 +91,9 @@ class TransformerPolicy(Policy):
         bias = seen.new_zeros(seen.shape[:2])
         if features.mask is not None:
             bias[:, 1:].masked_fill_(~features.mask, -torch.inf)
-        return Sights(summary, keys.unbind(), values.unbind(), bias[:, None, None])
+        return PhotoContext(summary, keys.unbind(), values.unbind(), bias[:, None, None])
 
-    def start(self, context: Sights, photo: Tensor) -> State:
+    def start(self, context: PhotoContext, photo: Tensor) -> State:
         """The memory is the cache: for each layer, (rows, words so far, keys and values)."""
         empty = context.summary.new_empty(len(photo), 0, 2 * self.settings.hidden_size)
         return State(context, photo, (empty,) * self.settings.layers)
@@ -107,12 +110,17 @@ class TransformerPolicy(Policy):
             return self._attend_to_words(query, *cache[layer].chunk(2, dim=2))[:, 0]
 
         time = torch.full_like(state.photo, cache[0].size(1))
-        seats = _seats(state.context, state.photo, may_wait=is_host(time.device))
-        step = self._layers(state.context, state.photo, seats, word_term, time, with_cache)
+        rows = _group_rows(state.context, state.photo, may_wait=is_host(time.device))
+        step = self._layers(state.context, state.photo, rows, word_term, time, with_cache)
         return step, State(state.context, state.photo, tuple(cache))
 
     def teach(
-        self, context: Sights, photo: Tensor, tokens: Tensor, gate: Mode, sampling: float = 0.0
+        self,
+        context: PhotoContext,
+        photo: Tensor,
+        tokens: Tensor,
+        gate: Mode,
+        sampling: float = 0.0,
     ) -> Step:
         """All steps in one pass, unless some inputs are the policy's own words."""
         if sampling > 0:
@@ -124,29 +132,29 @@ class TransformerPolicy(Policy):
             return self._attend_to_words(*padded.chunk(3, dim=2))[real]
 
         words = self.embed(torch.where(time == 0, BOS, tokens[caption, time - 1]))
-        seats = _seats(context, photo[caption], may_wait=True)
-        return Step(self._layers(context, photo[caption], seats, words, time, at_once).hidden)
+        rows = _group_rows(context, photo[caption], may_wait=True)
+        return Step(self._layers(context, photo[caption], rows, words, time, at_once).hidden)
 
     def _layers(
         self,
-        sights: Sights,
+        context: PhotoContext,
         photo: Tensor,
-        seats: Seats,
+        rows: RowGroups,
         word_term: Tensor,
         time: Tensor,
         look_back: Callable[[int, Tensor], Tensor],
     ) -> Step:
         """A row for each word. `look_back` is a layer's attention to the words up to each."""
-        flow = word_term + _positions(time, word_term) + sights.summary.index_select(0, photo)
+        flow = word_term + _positions(time, word_term) + context.summary.index_select(0, photo)
         flow = self.dropout(flow)
         for layer, block in enumerate(self.blocks):
-            look = partial(self._attend_to_photo, sights, layer, seats)
-            if isinstance(seats.photo, Tensor) and torch.is_grad_enabled():
+            look = partial(self._attend_to_photo, context, layer, rows)
+            if isinstance(rows.photo, Tensor) and torch.is_grad_enabled():
                 # Each row has a copy of its photo's keys, too much to keep for every step.
                 look = partial(checkpoint, look, use_reentrant=False, preserve_rng_state=False)
             flow, weights = block(flow, partial(look_back, layer), look, self.dropout)
         # For figures: the last layer's weights on the regions, averaged over the heads.
-        attention = weights.detach().mean(dim=1)[seats.group, seats.seat, 1:]
+        attention = weights.detach().mean(dim=1)[rows.group, rows.place, 1:]
         return Step(self.last_norm(flow), attention=functional.normalize(attention, 1, dim=1))
 
     def _attend_to_words(self, query: Tensor, keys: Tensor, values: Tensor) -> Tensor:
@@ -158,14 +166,14 @@ class TransformerPolicy(Policy):
         return mixed.transpose(1, 2).flatten(2)
 
     def _attend_to_photo(
-        self, sights: Sights, layer: int, seats: Seats, query: Tensor
+        self, context: PhotoContext, layer: int, rows: RowGroups, query: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """What each row sees, and the weights, (groups, heads, seats, 1 + regions)."""
-        keys, values = sights.keys[layer][seats.photo], sights.values[layer][seats.photo]
-        places = seats.group, seats.seat
-        seated = query.new_zeros(len(keys), seats.size, query.size(1)).index_put(places, query)
-        scores = _by_head(seated, self.settings.heads) @ keys.transpose(2, 3)
-        weights = (scores * keys.size(3) ** -0.5 + sights.bias[seats.photo]).softmax(dim=3)
+        """What each row sees, and the weights, (groups, heads, places, 1 + regions)."""
+        keys, values = context.keys[layer][rows.photo], context.values[layer][rows.photo]
+        places = rows.group, rows.place
+        grouped = query.new_zeros(len(keys), rows.size, query.size(1)).index_put(places, query)
+        scores = _by_head(grouped, self.settings.heads) @ keys.transpose(2, 3)
+        weights = (scores * keys.size(3) ** -0.5 + context.bias[rows.photo]).softmax(dim=3)
         return (weights @ values).transpose(1, 2)[places].flatten(1), weights
 
 
@@ -180,17 +188,19 @@ def _positions(time: Tensor, like: Tensor) -> Tensor:
     return torch.sin(time[:, None] * rate + channel % 2 * torch.pi / 2)
 
 
-def _seats(sights: Sights, photo: Tensor, may_wait: bool) -> Seats:
-    """The largest group's size is known only to the device. Without it, each row sits alone."""
+def _group_rows(context: PhotoContext, photo: Tensor, may_wait: bool) -> RowGroups:
+    """The largest group's size is known only to the device. Without it, each row is a group."""
     if not may_wait:
-        return Seats(photo, torch.arange(len(photo), device=photo.device), photo * 0, 1)
-    so_far = functional.one_hot(photo, len(sights.summary)).cumsum(dim=0)
-    seat = so_far.gather(1, photo[:, None]).squeeze(1) - 1
+        return RowGroups(photo, torch.arange(len(photo), device=photo.device), photo * 0, 1)
+    so_far = functional.one_hot(photo, len(context.summary)).cumsum(dim=0)
+    place = so_far.gather(1, photo[:, None]).squeeze(1) - 1
     counts = so_far[-1]
-    if (largest := int(counts.max())) * len(counts) - len(photo) <= EMPTY_SEATS:
-        return Seats(slice(None), photo, seat, largest)
+    if (largest := int(counts.max())) * len(counts) - len(photo) <= EMPTY_PLACES:
+        return RowGroups(slice(None), photo, place, largest)
     # A photo with far more rows than the others gets several groups.
     size = math.ceil(len(photo) / len(counts))
     groups = (counts + size - 1) // size
     first = groups.cumsum(dim=0) - groups
-    return Seats(torch.repeat_interleave(groups), first[photo] + seat // size, seat % size, size)
+    return RowGroups(
+        torch.repeat_interleave(groups), first[photo] + place // size, place % size, size
+    )

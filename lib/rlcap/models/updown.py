@@ -6,19 +6,19 @@ Equation numbers are those of Huang et al., whose cascaded agents extend this mo
 import torch
 from torch import Tensor
 
-from rlcap.config import Network
 from rlcap.data.features import Features
 from rlcap.models.actions import Mode
 from rlcap.models.attending import AttendingPolicy, Regions
 from rlcap.models.layers import lstm_update
 from rlcap.models.linear import Linear
 from rlcap.models.policy import State, Step
+from rlcap.settings.networks import AttendingNetwork
 
 
 class UpDownPolicy(AttendingPolicy):
     memory_parts = 4  # h1, c1, h2, c2
 
-    def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
+    def __init__(self, settings: AttendingNetwork, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
         hidden = settings.hidden_size
         self.project_mean = Linear(feature_size, hidden)

@@ -3,16 +3,16 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rlcap.config import Network
 from rlcap.data.features import Features
-from rlcap.data.vocabulary import BOS
 from rlcap.models.critic import Critic, Prefixes, mlp_tail
 from rlcap.models.layers import PhotoNetwork
 from rlcap.models.linear import Linear, Words, bind_linear
+from rlcap.settings.networks import CriticNetwork
+from rlcap.text.vocabulary import BOS
 
 
 class ValueNetwork(PhotoNetwork, Critic):
-    def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
+    def __init__(self, settings: CriticNetwork, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
         hidden, sizes = settings.hidden_size, (*settings.mlp_sizes, 1)
         self.words = Words(vocabulary_size, settings.word_size)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from rlcap.metrics.corpus import Counts, from_totals
+from rlcap.scoring.corpus import Counts, from_totals
 
 # A figure's draws are an array of (seeds, 1 + resamples): its value on the split itself, and then
 # on each resample. Arithmetic on draws gives the draws of a difference, or of any other statistic.

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from rlcap.config import Report, Run, Variant
 from rlcap.errors import UserError, warn
 from rlcap.files import atomic, read_json, write_json, write_text
 from rlcap.report.claim_tables import claims_table, comparisons_table, gate_tables
@@ -14,7 +13,9 @@ from rlcap.report.page import render_page
 from rlcap.report.photos import Photos
 from rlcap.report.results import load_results
 from rlcap.report.score_tables import paper_tables, results_table, summary_table
-from rlcap.rules import live_entries, orphans
+from rlcap.settings.report import Report, live_entries, orphans
+from rlcap.settings.runs import Run
+from rlcap.settings.variants import Variant
 
 
 def build_report(

@@ -95,7 +95,7 @@ def _on_lambda(full: Result) -> Iterator[Claim]:
 def _validated_best(points: list[Scored]) -> tuple[Draws, str]:
     """Seed by seed, its CIDEr and its λ. The best on the scored split would owe that to luck."""
     picks = [points[i] for i in np.array([point.val_cider for point in points]).argmax(axis=0)]
-    weights = "/".join(f"{pick.decoders[0].policy_weight:g}" for pick in picks)
+    weights = "/".join(f"{pick.policy_weight:g}" for pick in picks)
     return np.stack([pick.cider[seed] for seed, pick in enumerate(picks)]), weights
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from rlcap.config import AUTO, GateFigure, LookaheadFigure, Report
 from rlcap.errors import UserError, warn
 from rlcap.report.bootstrap import PhotoId
 from rlcap.report.figures import PICTURE_SIZE, as_png, plain_text
@@ -17,6 +16,8 @@ from rlcap.report.figures.lookahead import draw_lookahead, overruled_steps
 from rlcap.report.figures.sweeps import draw_sweeps
 from rlcap.report.photos import Photos
 from rlcap.report.results import Result
+from rlcap.settings.base import AUTO
+from rlcap.settings.report import GateFigure, LookaheadFigure, Report
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def _place(result: Result, photo: PhotoId, key: str) -> int:
 
 
 def _lookahead(result: Result, photos: Photos, settings: LookaheadFigure) -> Picture:
-    steps, weight = result.seeds[0]["steps"], result.own.decoders[0].policy_weight
+    steps, weight = result.seeds[0]["steps"], result.own.policy_weight
     places: Sequence[int] = range(len(steps))
     if settings.photo != AUTO:
         places = [_place(result, settings.photo, "lookahead")]

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from PIL import Image
 
-from rlcap.data.images import PhotoFile, UnreadablePhoto
-from rlcap.data.prepared import Prepared, read_photo_files
+from rlcap.data.prepared import Prepared
 from rlcap.errors import warn
+from rlcap.photos.images import PhotoFile, UnreadablePhoto
+from rlcap.photos.listing import read_photo_files
 from rlcap.report.bootstrap import PhotoId
 
 

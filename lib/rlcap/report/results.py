@@ -1,6 +1,6 @@
 """The variants' results, read from their files and resampled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from rlcap.config import Decoder, Run, Variant
 from rlcap.files import read_json, read_versioned
 from rlcap.report.bootstrap import Bootstrap, Draws, PhotoId
+from rlcap.settings.decoders import DECODERS, Decoder, LookaheadDecoder
+from rlcap.settings.runs import Run
+from rlcap.settings.variants import Variant
 
 DETAILS_FORMAT = 1
 REWARDS = {"cider": "CIDEr-D", "bleu": "BLEU-4"}
@@ -22,12 +24,17 @@ class Scored:
 
     decoders: list[Decoder]
     scores: dict[str, Draws]
-    habits: dict[str, float]
+    statistics: dict[str, float]
     val_cider: np.ndarray | None = None  # (seeds,), for a point of a sweep
 
     @property
     def cider(self) -> Draws:
         return self.scores["cider"]
+
+    @property
+    def policy_weight(self) -> float:
+        """The first seed's λ. A decoder that does not look ahead goes by the policy alone."""
+        return getattr(self.decoders[0], "policy_weight", 1.0)
 
     @property
     def decoder(self) -> str:
@@ -56,12 +63,12 @@ class Result:
 
 def describe(decoder: Decoder) -> str:
     text = f"{decoder.method} {decoder.beam}"
-    if decoder.method in ("lookahead", "constant"):
+    if isinstance(decoder, LookaheadDecoder):
         text += f", λ {decoder.policy_weight:g}, K {decoder.shortlist}"
     symbols = {"length_penalty": "α", "temperature": "T", "top_p": "p", "voters": "voters"}
-    for setting, symbol in symbols.items():
-        if (value := getattr(decoder, setting)) != getattr(Decoder, setting):
-            text += f", {symbol} {value:g}"
+    for setting, value in vars(decoder).items():
+        if setting in symbols and value != getattr(type(decoder), setting):
+            text += f", {symbols[setting]} {value:g}"
     return text
 
 
@@ -90,18 +97,20 @@ def load_results(
 
 def _scored(seeds: Sequence[dict[str, Any]], ids: list[PhotoId], bootstrap: Bootstrap) -> Scored:
     return Scored(
-        [Decoder(**seed["decoder"]) for seed in seeds],
+        [DECODERS.choose(seed["decoder"]) for seed in seeds],
         bootstrap.scores(ids, [seed["counts"] for seed in seeds]),
         {key: fmean(seed["habits"][key] for seed in seeds) for key in seeds[0]["habits"]},
         np.array([seed["val_cider"] for seed in seeds]) if "val_cider" in seeds[0] else None,
     )
 
 
-def _lineage(models: Sequence[str], runs: Mapping[str, Run]) -> list[str]:
+def _lineage(models: Iterable[str], runs: Mapping[str, Run]) -> list[str]:
     """These models' runs and all that they build on, the earliest first."""
     names = [Path(model).name for model in models]
     return list(
-        dict.fromkeys(n for name in names for n in [*_lineage(runs[name].models, runs), name])
+        dict.fromkeys(
+            n for name in names for n in [*_lineage(runs[name].models.values(), runs), name]
+        )
     )
 
 
@@ -114,7 +123,7 @@ def _facts(details: dict[str, Any], runs: Sequence[Run]) -> dict[str, str]:
         features += f" at {encoder['image_size']} px"
     if encoder.get("kind") == "regions" and details["dataset"].startswith("coco"):
         features += ", whose detector has seen the test photos"
-    terms = [term for run in runs for term, weight in vars(run.reward_weights).items() if weight]
+    terms = [term for run in runs for term in run.reward_terms]
     terms += ["embedding" for run in runs if run.objective == "ranking"]  # it reranks
     rewards = dict.fromkeys(REWARDS.get(term, term) for term in terms)
     return {

@@ -3,17 +3,18 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from rlcap.config import SAMPLING, VISION_TRANSFORMERS
 from rlcap.report.bootstrap import Estimate
 from rlcap.report.published import published
 from rlcap.report.results import Result, Scored
 from rlcap.report.table import Column, Row, Signature, Table
+from rlcap.settings.decoders import NucleusDecoder
+from rlcap.settings.encoders import VISION_TRANSFORMERS
 
 METRICS = {
     **{f"bleu_{order}": f"BLEU-{order}" for order in (1, 2, 3, 4)},
     **{"meteor": "METEOR", "rouge_l": "ROUGE-L", "cider": "CIDEr", "spice": "SPICE"},
 }
-HABITS = (
+STATISTICS = (
     Column("words", "Words", ".1f"),
     Column("distinct", "Distinct", ".1%"),
     Column("copied", "Copied", ".1%"),
@@ -92,7 +93,7 @@ def results_table(results: Mapping[str, Result]) -> Table:
         *features_column(results.values()),
         DECODER,
         *metric_columns([row for row, _ in rows]),
-        *HABITS,
+        *STATISTICS,
     ]
     facts = next(iter(results.values())).facts
     title = f"Every variant on {facts['dataset']}, {facts['split']} split, {facts['photos']} photos"
@@ -115,7 +116,9 @@ def _paper_table(name: str, results: Mapping[str, Result]) -> Table | None:
     paper, setting = [row for row in published() if row.table == name], SWEEPS.get(name)
     labels = {row.variant: row.label for row in paper if row.variant} | CONTROLS.get(name, {})
     if setting:
-        searched = {n: r for n, r in results.items() if r.own.decoders[0].method not in SAMPLING}
+        searched = {
+            n: r for n, r in results.items() if not isinstance(r.own.decoders[0], NucleusDecoder)
+        }
         swept = [variant for variant, result in searched.items() if setting.key in result.sweeps]
         labels = {variant: labels.get(variant, variant) for variant in swept}
     listed = [results[variant] for variant in labels if variant in results]
@@ -148,7 +151,7 @@ def _paper_table(name: str, results: Mapping[str, Result]) -> Table | None:
     scores = metric_columns([*(row for row, _ in rows), *theirs])
     if setting:
         scores = [setting, *scores, Column("val_cider", "Val. CIDEr", ".3f")]
-    columns = [MODEL, replace(VARIANT, title=""), SOURCE, *scores, *HABITS, DECODER]
+    columns = [MODEL, replace(VARIANT, title=""), SOURCE, *scores, *STATISTICS, DECODER]
     columns += features_column(listed)
     has_note = name in NOTES and (name != "ren_2" or "ren_const_value" in results)
     below = [*notes(listed), *([THEIRS] if theirs else []), *([NOTES[name]] if has_note else [])]
@@ -163,6 +166,6 @@ def _row(result: Result, scored: Scored, **labels: str) -> tuple[Row, Signature]
         "decoder": scored.decoder,
         **labels,
         **scores,
-        **scored.habits,
+        **scored.statistics,
     }
     return row, signature(result, scored)

@@ -7,12 +7,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from rlcap.data.batches import Batch
-from rlcap.data.vocabulary import PAD
-from rlcap.decoding.rollout import Rollout, rollout
 from rlcap.models.actions import Choice, Mode
 from rlcap.models.critic import Critic
 from rlcap.models.policy import Policy
-from rlcap.training.objective import Loss, Progress, Reward, gate_logs, joint_log_prob, mean_length
+from rlcap.rewards.base import Reward
+from rlcap.text.vocabulary import PAD
+from rlcap.training.objective import Loss, Progress, gate_logs, joint_log_prob, mean_length
+from rlcap.training.rollout import Rollout, rollout
 from rlcap.training.value import visited_states
 
 

@@ -2,36 +2,20 @@
 
 import copy
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from rlcap.config import Run
 from rlcap.errors import UserError
 from rlcap.files import atomic, check_format
+from rlcap.settings.runs import Run
+from rlcap.training.history import History
 
 FORMAT = 1
-
-
-@dataclass
-class History:
-    step: int = 0
-    curve: list[dict[str, float]] = field(default_factory=list)  # a row for each validation
-    best: int = 0  # the row whose weights are kept
-    totals: dict[str, list[float]] = field(default_factory=dict)  # this epoch's sums and counts
-    environments: list[dict[str, Any]] = field(default_factory=list)  # it may resume in another
-
-    def record(self, logs: dict[str, float]) -> None:
-        """Count one more step."""
-        self.step += 1
-        for key, value in logs.items():
-            total, count = self.totals.get(key, (0.0, 0))
-            self.totals[key] = [total + value, count + 1]
 
 
 class TrainingState:

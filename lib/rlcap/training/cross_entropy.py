@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
-from rlcap import distributed
-from rlcap.config import Run
 from rlcap.data.batches import Batch
-from rlcap.data.vocabulary import EOS, PAD
 from rlcap.models.actions import Choice, Mode, pick
 from rlcap.models.policy import Policy
+from rlcap.runtime import distributed
+from rlcap.settings.runs import CrossEntropyRun
+from rlcap.text.vocabulary import EOS, PAD
 from rlcap.training.objective import Loss, Progress, gate_logs
 
 BASELINE_DECAY = 0.9
@@ -27,13 +27,17 @@ def smoothed(log_prob: Tensor, log_probs: Tensor, smoothing: float) -> Tensor:
     return torch.lerp(log_prob, log_probs[:, EOS:].mean(dim=1), smoothing)  # not PAD and BOS
 
 
-def sampling_rate(run: Run, epoch: int) -> float:
+def sampling_rate(run: CrossEntropyRun, epoch: int) -> float:
     """Scheduled sampling: the chance that an input word is the policy's own."""
     return min(1.0, run.sampling_step * (epoch // run.sampling_every))
 
 
 def cross_entropy(
-    policy: Policy, run: Run, batch: Batch, progress: Progress, gates: Mode = Choice.SAMPLE
+    policy: Policy,
+    run: CrossEntropyRun,
+    batch: Batch,
+    progress: Progress,
+    gates: Mode = Choice.SAMPLE,
 ) -> Loss:
     """Eq. 9 for a policy without a gate. With one, Eq. 10: L1 + λe L2 + λh Lh."""
     tokens, real = batch.tokens, batch.tokens != PAD
@@ -51,7 +55,7 @@ def cross_entropy(
         return Loss(-likelihood.mean(), logs)
 
     # Eq. 13. This batch joins the baseline only after use, or it would depend on the actions.
-    reward = distributed.total(likelihood.mean() * batch.share)
+    reward = distributed.sum_over_processes(likelihood.mean() * batch.share)
     baseline = progress.memory.get("baseline", reward)
     progress.memory["baseline"] = torch.lerp(reward, baseline, BASELINE_DECAY)
 

@@ -4,7 +4,7 @@ import math
 import os
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,18 +12,20 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from rlcap import distributed
-from rlcap.config import Precision, Run
 from rlcap.data.batches import Batch, Dataset
 from rlcap.errors import UserError
-from rlcap.provenance import environment
-from rlcap.schema import build
-from rlcap.training.checkpoint import History, TrainingState
+from rlcap.runtime import distributed
+from rlcap.runtime.provenance import environment
+from rlcap.settings.base import Precision, build
+from rlcap.settings.runs import Run
+from rlcap.training.checkpoint import TrainingState
+from rlcap.training.history import History
 from rlcap.training.objective import Objective, Progress
 from rlcap.training.step import Stepper
 from rlcap.training.validation import Validation
 
 LEAST_GAIN = 1e-6  # in the validation score; a smaller one is rounding, and shows in no curve
+POINTS_IN_AN_EPOCH, MOST_STEPS_IN_A_POINT = 10, 100  # of the live curves
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,12 @@ def train(
     checkpoint: Path,
     name: str,
     precision: Precision = "float32",
+    show: Callable[[History], None] = lambda _: None,
 ) -> History:
     """Train, and leave the weights that validated best in `task.networks`.
 
     Validation comes before the first update and after each epoch. A run that finds `checkpoint`
-    goes on from it, and ends exactly as if it had never stopped.
+    goes on from it, and ends exactly as if it had never stopped. `show` gets each new point.
     """
     state = _start(task, run, checkpoint, name)
     history, stepper = state.history, Stepper(task.objective, state, run, precision)
@@ -54,6 +57,8 @@ def train(
     per_epoch = math.ceil(len(dataset) / run.batch_size)
     total = per_epoch * run.epochs
     interval, saved_at = _checkpoint_seconds(), time.monotonic()
+    per_point = min(math.ceil(per_epoch / POINTS_IN_AN_EPOCH), MOST_STEPS_IN_A_POINT)
+    show(history)
 
     hidden = None if distributed.is_first() else True
     with tqdm(desc=name, total=total, initial=history.step, unit="step", disable=hidden) as bar:
@@ -73,8 +78,11 @@ def train(
                 bar.set_postfix(epoch=epoch + 1, loss=f"{logs['loss']:.3f}", refresh=False)
                 bar.update()
                 epoch_ended = history.step % per_epoch == 0
-                if epoch_ended:
-                    _validate(task, state, epoch + 1, name)
+                if epoch_ended or history.step % per_epoch % per_point == 0:
+                    history.add_point()
+                    if epoch_ended:
+                        _validate(task, state, epoch + 1, name)
+                    show(history)
                 due = epoch_ended or time.monotonic() - saved_at >= interval
                 if due and distributed.is_first():
                     state.save(checkpoint)
@@ -97,10 +105,10 @@ def own_batches(
 
     def captions(index: Tensor) -> int:
         if task.per_reference:
-            return sum(len(dataset.in_turn(i, epoch)) for i in index.tolist())
+            return sum(len(dataset.training_references(i, epoch)) for i in index.tolist())
         return len(index)
 
-    parts = [distributed.share(index) for index in indices]
+    parts = [distributed.own_slice(index) for index in indices]
     # A process that is left without a photo must still join the step. It does so with no weight.
     filled = [part if len(part) else index[:1] for part, index in zip(parts, indices, strict=True)]
     for batch, part, index in zip(dataset.batches(filled, epoch), parts, indices, strict=True):
@@ -125,13 +133,9 @@ def _start(task: Task, run: Run, checkpoint: Path, name: str) -> TrainingState:
 @torch.no_grad()
 def _validate(task: Task, state: TrainingState, epoch: int, name: str) -> None:
     history = state.history
-    scores = task.validation(dict(state.averaged.eval().items()))
-    row = {"epoch": epoch, "step": history.step, "score": next(iter(scores.values()))}
-    row |= {f"val_{key}": value for key, value in scores.items()}
-    row |= {key: total / count for key, (total, count) in history.totals.items()}
-    history.curve.append(row)
-    history.totals = {}
-    if epoch == 0 or row["score"] > history.curve[history.best]["score"] + LEAST_GAIN:
+    scores, captions = task.validation(state.averaged.eval())
+    history.add_validation(epoch, scores, captions)
+    if epoch == 0 or history.curve[-1]["score"] > history.curve[history.best]["score"] + LEAST_GAIN:
         history.best = epoch
         state.best.load_state_dict(state.averaged.state_dict())
     shown = ", ".join(f"{key} {value:.3f}" for key, value in list(scores.items())[:3])

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from torch import Tensor
 
 from rlcap.data.batches import Batch
-from rlcap.data.vocabulary import PAD
-from rlcap.decoding.rollout import Rollout
 from rlcap.models.policy import VISUAL, Gate
+from rlcap.text.vocabulary import PAD
+from rlcap.training.rollout import Rollout
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,6 @@ class Progress:
 
 
 Objective = Callable[[Batch, Progress], Loss]
-
-# The reward of each caption, from its tokens, (captions, steps), and its row in the batch.
-Reward = Callable[[Batch, Tensor, Tensor], Tensor]
 
 
 def joint_log_prob(sample: Rollout) -> Tensor:

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from rlcap.config import Run
 from rlcap.data.batches import Batch
 from rlcap.models.embedding import Embedding
+from rlcap.settings.runs import RankingRun
 from rlcap.training.objective import Loss, Progress
 
 
@@ -24,6 +24,6 @@ def ranking_loss(photos: Tensor, captions: Tensor, photo: Tensor, margin: float)
     return Loss(total / len(captions), {"similarity": true.mean()})
 
 
-def ranking(embedding: Embedding, run: Run, batch: Batch, progress: Progress) -> Loss:
+def ranking(embedding: Embedding, run: RankingRun, batch: Batch, progress: Progress) -> Loss:
     photos, captions = embedding.photos(batch.features), embedding.captions(batch.tokens)
     return ranking_loss(photos, captions, batch.photo, run.margin)

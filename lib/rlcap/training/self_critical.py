@@ -8,13 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from rlcap.config import Run
 from rlcap.data.batches import Batch
-from rlcap.decoding.rollout import Rollout, rollout
 from rlcap.models.actions import Choice, Mode
 from rlcap.models.linear import stepping
 from rlcap.models.policy import Policy
-from rlcap.training.objective import Loss, Progress, Reward, gate_logs, joint_log_prob, mean_length
+from rlcap.rewards.base import Reward
+from rlcap.settings.runs import AlternatingRun, ScstRun
+from rlcap.training.objective import Loss, Progress, gate_logs, joint_log_prob, mean_length
+from rlcap.training.rollout import Rollout, rollout
 
 
 def policy_gradient(sample: Rollout, log_prob: Tensor, reward: Tensor, baseline: Tensor) -> Loss:
@@ -43,7 +44,7 @@ def leave_one_out(rewards: Tensor) -> Tensor:
 class SelfCritical:
     """Each method takes the sampling agents' modes, so that a test can force their actions."""
 
-    def __init__(self, policy: Policy, reward: Reward, run: Run, max_length: int) -> None:
+    def __init__(self, policy: Policy, reward: Reward, run: ScstRun, max_length: int) -> None:
         self.policy = policy
         self.reward = reward
         self.run = run
@@ -57,7 +58,7 @@ class SelfCritical:
         gates: Mode = Choice.SAMPLE,
     ) -> Loss:
         """S2, Eq. 15: both agents sample. Without a gate, this is plain SCST."""
-        sample, reward, baseline = self._play(batch, words, gates)
+        sample, reward, baseline = self._sample_with_rewards(batch, words, gates)
         return policy_gradient(sample, joint_log_prob(sample), reward, baseline)
 
     def first_agent(self, batch: Batch, gates: Mode = Choice.SAMPLE) -> Loss:
@@ -66,18 +67,19 @@ class SelfCritical:
         Without dropout, whose noise would swamp the gate's effect on the reward.
         """
         with frozen(self.policy.agent_parameters()[1]), without_dropout(self.policy):
-            sample, reward, baseline = self._play(batch, Choice.GREEDY, gates)
+            sample, reward, baseline = self._sample_with_rewards(batch, Choice.GREEDY, gates)
         assert sample.gate is not None
         return policy_gradient(sample, sample.gate.log_prob, reward, baseline)
 
     def second_agent(self, batch: Batch, words: Mode = Choice.SAMPLE) -> Loss:
         """S3, Eq. 17: A2 samples words, and A1 works the gate greedily along that trajectory."""
         with frozen(self.policy.agent_parameters()[0]):
-            sample, reward, baseline = self._play(batch, words, Choice.GREEDY)
+            sample, reward, baseline = self._sample_with_rewards(batch, words, Choice.GREEDY)
         return policy_gradient(sample, sample.word_log_prob, reward, baseline)
 
     def alternating(self, batch: Batch, progress: Progress) -> Loss:
         """S3, Eq. 18: the agents take turns of `period` epochs, A2 first. Period 0 trains both."""
+        assert isinstance(self.run, AlternatingRun)
         agents = {"a2": self.second_agent, "a1": self.first_agent}
         turns = list(agents)
         if self.run.period > 0:
@@ -87,7 +89,9 @@ class SelfCritical:
         logs = {f"{n}_{key}": log for n, loss in losses.items() for key, log in loss.logs.items()}
         return Loss(torch.stack([loss.value for loss in losses.values()]).sum(), logs)
 
-    def _play(self, batch: Batch, words: Mode, gates: Mode) -> tuple[Rollout, Tensor, Tensor]:
+    def _sample_with_rewards(
+        self, batch: Batch, words: Mode, gates: Mode
+    ) -> tuple[Rollout, Tensor, Tensor]:
         """`samples` captions of each photo, their rewards, and their baselines."""
         photos = torch.arange(len(batch.features), device=batch.photo.device)
         photo = photos.repeat_interleave(self.run.samples)

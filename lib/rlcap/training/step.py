@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from rlcap import distributed
-from rlcap.config import Precision, Run
 from rlcap.data.batches import Batch
-from rlcap.device import is_host
-from rlcap.precision import computing_in
+from rlcap.runtime import distributed
+from rlcap.runtime.device import is_host
+from rlcap.runtime.precision import computing_in
+from rlcap.settings.base import Precision
+from rlcap.settings.runs import Run
 from rlcap.training.checkpoint import TrainingState
 from rlcap.training.objective import Objective, Progress
 
@@ -72,7 +73,9 @@ class Stepper:
         gradients = [p.grad.flatten() for p in self.parameters if p.grad is not None]
         norm = torch.stack([gradient @ gradient for gradient in gradients]).sum().sqrt()
         # One transfer brings all of it to the host.
-        numbers = torch.cat([distributed.total(values * batch.share), norm[None]]).tolist()
+        numbers = torch.cat(
+            [distributed.sum_over_processes(values * batch.share), norm[None]]
+        ).tolist()
         return dict(zip([*logs, "gradient_norm"], numbers, strict=True))
 
 

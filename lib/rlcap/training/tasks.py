@@ -6,18 +6,28 @@ from typing import Any
 import torch
 from torch import nn
 
-from rlcap.config import Run
 from rlcap.data.batches import Dataset
 from rlcap.models.layers import PhotoNetwork
 from rlcap.models.policy import Policy
+from rlcap.rewards.base import Reward
+from rlcap.rewards.weighted import weighted_reward
+from rlcap.settings.runs import (
+    ActorCriticRun,
+    AlternatingRun,
+    CrossEntropyRun,
+    PolicyRun,
+    RankingRun,
+    Run,
+    ScstRun,
+    ValueRun,
+)
 from rlcap.training.actor_critic import ActorCritic
 from rlcap.training.cross_entropy import cross_entropy
 from rlcap.training.loop import Task
-from rlcap.training.objective import Objective, Reward
+from rlcap.training.objective import Objective
 from rlcap.training.ranking import ranking
-from rlcap.training.rewards import make_reward
 from rlcap.training.self_critical import SelfCritical
-from rlcap.training.validation import caption_quality, retrieval, value_fit
+from rlcap.training.validation import captioning, retrieval, value_fit
 from rlcap.training.value import ValuePretraining
 
 
@@ -29,7 +39,7 @@ def make_task(run: Run, networks: dict[str, Any], train: Dataset, val: Dataset) 
             networks[role].set_dropout(run.dropout, run.feature_dropout)
         return nn.ModuleDict({role: networks[role] for role in roles})
 
-    if run.objective == "ranking":
+    if isinstance(run, RankingRun):
         return Task(
             trained("embedding"), partial(ranking, networks["embedding"], run), retrieval(val)
         )
@@ -37,27 +47,29 @@ def make_task(run: Run, networks: dict[str, Any], train: Dataset, val: Dataset) 
     policy, length = networks["policy"], train.max_length
 
     def reward(dataset: Dataset) -> Reward:
-        return make_reward(run.reward_weights, dataset, networks.get("embedding"))
+        return weighted_reward(run.reward_terms, dataset, networks.get("embedding"))
 
-    if run.objective == "value":
+    if isinstance(run, ValueRun):
         critic = networks["critic"].of(policy)
         on_train, on_val = (
             ValuePretraining(critic, policy, reward(d), run, length) for d in (train, val)
         )
         return Task(trained("critic"), on_train, value_fit(val, on_val), per_reference=False)
 
+    assert isinstance(run, PolicyRun)
     objective: Objective
-    validation = caption_quality(val, run.validation, train)
-    if run.objective == "actor_critic":
+    validation = captioning(run.validation, train, val)
+    if isinstance(run, ActorCriticRun):
         critic = networks["critic"].of(policy)
         objective = ActorCritic(policy, critic, reward(train), run.curriculum_step, length)
         return Task(trained("policy", "critic"), objective, validation)
 
-    if run.objective == "cross_entropy":
+    if isinstance(run, CrossEntropyRun):
         return Task(trained("policy"), partial(cross_entropy, policy, run), validation)
 
+    assert isinstance(run, ScstRun)
     stages = SelfCritical(policy, reward(train), run, length)
-    objective = stages.together if run.objective == "scst" else stages.alternating
+    objective = stages.alternating if isinstance(run, AlternatingRun) else stages.together
     return Task(trained("policy"), objective, validation, per_reference=False)
 
 

@@ -1,49 +1,54 @@
 """What each kind of network is judged by. The first score chooses the checkpoint."""
 
 from collections.abc import Callable
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from rlcap.config import Decoder
 from rlcap.data.batches import Dataset
-from rlcap.data.vocabulary import EOS, PAD
-from rlcap.decoding.decode import Search
-from rlcap.metrics.cider import CiderD
-from rlcap.metrics.endings import bad_ending_share
-from rlcap.metrics.frequencies import Frequencies
+from rlcap.decoding.building import build_search
+from rlcap.decoding.quality import CaptionQuality
+from rlcap.models.model import Model
+from rlcap.ngrams.frequencies import Frequencies
+from rlcap.settings.decoders import Decoder
 from rlcap.training.value import ValuePretraining, visited_states
 
 PHOTOS_AT_ONCE = 100
+SHOWN = 4  # validation photos whose captions go with the curves
+
+
+class Validated(NamedTuple):
+    scores: dict[str, float]
+    captions: dict[str, str]  # of the first few photos, by id
+
 
 # It is given the networks by role, since they may be running averages of the ones in training.
-Validation = Callable[[dict[str, Any]], dict[str, float]]
+Validation = Callable[[nn.ModuleDict], Validated]
 
 
 @lru_cache(maxsize=1)  # each trial of a decoder asks again
-def training_frequencies(train: Dataset) -> Frequencies:
+def _frequencies(train: Dataset) -> Frequencies:
     return Frequencies.of(train.references(eos=False))
 
 
-def caption_quality(dataset: Dataset, decoder: Decoder, train: Dataset) -> Validation:
-    """CIDEr as evaluation computes it: with this split's document frequencies, and no EOS."""
-    cider = CiderD(dataset.references(eos=False), torch.device("cpu"))
-    frequencies = training_frequencies(train) if decoder.method == "consensus" else None
+def trained_model(networks: nn.ModuleDict, decoder: Decoder, train: Dataset) -> Model:
+    """It has no folder yet."""
+    parts = train.vocabulary, train.store.encoder, train.max_length, decoder
+    return Model(
+        Path(), networks, *parts, probe=train.store.probe, frequencies=partial(_frequencies, train)
+    )
 
-    def validate(networks: dict[str, Any]) -> dict[str, float]:
-        policy, critic = networks["policy"], networks.get("critic")
-        search = Search(decoder, dataset.max_length, policy, critic, frequencies=frequencies)
-        tokens = search.over(dataset)
-        words = tokens.masked_fill(tokens == EOS, PAD)
-        captions = [dataset.vocabulary.decode(row).split() for row in words.tolist()]
-        return {
-            "cider": float(cider(words, torch.arange(len(words))).mean()),
-            "words": float(np.mean([len(caption) for caption in captions])),
-            "bad_endings": bad_ending_share(captions),
-        }
+
+def captioning(decoder: Decoder, train: Dataset, val: Dataset) -> Validation:
+    quality = CaptionQuality(val)
+
+    def validate(networks: nn.ModuleDict) -> Validated:
+        tokens = build_search(decoder, [trained_model(networks, decoder, train)]).over(val)
+        shown = zip(val.examples, tokens[:SHOWN].tolist(), strict=False)
+        return Validated(quality(tokens), {str(e.id): val.vocabulary.decode(t) for e, t in shown})
 
     return validate
 
@@ -68,7 +73,7 @@ def recalls(similarity: Tensor, photo: Tensor) -> dict[str, float]:
 
 
 def retrieval(dataset: Dataset) -> Validation:
-    def validate(networks: dict[str, Any]) -> dict[str, float]:
+    def validate(networks: Any) -> Validated:
         embedding = networks["embedding"]
         photos, captions, owners = [], [], []
         for index in dataset.in_order(PHOTOS_AT_ONCE):
@@ -76,7 +81,7 @@ def retrieval(dataset: Dataset) -> Validation:
             photos.append(embedding.photos(batch.features))
             captions.append(embedding.captions(batch.tokens))
             owners.append(batch.photo + int(index[0]))
-        return recalls(torch.cat(photos) @ torch.cat(captions).T, torch.cat(owners))
+        return Validated(recalls(torch.cat(photos) @ torch.cat(captions).T, torch.cat(owners)), {})
 
     return validate
 
@@ -86,7 +91,7 @@ def value_fit(dataset: Dataset, pretraining: ValuePretraining) -> Validation:
     parts = dataset.in_order(PHOTOS_AT_ONCE)
     samples = [pretraining.sample(dataset.batch(index), samples=1) for index in parts]
 
-    def validate(networks: dict[str, Any]) -> dict[str, float]:
+    def validate(networks: Any) -> Validated:
         critic, values, rewards = networks["critic"].of(pretraining.policy), [], []
         for index, (photo, tokens, reward) in zip(parts, samples, strict=True):
             states = visited_states(tokens)
@@ -95,10 +100,11 @@ def value_fit(dataset: Dataset, pretraining: ValuePretraining) -> Validation:
         value, target = torch.cat(values), torch.cat(rewards)
         error, variance = target - value, target.var(correction=0).clamp(min=1e-12)
         # R² chooses: unlike explained variance it sees an offset, which Eq. 10 pays for each word.
-        return {
+        scores = {
             "r_squared": (1 - error.square().mean() / variance).item(),
             "explained_variance": (1 - error.var(correction=0) / variance).item(),
             "mean_value": value.mean().item(),
         }
+        return Validated(scores, {})
 
     return validate

@@ -3,14 +3,15 @@
 import torch
 from torch import Tensor
 
-from rlcap.config import Run
 from rlcap.data.batches import Batch
-from rlcap.data.vocabulary import PAD
-from rlcap.decoding.rollout import rollout
 from rlcap.models.actions import Choice
 from rlcap.models.critic import Critic
 from rlcap.models.policy import Policy
-from rlcap.training.objective import Loss, Progress, Reward
+from rlcap.rewards.base import Reward
+from rlcap.settings.runs import ValueRun
+from rlcap.text.vocabulary import PAD
+from rlcap.training.objective import Loss, Progress
+from rlcap.training.rollout import rollout
 
 
 def visited_states(tokens: Tensor) -> Tensor:
@@ -27,7 +28,7 @@ def random_state(tokens: Tensor) -> Tensor:
 
 class ValuePretraining:
     def __init__(
-        self, critic: Critic, policy: Policy, reward: Reward, run: Run, max_length: int
+        self, critic: Critic, policy: Policy, reward: Reward, run: ValueRun, max_length: int
     ) -> None:
         self.critic = critic
         self.policy = policy

@@ -39,7 +39,7 @@ def watch(log):
         def __call__(self, event, arguments):
             if event == "open" and not self.done and str(arguments[0]) == "params.yaml":
                 self.done = True
-                kind = sys.modules["rlcap.params"].Params
+                kind = sys.modules["rlcap.settings.params"].Params
                 kind.get = recording(kind.get, params, 1)
 
     sys.addaudithook(on_event)

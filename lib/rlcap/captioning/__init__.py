@@ -1,1 +1,0 @@
-"""Captioning new photos: the search that some folders make up, its figures, and the command."""

@@ -1,0 +1,29 @@
+"""How good a split's captions are, for validation: of checkpoints and of a decoder's settings."""
+
+from statistics import fmean
+
+import torch
+from torch import Tensor
+
+from rlcap.data.batches import Dataset
+from rlcap.ngrams.cider import CiderD
+from rlcap.text.endings import bad_ending_share
+from rlcap.text.vocabulary import EOS, PAD
+
+
+class CaptionQuality:
+    """CIDEr as evaluation computes it: with this split's document frequencies, and no EOS."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._vocabulary = dataset.vocabulary
+        self._cider = CiderD(dataset.references(eos=False), torch.device("cpu"))
+
+    def __call__(self, tokens: Tensor) -> dict[str, float]:
+        """`tokens` has a caption for each photo."""
+        words = tokens.masked_fill(tokens == EOS, PAD)
+        captions = [self._vocabulary.decode(row).split() for row in words.tolist()]
+        return {
+            "cider": float(self._cider(words, torch.arange(len(words))).mean()),
+            "words": fmean(map(len, captions)),
+            "bad_endings": bad_ending_share(captions),
+        }

@@ -1,0 +1,117 @@
+"""One seed of a variant, under any decoder. A sweep that is interrupted keeps what it decoded."""
+
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rlcap.data.batches import Dataset
+from rlcap.data.prepared import Prepared
+from rlcap.data.splits import check_whole
+from rlcap.data.store import FeatureStore
+from rlcap.decoding.building import build_search
+from rlcap.decoding.quality import CaptionQuality
+from rlcap.decoding.search import Search
+from rlcap.decoding.tuning import KnownScores
+from rlcap.errors import UserError
+from rlcap.files import file_digest, read_json, value_digest, write_json
+from rlcap.models.model import TUNING, load_model, seed_folder, stored_files
+from rlcap.runtime.provenance import TORCH_LIBRARIES, arithmetic
+from rlcap.scratch import code_digest, scratch_folder
+from rlcap.settings.base import Seeds
+from rlcap.settings.decoders import BeamDecoder, ConstantDecoder, Decoder
+from rlcap.settings.variants import Variant
+from rlcap.text.vocabulary import PAD
+
+CODE = code_digest(__name__, "rlcap.models.*")
+PHOTOS_AT_ONCE = 250
+
+
+class VariantCaptions:
+    def __init__(
+        self,
+        variant: Variant,
+        seeds: Seeds,
+        seed: int,
+        data: Prepared,
+        store: FeatureStore,
+        device: torch.device,
+    ) -> None:
+        self.data, self.store, self.device = data, store, device
+        folders = {path: seed_folder(Path(path), seeds, seed) for path in variant.models}
+        models = {path: load_model(folder, self.device) for path, folder in folders.items()}
+        self.model = models[variant.run]
+        for model in models.values():
+            model.check_fits(self.model.vocabulary, store.encoder, store.path)
+        self._policies = [models[path] for path in variant.policies]
+        self._helpers = {role: models[path] for role, path in variant.helpers.items()}
+        files = [path for folder in folders.values() for path in stored_files(folder)]
+        made_of = [variant.policies, variant.helpers, store.fingerprint, *map(file_digest, files)]
+        self.key = value_digest([made_of, CODE, arithmetic(device, TORCH_LIBRARIES)])
+        self._is_alone = len(folders) == len(self._policies) == 1
+        self._datasets: dict[str, Dataset] = {}
+        self._tokens: dict[Path, Tensor] = {}  # by the file that keeps them
+
+    def dataset(self, split: str) -> Dataset:
+        if split not in self._datasets:
+            examples, model = self.data.examples([split]), self.model
+            listed = {str(example.id): split for example in examples}
+            check_whole(listed, set(self.store.ids), self.data.whole_splits, self.store.path)
+            regions = any(each.get("policy").needs_regions for each in self._policies)
+            made = Dataset(
+                examples, self.store, model.vocabulary, model.max_length, regions, self.device
+            )
+            if len(made) == 0:
+                raise UserError(f"{self.store.path}: holds no photo of the {split} split")
+            self._datasets[split] = made
+        return self._datasets[split]
+
+    def search(self, decoder: Decoder) -> Search:
+        constant = self.mean_value if isinstance(decoder, ConstantDecoder) else None
+        return build_search(decoder, self._policies, self._helpers, constant)
+
+    def tokens(self, decoder: Decoder, split: str) -> Tensor:
+        dataset = self.dataset(split)
+        search = self.search(decoder)
+        name = value_digest([self.key, asdict(decoder), search.constant, dataset.rows])
+        path = scratch_folder("decoding") / f"{name}.json"
+        if path not in self._tokens:
+            try:
+                self._tokens[path] = torch.tensor(read_json(path))
+            except FileNotFoundError:
+                self._tokens[path] = search.over(dataset)
+                write_json(path, self._tokens[path].tolist(), indent=None)
+        return self._tokens[path]
+
+    @property
+    def kept_files(self) -> list[Path]:
+        return list(self._tokens)
+
+    def validation_cider(self, decoder: Decoder) -> float:
+        if self._is_alone and decoder in self._known.scores:  # from the end of its training
+            return self._known.scores[decoder]
+        return self._quality(self.tokens(decoder, "val"))["cider"]
+
+    @cached_property
+    def _known(self) -> KnownScores:
+        return KnownScores(self.model.folder / TUNING, self.dataset("val"))
+
+    @cached_property
+    def _quality(self) -> CaptionQuality:
+        return CaptionQuality(self.dataset("val"))
+
+    @cached_property
+    @torch.no_grad()
+    def mean_value(self) -> float:
+        """Over the states that follow each token of the validation photos' greedy captions."""
+        dataset, greedy = self.dataset("val"), self.tokens(BeamDecoder(), "val")
+        critic, values = self._helpers["critic"].get("critic").of(self.model.get("policy")), []
+        for index in dataset.in_order(PHOTOS_AT_ONCE):
+            tokens = greedy[index].to(self.device)
+            photo = torch.arange(len(index), device=self.device)
+            states = functional.pad(tokens != PAD, (1, 0))
+            values.append(critic.values(dataset.features(index), photo, tokens, states)[states])
+        return torch.cat(values).mean().item()

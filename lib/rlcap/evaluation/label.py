@@ -1,0 +1,20 @@
+"""What results call a dataset: a part of a published one is a sample."""
+
+from collections.abc import Mapping
+
+from rlcap.data.splits import HELD_OUT
+
+WHOLE_ENOUGH = 0.99  # of a training split; COCO's own archive has a damaged photo
+PUBLISHED_SIZES = {
+    "coco": {"train": 82_783, "restval": 30_504, "val": 5000, "test": 5000},
+    "flickr8k": {"train": 6000, "val": 1000, "test": 1000},
+}
+
+
+def dataset_label(name: str, used: Mapping[str, int]) -> str:
+    """`used` counts the photos of each split."""
+    is_whole = all(
+        used.get(split, 0) >= size * (1 if split in HELD_OUT else WHOLE_ENOUGH)
+        for split, size in PUBLISHED_SIZES.get(name, {}).items()
+    )
+    return name if is_whole else f"{name} sample"

@@ -1,0 +1,1 @@
+"""Captioning new photos: `Captioner`, its figures, and what `rlcap caption` does."""

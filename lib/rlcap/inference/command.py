@@ -1,0 +1,120 @@
+"""`rlcap caption`: caption files in batches, and write the captions in one of three forms."""
+
+import json
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from rlcap.errors import UserError
+from rlcap.files import atomic_through, write_text
+from rlcap.inference.engine import PHOTOS_AT_ONCE, Caption, Engine
+from rlcap.inference.journal import Journal
+from rlcap.photos.images import UnreadablePhoto, load_image
+
+DECODERS = 8  # threads at most, each of which holds a whole photo in memory
+
+
+@dataclass(frozen=True)
+class Output:
+    form: Literal["text", "json", "coco"]
+    file: Path | None  # None for standard output
+    n_best: int | None
+    figures: Path | None  # the folder for --explain
+
+
+def caption_photos(
+    engine: Engine, names: Mapping[Path, str], ids: Mapping[Path, int | str], output: Output
+) -> None:
+    """Caption the photos that have an id. Those that cannot be read are an error, at the end."""
+    n, problems = output.n_best or 1, []
+    if output.figures is not None:
+        engine.check_explainable()
+    journal = None if output.file is None else Journal(output.file, [engine.digest(), n])
+    streams = output.form == "text" and output.file is None
+    entries = []
+    with tqdm(desc="captioning", total=len(ids), unit="photo", leave=False, disable=None) as bar:
+        for file, found in _captions(engine, list(ids), n, journal):
+            bar.update()
+            if isinstance(found, UnreadablePhoto):
+                problems.append(str(found))
+                continue
+            entries.append(_entry(file, ids[file], found, output))
+            if output.figures is not None:
+                entries[-1] |= _draw(engine, file, n, output.figures / names[file], output)
+            if streams:
+                bar.write(_lines(entries.pop()), sys.stdout)
+
+    if not streams:
+        _write(entries, output)
+    if journal is not None:
+        journal.remove()
+    if output.figures is not None and len(problems) < len(ids):
+        print(f"the figures are in {output.figures}", file=sys.stderr)
+    if problems:
+        heading = f"{len(problems):,} of {len(ids):,} photos have no caption:"
+        raise UserError("\n  ".join([heading, *problems]))
+
+
+def _captions(
+    engine: Engine, files: Sequence[Path], n: int, journal: Journal | None
+) -> Iterator[tuple[Path, list[Caption] | UnreadablePhoto]]:
+    """In the order of `files`."""
+
+    def read(file: Path) -> Tensor | list[Caption] | UnreadablePhoto:
+        try:
+            return (journal and journal.find(file)) or engine.encoder.prepare(load_image(file))
+        except UnreadablePhoto as error:
+            return error.with_traceback(None)  # its frames hold the photo
+
+    with ThreadPoolExecutor(min(DECODERS, torch.get_num_threads())) as pool:
+        for start in range(0, len(files), PHOTOS_AT_ONCE):
+            batch = files[start : start + PHOTOS_AT_ONCE]
+            found = dict(zip(batch, pool.map(read, batch), strict=True))
+            ready = {file: each for file, each in found.items() if isinstance(each, Tensor)}
+            new = dict(zip(ready, engine.caption(list(ready.values()), n), strict=True))
+            if journal is not None:
+                journal.add(new)
+            for file, each in found.items():
+                yield file, new[file] if isinstance(each, Tensor) else each
+
+
+def _entry(file: Path, image: int | str, found: list[Caption], output: Output) -> dict[str, Any]:
+    if output.form == "coco":
+        return {"image_id": image, "caption": found[0].text}
+    entry: dict[str, Any] = {"image": str(file), "caption": found[0].text}
+    if output.n_best is not None:
+        entry["best"] = [{"caption": each.text, "score": round(each.score, 4)} for each in found]
+    return entry
+
+
+def _draw(engine: Engine, file: Path, n: int, stem: Path, output: Output) -> dict[str, Any]:
+    """Save a photo's figures. Returns what JSON says of them."""
+    paths = {}
+    for kind, picture in engine.explain(load_image(file), n).items():
+        paths[kind] = f"{stem}.{kind}.png"
+        with atomic_through(Path(paths[kind])) as partial:
+            picture.save(partial, "PNG")
+    return {"figures": paths} if output.form == "json" else {}
+
+
+def _lines(entry: dict[str, Any]) -> str:
+    rows = [f"{each['caption']}\t{each['score']:.4f}" for each in entry.get("best", ())]
+    return "\n".join(f"{entry['image']}\t{row}" for row in rows or [entry["caption"]])
+
+
+def _write(entries: list[dict[str, Any]], output: Output) -> None:
+    text = (
+        "\n".join(map(_lines, entries)) if output.form == "text" else json.dumps(entries, indent=2)
+    )
+    if output.file is None:
+        print(text)
+    elif entries:  # an earlier file is worth more than an empty one
+        write_text(output.file, text + "\n", through=True)
+        print(f"wrote the captions of {len(entries):,} photos to {output.file}", file=sys.stderr)

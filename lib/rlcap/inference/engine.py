@@ -1,0 +1,103 @@
+"""Pictures in, captions out: what the Python API and the command share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL.Image import Image
+from torch import Tensor
+
+from rlcap.data.store import stack_rows
+from rlcap.decoding.building import build_search
+from rlcap.decoding.search import Search
+from rlcap.encoders.load import restore_encoder
+from rlcap.errors import UserError
+from rlcap.files import file_digest, value_digest
+from rlcap.inference.options import decoder_for
+from rlcap.models.model import load_model, stored_files
+from rlcap.runtime.precision import computing_in
+from rlcap.runtime.provenance import ENCODER_LIBRARIES, arithmetic
+from rlcap.scratch import code_digest
+from rlcap.settings.base import Number, build
+from rlcap.settings.decoders import Width
+from rlcap.settings.encoders import CONFIG_FILES
+
+PHOTOS_AT_ONCE = 32
+HELPERS = ("critic", "embedding")  # the options that name a model's folder
+
+
+@dataclass(frozen=True)
+class Caption:
+    text: str
+    score: float  # what the decoder ranks by; under plain beam search, the log-probability
+
+
+class Engine:
+    def __init__(
+        self, folders: Sequence[Path], options: Mapping[str, Any], device: torch.device
+    ) -> None:
+        """Of `options`, which are those of `Captioner`, any that is None is not given."""
+        given = {key: value for key, value in options.items() if value is not None}
+        policies = [load_model(folder, device) for folder in folders]
+        helpers = {r: load_model(Path(given[r]), device) for r in HELPERS if r in given}
+        constant = build(Number | None, given.get("constant"), "constant")
+        decoder = decoder_for(policies[0].decoder, given)
+        self.search = build_search(decoder, policies, helpers, constant)
+        self.folders = [model.folder for model in (*policies, *helpers.values())]
+        self.vocabulary, self.device = policies[0].vocabulary, device
+        self.encoder = restore_encoder(policies[0].encoder, device, policies[0].probe)
+
+    @property
+    def encoder_files(self) -> list[Path]:
+        """Those of an encoder that does not come from the hub."""
+        source = self.encoder.identity.get("source")
+        return [Path(source), *map(Path(source).with_name, CONFIG_FILES)] if source else []
+
+    def search_for(self, n: int) -> Search:
+        """With a beam that is wide enough for `n` captions."""
+        settings = self.search.settings
+        beam = max(build(Width, n, "the number of captions"), settings.beam)
+        return replace(self.search, settings=replace(settings, beam=beam))
+
+    @computing_in("float32")
+    def caption(self, prepared: Sequence[Tensor], n: int) -> list[list[Caption]]:
+        """The `n` best captions of each photo that `encoder.prepare` has made ready."""
+        search, rows, found = self.search_for(n), self.encoder.encode(prepared), []
+        size = search.photos_at_once(self.device)
+        for start in range(0, len(rows), size):
+            beams = search.ranked(stack_rows(rows[start : start + size]).to(self.device))
+            for tokens, scores in zip(beams.tokens.tolist(), beams.scores.tolist(), strict=True):
+                pairs = [pair for pair in zip(tokens, scores, strict=True) if pair[1] > -torch.inf]
+                found.append([Caption(self.vocabulary.decode(t), s) for t, s in pairs[:n]])
+        if not all(found):
+            raise UserError(f"{self.folders[0]}: gives no caption; its weights may be damaged")
+        return found
+
+    @computing_in("float32")
+    def explain(self, image: Image, n: int = 1) -> dict[str, Image]:
+        """The figures of the first of the `n` best captions."""
+        from rlcap.inference.explain import draw_figures  # Matplotlib takes a second to import
+
+        self.check_explainable()
+        search, features = self.search_for(n), self.encoder([image])
+        tokens = search(features.to(self.device))[0].cpu()
+        return draw_figures(search, self.vocabulary, image, features, tokens, self.device)
+
+    def check_explainable(self) -> None:
+        if not (self.search.policy.needs_regions or self.search.settings.method == "lookahead"):
+            raise UserError(
+                f"{self.folders[0]}: nothing to explain, as it has neither a gate nor attention, "
+                "and this decoder does not look ahead"
+            )
+
+    def digest(self) -> str:
+        """Of all that decides a photo's caption."""
+        files = [path for folder in self.folders for path in stored_files(folder)]
+        settings = [asdict(self.search.settings), self.search.constant]
+        computed_by = [
+            code_digest(__name__, "rlcap.models.*"),
+            arithmetic(self.device, ENCODER_LIBRARIES),
+        ]
+        return value_digest([settings, computed_by, *map(file_digest, files)])

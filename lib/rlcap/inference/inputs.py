@@ -1,0 +1,62 @@
+"""The photos that `rlcap caption` is given, and the id of each in a COCO results file."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from rlcap.errors import UserError
+from rlcap.ingest.captions import list_photos
+from rlcap.ingest.captions.matching import Files
+from rlcap.photos.finding import find_images
+from rlcap.problems import first_few, report_left_out
+from rlcap.settings.data import Columns
+
+COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})")
+FIGURE_NAME = re.compile(r"\.\w+\.(gate|attention|lookahead)\.png$")
+
+
+def name_photos(paths: Sequence[Path]) -> dict[Path, str]:
+    """Each photo's path from the folder that holds all of `paths`, which no other photo has.
+
+    What an earlier run drew is no photo.
+    """
+    files = [file for file in find_images(paths) if not FIGURE_NAME.search(file.name)]
+    if not files:
+        raise UserError(f"{', '.join(map(str, paths))}: no photos here")
+    folders = [path if path.is_dir() else path.parent for path in paths]
+    top = os.path.commonpath([os.path.normpath(folder.absolute()) for folder in folders])
+    names = {Path(os.path.relpath(file, top)).as_posix(): file for file in files}
+    return {file: name for name, file in names.items()}
+
+
+def own_ids(names: dict[Path, str]) -> dict[Path, int | str]:
+    """COCO's numbers if all the photos are named as COCO's are, and otherwise their names."""
+    found = {file: COCO_NAME.fullmatch(file.stem) for file in names}
+    numbers: dict[Path, int | str] = {file: int(each[1]) for file, each in found.items() if each}
+    return numbers if len(set(numbers.values())) == len(names) else dict(names)
+
+
+def listed_ids(names: dict[Path, str], listing: Path, columns: Columns) -> dict[Path, int | str]:
+    """The ids that a caption file gives. Photos that it does not list are left out."""
+    photos = list_photos(listing, columns)
+    wanted = [photo.file or str(photo.id) for photo in photos]
+    # The folder's own name tells cats/1.jpg from dogs/1.jpg, unless the listing calls it otherwise.
+    file, name = next(iter(names.items()))
+    top = Path(os.path.normpath(file.absolute())).parents[name.count("/")].name
+    for start in (f"{top}/", ""):
+        files = {start + name: file for file, name in names.items()}
+        found, unclear = Files(files).match(wanted, near=start.rstrip("/"))
+        if found:
+            break
+    if unclear:
+        raise UserError(f"{listing}: cannot tell which photo is meant by {first_few(unclear)}")
+    if not found:
+        raise UserError(f"{listing}: lists none of these photos, such as {next(iter(files))}")
+    ids: dict[Path, int | str] = {}
+    for photo, name in zip(photos, wanted, strict=True):
+        if name in found:
+            ids.setdefault(files[found[name]], photo.id)
+    report_left_out(listing, "photos that were not given", [n for n in wanted if n not in found])
+    report_left_out(listing, "photos that it does not list", [f for f in names if f not in ids])
+    return ids

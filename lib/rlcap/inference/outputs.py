@@ -1,0 +1,32 @@
+"""Where `rlcap caption` may write: nowhere that would cost a photo, a model or a stage's result."""
+
+import os
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+
+from rlcap.errors import UserError
+from rlcap.photos.finding import SUFFIXES
+
+MODEL_FILES = ("model.json", "weights.safetensors")  # importing their module would load torch
+
+
+def check_folder(flag: str, path: Path) -> None:
+    """A model's folder takes no further files, since DVC deletes what it does not expect there."""
+    for place in (path, Path(os.path.realpath(path))):
+        for folder in (place, place.parent):
+            if all((folder / name).exists() for name in MODEL_FILES):
+                raise UserError(f"{flag}: {path} lies in a model's folder; write elsewhere")
+
+
+def check_file(output: Path, inputs: Iterable[Path]) -> None:
+    if not output.exists():
+        return
+    if not output.is_file():
+        raise UserError(f"--output: {output} is not a file")
+    if any(path.exists() and output.samefile(path) for path in inputs):
+        raise UserError(f"--output: {output} is also an input, which it would replace")
+    if {output.suffix.lower(), output.resolve().suffix.lower()} & SUFFIXES:  # from `--output *.jpg`
+        raise UserError(f"--output: {output} is a photo, which it would replace")
+    if not output.stat().st_mode & stat.S_IWUSR:  # as are the files in DVC's cache
+        raise UserError(f"--output: {output} is read-only")

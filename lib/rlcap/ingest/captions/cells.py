@@ -1,0 +1,52 @@
+"""Cut delimited text into rows of cells.
+
+Not with `csv`, which knows one way of quoting for a whole file. Caption files mix two: a
+spreadsheet quotes cells, while a script writes `"Stop" on a sign` as it is. `csv` drops those
+quotes, and takes all the rows up to the next quote for a part of the caption.
+"""
+
+import re
+from collections.abc import Iterator
+
+from rlcap.ingest.captions.entries import is_photo_name
+
+QUOTED = r' *"((?:[^"]++|"")*+)" *'
+_QUOTED_CELL = re.compile(QUOTED)
+
+
+def split_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row's first line, from 1, and its cells as they are written, quotes and all."""
+    end_of_cell = rf"(?=[{delimiter}\n]|\Z)"
+    quoted, bare = re.compile(QUOTED + end_of_cell), re.compile(rf"[^{delimiter}\n]*")
+    line, start = 1, 0
+    while start < len(text):
+        end = text.find("\n", start)
+        end = len(text) if end < 0 else end
+        if text.find('"', start, end) < 0:
+            cells = text[start:end].split(delimiter)
+        else:
+            cells, end = [], start - 1
+            while not cells or text[end : end + 1] == delimiter:
+                cell = quoted.match(text, end + 1)
+                if cell is None or _swallows_a_row(cell[1], delimiter):
+                    cell = bare.match(text, end + 1)
+                assert cell is not None
+                cells.append(cell[0])
+                end = cell.end()
+        yield line, cells
+        line, start = line + text.count("\n", start, end) + 1, end + 1
+
+
+def _swallows_a_row(content: str, delimiter: str) -> bool:
+    """Whether two stray quotes, on the rows of two photos, only look like a pair."""
+    rows = (line.split(delimiter) for line in content.split("\n")[1:])
+    return any(len(row) > 1 and any(is_photo_name(cell.strip()) for cell in row) for row in rows)
+
+
+def is_quoted(cell: str) -> bool:
+    return _QUOTED_CELL.fullmatch(cell) is not None
+
+
+def unquote(cell: str) -> str:
+    quoted = '"' in cell and _QUOTED_CELL.fullmatch(cell)
+    return (quoted[1].replace('""', '"') if quoted else cell).strip()

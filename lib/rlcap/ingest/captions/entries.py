@@ -1,0 +1,73 @@
+"""What every form of caption file is read into, and the limits that they share."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from rlcap.errors import UserError
+from rlcap.photos.finding import SUFFIXES
+
+MAX_BYTES = 250_000_000  # of a caption file; Karpathy's for all of COCO has 144 MB
+MAX_CHARACTERS = 10_000  # of a caption
+
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+    "restval": "restval",
+}
+CAPTION_NUMBER = re.compile(r"#\d+$")  # as in Flickr's photo.jpg#0
+
+
+@dataclass(frozen=True)
+class Photo:
+    id: int | str
+    file: str  # as the caption file names it, and empty if it names none; later, the file found
+    split: str | None
+    captions: tuple[str, ...]
+
+
+class Entry(NamedTuple):
+    """A line or a record. A photo may have several."""
+
+    place: str
+    name: str
+    captions: Sequence[str]
+    split: str | None = None
+
+
+def filled_lines(text: str) -> list[str]:
+    return [line.strip() for line in text.split("\n") if line.strip()]
+
+
+def is_photo_name(text: str) -> bool:
+    stem, dot, suffix = CAPTION_NUMBER.sub("", text).rpartition(".")
+    return bool(stem) and f"{dot}{suffix}".lower() in SUFFIXES
+
+
+def split_name(text: str | None) -> str | None:
+    """rlcap's name for a split. An unknown one is kept, since only training minds it."""
+    text = (text or "").strip()
+    return SPLIT_NAMES.get(text.lower(), text) or None
+
+
+def caption_text(text: str, place: str) -> str:
+    if len(text) > MAX_CHARACTERS:
+        raise UserError(
+            f"{place}: a caption of {len(text):,} characters; the limit is {MAX_CHARACTERS:,}"
+        )
+    return text.encode(errors="replace").decode()  # JSON can hold half an emoji; no file can
+
+
+def gather_photos(path: Path, entries: Iterable[Entry]) -> list[Photo]:
+    """A photo's id is its name. One of its entries is enough to give its split."""
+    captions: dict[str, list[str]] = {}
+    splits: dict[str, str] = {}
+    for place, name, texts, given in entries:
+        where = f"{path}, {place}"
+        captions.setdefault(name, []).extend(caption_text(text, where) for text in texts)
+        if (split := split_name(given)) and splits.setdefault(name, split) != split:
+            raise UserError(f"{where}: photo {name} is in two splits, {splits[name]} and {split}")
+    return [Photo(name, name, splits.get(name), tuple(texts)) for name, texts in captions.items()]

@@ -1,0 +1,1 @@
+"""The download stage: get a dataset, and list its files."""

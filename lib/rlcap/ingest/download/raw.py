@@ -1,0 +1,70 @@
+"""`data/raw`, which holds the manifest, a dataset that rlcap fetched, and whatever users put there.
+
+DVC keeps this output between runs, and `.dvcignore` hides all from it but the names in `RESERVED`.
+So the rest is never cached, pushed, or removed by a checkout.
+"""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from rlcap.errors import UserError
+from rlcap.files import file_digest, read_versioned
+from rlcap.ingest.layouts import DEMO_CAPTIONS, DEMO_PHOTOS
+from rlcap.ingest.manifest import MANIFEST, MANIFEST_FORMAT
+
+DOWNLOADED = "rlcap_download"  # no name that a user's own copy of a dataset would have
+RESERVED = (DOWNLOADED, DEMO_CAPTIONS, DEMO_PHOTOS)
+
+
+def clear_dataset(raw: Path) -> None:
+    """Delete the files that the manifest vouches for. Others that are in the way move aside."""
+    known, top = _own_files(raw), raw.resolve()
+    others = [raw / MANIFEST] if known is None and (raw / MANIFEST).exists() else []
+    for name, digest in (known or {}).items():
+        path = raw / name
+        is_here = path.is_file() and path.resolve() == Path(f"{top}/{name}")  # by no link
+        if is_here and file_digest(path) == digest:
+            path.unlink()
+    folders = {folder for name in known or () for folder in Path(name).parents[:-1]}
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            (raw / folder).rmdir()  # if it is empty
+    others += [raw / name for name in RESERVED if os.path.lexists(raw / name)]
+    if others:
+        kept = next(folder for n in count(1) if not (folder := raw / f"kept_{n}").exists())
+        kept.mkdir()
+        for path in others:
+            path.rename(kept / path.name)
+        names = ", ".join(path.name for path in others)
+        print(f"what you had added or changed in {names} is now in {kept}", file=sys.stderr)
+    (raw / MANIFEST).unlink(missing_ok=True)
+
+
+@contextmanager
+def staging(raw: Path) -> Iterator[Path]:
+    """A folder to build the dataset in, so that half of one is never taken for the user's."""
+    folder = raw / ".unfinished"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+        for path in sorted(folder.iterdir(), key=lambda path: path.name != MANIFEST):
+            path.rename(raw / path.name)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _own_files(raw: Path) -> dict[str, str] | None:
+    """Their digests by name. None if there is no manifest of rlcap's."""
+    try:
+        manifest = read_versioned(raw / MANIFEST, MANIFEST_FORMAT)
+        inside = {None: "", (raw / DOWNLOADED).as_posix(): f"{DOWNLOADED}/"}.get(manifest["root"])
+        files = manifest["files"] | manifest.get("other_files", {})
+        return {} if inside is None else {inside + name: each for name, each in files.items()}
+    except (FileNotFoundError, UserError, KeyError):
+        return None

@@ -1,0 +1,32 @@
+"""The datasets that rlcap knows, and how their files are laid out."""
+
+from dataclasses import dataclass
+
+DEMO_CAPTIONS, DEMO_PHOTOS = "dataset_demo.json", "scenes"
+
+
+@dataclass(frozen=True)
+class Layout:
+    caption_file: str
+    photo_folders: tuple[str, ...]
+    # (split, file of photo names), for a caption file that gives neither splits nor folders.
+    split_lists: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def text_files(self) -> tuple[str, ...]:
+        return (self.caption_file, *(file for _, file in self.split_lists))
+
+
+LAYOUTS = {
+    "demo": Layout(DEMO_CAPTIONS, (DEMO_PHOTOS,)),
+    "coco": Layout("dataset_coco.json", ("train2014", "val2014")),
+    "flickr8k": Layout(
+        "Flickr8k.token.txt",
+        ("Flicker8k_Dataset",),  # so spelled in the official archive
+        (
+            ("train", "Flickr_8k.trainImages.txt"),
+            ("val", "Flickr_8k.devImages.txt"),
+            ("test", "Flickr_8k.testImages.txt"),
+        ),
+    ),
+}

@@ -1,0 +1,1 @@
+"""The prepare stage: splits, tokens and vocabularies."""

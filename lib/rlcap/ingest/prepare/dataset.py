@@ -1,0 +1,171 @@
+"""From a caption file and a list of photos to the dataset: what is used, and in which split."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tqdm import tqdm
+
+from rlcap.data.prepared import Example
+from rlcap.data.splits import HELD_OUT, check_whole
+from rlcap.errors import UserError
+from rlcap.files import read_text
+from rlcap.ingest.captions import read_captions
+from rlcap.ingest.captions.entries import Photo
+from rlcap.ingest.captions.folders import implied_split
+from rlcap.ingest.captions.matching import Files, caption_folder
+from rlcap.ingest.layouts import Layout
+from rlcap.ingest.prepare.splits import check_splits, complete_splits, published_splits
+from rlcap.problems import Report
+from rlcap.settings.data import Columns, Holdout
+from rlcap.text.tokenizer import tokenize
+
+Captioned = list[tuple[Photo, Example]]
+
+
+def standard_dataset(
+    folder: Path, layout: Layout, files: Sequence[str], report: Report
+) -> Captioned:
+    """A dataset with published splits, to which nothing is added."""
+    source = folder / layout.caption_file
+    photos = read_captions(source, report=report)
+    listed = {str(photo.id): photo.split for photo in photos}
+    if layout.split_lists:
+        listed = dict(_read_split_lists(photos, folder, layout, report))
+        (inside,) = layout.photo_folders
+        photos = [replace(p, file=f"{inside}/{p.file}", split=listed.get(p.file)) for p in photos]
+    check_splits(photos, source)
+    present = set(files)
+    found = [photo for photo in photos if photo.file in present]
+    _report_unpaired(photos, found, files, source, report)
+    report(source, "photos in no split", [photo.id for photo in found if photo.split is None])
+    captioned = _tokenize([photo for photo in found if photo.split is not None], source, report)
+    check_whole(listed, {str(photo.id) for photo, _ in captioned}, HELD_OUT, source)
+    return captioned
+
+
+def own_dataset(
+    source: Path,
+    columns: Columns,
+    holdout: Holdout,
+    root: Path | None,
+    files: Mapping[str, str],
+    report: Report,
+) -> Captioned:
+    """A user's captions, for the `files` under `root`. With no root, names stand for the files.
+
+    `files` has the same value for those whose content is the same.
+    """
+    photos = [replace(p, file=p.file or str(p.id)) for p in read_captions(source, columns, report)]
+    check_splits(photos, source)
+    listed, published = {str(p.id): p.split for p in photos}, published_splits(source, columns)
+    if root is not None:
+        photos = _locate(photos, source, root, list(files), report)
+    captioned = _tokenize(_join(photos, source), source, report)
+    given = {photo.file: photo.split for photo, _ in captioned}
+    if columns.split is not None:
+        given = {file: split or implied_split(Path(file)) for file, split in given.items()}
+    usable = {str(photo.id) for photo in photos if photo.file in given}
+    check_whole(listed, usable, published, source)
+    splits = _split_copies_together(given, files, holdout, published)
+    leaks = [file for file in given if file not in splits]
+    report(source, "copies of a photo that another split holds out", leaks)
+    return [(replace(p, split=splits[p.file]), text) for p, text in captioned if p.file in splits]
+
+
+def _split_copies_together(
+    given: Mapping[str, str | None],
+    content: Mapping[str, str],
+    holdout: Holdout,
+    published: Sequence[str],
+) -> dict[str, str]:
+    """Each file's split. Copies of a photo draw one lot, or training would see a test photo.
+
+    Where they were given different splits, those in the one that is scored last are kept.
+    """
+    copies: dict[str, list[str]] = {}
+    for file in sorted(given, key=lambda file: (len(file), file)):  # a copy's name is longer
+        copies.setdefault(content.get(file, file), []).append(file)
+    kept: dict[str, list[str]] = {}  # by the first name, whose lot they share
+    splits: dict[str, str] = {}
+    for files in copies.values():
+        held = next((s for s in reversed(HELD_OUT) if any(given[f] == s for f in files)), None)
+        alike = [file for file in files if held in (None, given[file])]
+        kept[alike[0]] = alike
+        splits |= {file: str(given[file]) for file in files if given[file] in published}
+    drawn = complete_splits({first: given[first] for first in kept}, holdout)
+    return splits | {file: drawn[first] for first, files in kept.items() for file in files}
+
+
+def _read_split_lists(
+    photos: list[Photo], folder: Path, layout: Layout, report: Report
+) -> dict[str, str]:
+    """The split of each name, which Flickr's token file lacks."""
+    splits: dict[str, str] = {}
+    known = {photo.file for photo in photos}
+    for split, file in layout.split_lists:
+        names = [line.strip() for line in read_text(folder / file).splitlines() if line.strip()]
+        for name in names:
+            if splits.setdefault(name, split) != split:
+                raise UserError(
+                    f"{folder / file}: photo {name} is in two splits, {splits[name]} and {split}"
+                )
+        unknown = [name for name in names if name not in known]
+        report(folder / file, f"photos that {layout.caption_file} lacks", unknown)
+    return splits
+
+
+def _locate(
+    photos: list[Photo], source: Path, root: Path, files: Sequence[str], report: Report
+) -> list[Photo]:
+    """The photos whose file is found, each with that file's path from `root`."""
+    found, unclear = Files(files).match([p.file for p in photos], caption_folder(source, root))
+    if not found:
+        fault = f'"{unclear[0]}" fits several' if unclear else f'"{photos[0].file}" is not there'
+        raise UserError(
+            f"{source}: none of its {len(photos):,} names is that of one photo under {root}; "
+            f"{fault}. Name the caption file itself, and the folder of its photos"
+        )
+    located = [replace(photo, file=found[photo.file]) for photo in photos if photo.file in found]
+    doubtful = set(unclear)
+    clear = [photo for photo in photos if photo.file not in doubtful]
+    ambiguous = [photo.file for photo in photos if photo.file in doubtful for _ in photo.captions]
+    report(source, "captions whose photo cannot be told from another of that name", ambiguous)
+    _report_unpaired(clear, located, files, source, report)
+    return located
+
+
+def _report_unpaired(
+    photos: list[Photo], found: list[Photo], files: Sequence[str], source: Path, report: Report
+) -> None:
+    ids, named = {photo.id for photo in found}, {photo.file for photo in found}
+    orphans = [photo.file for photo in photos if photo.id not in ids for _ in photo.captions]
+    report(source, "captions without a photo", orphans)
+    report(source, "photos that it does not list", [file for file in files if file not in named])
+
+
+def _join(photos: list[Photo], source: Path) -> list[Photo]:
+    """One file under two names or ids is one photo, with the first id."""
+    check_splits(photos, source)
+    joined: dict[str, Photo] = {}
+    for photo in photos:
+        if (first := joined.setdefault(photo.file, photo)) is not photo:
+            split, captions = first.split or photo.split, first.captions + photo.captions
+            joined[photo.file] = replace(first, split=split, captions=captions)
+    return list(joined.values())
+
+
+def _tokenize(photos: list[Photo], source: Path, report: Report) -> Captioned:
+    """Pair each photo with its tokens. A caption of punctuation alone counts as empty."""
+    captioned, empty, uncaptioned = [], [], []
+    for photo in tqdm(photos, desc="tokenizing", unit="photo", leave=False, disable=None):
+        pairs = [(caption, tuple(tokenize(caption))) for caption in photo.captions]
+        empty += [photo.id for _, tokens in pairs if not tokens]
+        if kept := [(caption, tokens) for caption, tokens in pairs if tokens]:
+            captions, tokens = zip(*kept, strict=True)
+            captioned.append((photo, Example(photo.id, captions, tokens)))
+        else:
+            uncaptioned.append(photo.id)
+    report(source, "empty captions", empty)
+    report(source, "photos without a caption", uncaptioned)
+    return captioned

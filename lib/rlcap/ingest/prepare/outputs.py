@@ -1,0 +1,109 @@
+"""Turn a raw dataset into splits of photos, tokenized captions and vocabularies."""
+
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rlcap.data.prepared import CAPTIONS, FORMAT, corpus_file
+from rlcap.data.splits import HELD_OUT, SPLITS
+from rlcap.errors import UserError
+from rlcap.files import file_digest, read_versioned, write_json
+from rlcap.ingest.layouts import LAYOUTS
+from rlcap.ingest.manifest import MANIFEST, MANIFEST_FORMAT, captions_digest
+from rlcap.ingest.prepare.dataset import Captioned, own_dataset, standard_dataset
+from rlcap.ingest.prepare.length import fitted_length
+from rlcap.ingest.prepare.splits import published_splits
+from rlcap.photos import listing
+from rlcap.photos.listing import PHOTOS, dataset_folder
+from rlcap.problems import report_left_out
+from rlcap.settings.data import Columns, Corpus, Holdout
+from rlcap.text.vocabulary import Vocabulary
+
+NEEDED_SPLITS = ("train", "val", "test")
+
+
+def prepare_dataset(raw: Path, corpora: Mapping[str, Corpus], output: Path) -> None:
+    """Write `photos.json`, `captions.json` and `corpora/` for the dataset that `raw` lists."""
+    manifest = read_versioned(raw / MANIFEST, MANIFEST_FORMAT)
+    name, root, digests = manifest["name"], manifest["root"], manifest["files"]
+    source, captioned = (_read_own if name == "custom" else _read_standard)(manifest, raw)
+    sizes = Counter(photo.split for photo, _ in captioned)
+    for split in NEEDED_SPLITS:
+        if not sizes[split]:
+            raise UserError(f"{source}: the {split} split has no photo with a file and a caption")
+    built = {key: _build_corpus(key, each, captioned, source) for key, each in corpora.items()}
+
+    # The features stage reads photos.json, so no caption or corpus setting may go into it.
+    listed = [
+        {"id": photo.id, "file": photo.file, "digest": digests[photo.file], "split": photo.split}
+        for photo, _ in captioned
+    ]
+    texts = [
+        {"id": photo.id, "split": photo.split, "captions": text.captions, "tokens": text.tokens}
+        for photo, text in captioned
+    ]
+    header = {"format": FORMAT, "name": name}
+    whole: tuple[str, ...] = HELD_OUT
+    if name == "custom":
+        whole = published_splits(source, Columns(**manifest["captions"]["columns"]))
+    common = {**header, "whole_splits": whole}
+    write_json(
+        output / PHOTOS,
+        {**common, "format": listing.FORMAT, "root": root, "photos": listed},
+        indent=None,
+    )
+    write_json(output / CAPTIONS, {**common, "photos": texts}, indent=None)
+
+    counts = ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS if sizes[split])
+    print(f"{name}: {counts} photos", file=sys.stderr)
+    for key, corpus in built.items():
+        write_json(corpus_file(output, key), {**header, **corpus})
+        words, length = len(corpus["vocabulary"]), corpus["max_length"]
+        print(f"corpus {key}: {words:,} words, captions of up to {length} tokens", file=sys.stderr)
+
+
+def _read_standard(manifest: dict[str, Any], raw: Path) -> tuple[Path, Captioned]:
+    folder, layout = dataset_folder(manifest["root"], raw), LAYOUTS[manifest["name"]]
+    for file in layout.text_files:
+        _check_unchanged(folder / file, file_digest(folder / file), manifest["files"][file], raw)
+    files = [file for file in manifest["files"] if file not in layout.text_files]
+    return folder / layout.caption_file, standard_dataset(folder, layout, files, report_left_out)
+
+
+def _read_own(manifest: dict[str, Any], raw: Path) -> tuple[Path, Captioned]:
+    own, digests = manifest["captions"], manifest["files"]
+    source, root = Path(own["source"]), dataset_folder(manifest["root"], raw)
+    _check_unchanged(source, captions_digest(source), own["digest"], raw)
+    columns, holdout = Columns(**own["columns"]), Holdout(**own["holdout"])
+    return source, own_dataset(source, columns, holdout, root, digests, report_left_out)
+
+
+def _check_unchanged(path: Path, digest: str, listed: str, raw: Path) -> None:
+    """DVC sees only the manifest, so it would file this stage's outputs under the earlier text."""
+    if digest != listed:
+        raise UserError(
+            f"{path}: changed since {raw / MANIFEST} was written; "
+            "run `dvc repro --force --single-item download` first"
+        )
+
+
+def _build_corpus(name: str, corpus: Corpus, captioned: Captioned, source: Path) -> dict[str, Any]:
+    captions = [
+        tokens
+        for photo, example in captioned
+        if photo.split in corpus.splits
+        for tokens in example.tokens
+    ]
+    vocabulary = Vocabulary.build(captions, corpus.min_count)
+    if not vocabulary.words:
+        raise UserError(
+            f"corpus {name}: no word occurs {corpus.min_count} times in the {len(captions):,} "
+            f"captions of its splits ({', '.join(corpus.splits)}); change min_count or splits"
+        )
+    return {
+        "splits": corpus.splits,
+        "max_length": fitted_length(corpus, captioned, source),
+        "vocabulary": vocabulary.words,
+    }

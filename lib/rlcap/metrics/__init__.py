@@ -1,1 +1,0 @@
-"""The tokenizer, the CIDEr-D reward and the official scorers."""

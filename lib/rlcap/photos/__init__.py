@@ -1,0 +1,1 @@
+"""Finding photos, reading them, and the list of those in a dataset."""

@@ -1,0 +1,57 @@
+"""Find the photos in folders."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from rlcap.errors import UserError
+
+# HEIC and AVIF are found although they are not read, so that no photo goes missing in silence.
+SUFFIXES = frozenset(
+    (
+        *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff"),
+        *(".heic", ".heif", ".avif"),
+    )
+)
+JUNK = (".DS_Store", "__MACOSX", "Thumbs.db", "lost+found", "System Volume Information")
+
+
+def find_images(paths: Sequence[Path]) -> list[Path]:
+    """Files in the order given, each folder replaced by the photos under it, sorted."""
+    found: list[Path] = []
+    for path in paths:
+        if _is_junk(path.name):  # a shell's `photos/*` brings these too
+            continue
+        found += [path / name for name in list_folder(path)] if path.is_dir() else [path]
+    return list(dict.fromkeys(found))
+
+
+def list_folder(folder: Path) -> list[str]:
+    """The photos under a folder, by their paths from it."""
+    photos = [path for path in files_under(folder) if path.suffix.lower() in SUFFIXES]
+    return [path.relative_to(folder).as_posix() for path in photos]
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Sorted, and without hidden files. Links to folders are followed, each folder once."""
+    found, seen = [], {folder.resolve()}
+    for parent, folders, files in os.walk(folder, onerror=_refuse_unlisted, followlinks=True):
+        found += [Path(parent, name) for name in files if _is_visible(name)]
+        inside = {
+            Path(parent, name).resolve(): name for name in sorted(filter(_is_visible, folders))
+        }
+        folders[:] = [name for target, name in inside.items() if target not in seen]
+        seen.update(inside)
+    return sorted(found)
+
+
+def _refuse_unlisted(error: OSError) -> None:
+    raise UserError(f"{error.filename}: cannot be listed: {error.strerror}")
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith(".") and not _is_junk(name)
+
+
+def _is_junk(name: str) -> bool:
+    return name.startswith("._") or name in JUNK

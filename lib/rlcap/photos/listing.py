@@ -1,0 +1,28 @@
+"""Read `photos.json`, the prepare stage's list of the photos that a dataset uses."""
+
+from pathlib import Path
+
+from rlcap.data.splits import whole_splits
+from rlcap.files import read_versioned
+
+FORMAT = 1
+PHOTOS = "photos.json"
+
+
+def dataset_folder(root: str | None, raw: Path) -> Path:
+    """The folder that a dataset's file names are relative to."""
+    return raw if root is None else Path(root).expanduser()
+
+
+def read_photo_files(prepared: Path, raw: Path) -> list[tuple[str, Path, str]]:
+    """Each photo's id as text, its path and its content digest."""
+    stored = read_versioned(prepared / PHOTOS, FORMAT)
+    folder = dataset_folder(stored["root"], raw)
+    return [(str(each["id"]), folder / each["file"], each["digest"]) for each in stored["photos"]]
+
+
+def read_required(prepared: Path) -> set[str]:
+    """The ids of the photos that must not be left out."""
+    stored = read_versioned(prepared / PHOTOS, FORMAT)
+    splits = whole_splits(stored)
+    return {str(each["id"]) for each in stored["photos"] if each["split"] in splits}

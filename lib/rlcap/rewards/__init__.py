@@ -1,0 +1,1 @@
+"""A file for each term of a run's `reward`, and their weighted sum."""

@@ -1,0 +1,121 @@
+"""Several processes on one stage, under torchrun. Without it, all of this is a group of one."""
+
+import ctypes
+import os
+import shlex
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from rlcap.errors import UserError
+
+T = TypeVar("T")
+
+LAUNCHER = "RLCAP_LAUNCHER"  # the id of the process that ran torchrun, for its workers
+PR_SET_PDEATHSIG = 1  # from linux/prctl.h
+FOR_A_STEP, FOR_A_STAGE = timedelta(minutes=30), timedelta(days=2)  # one process waits for another
+
+
+def relaunch() -> None:
+    """If `RLCAP_TORCHRUN` holds torchrun's arguments, run this script under it, and exit."""
+    text = os.environ.get("RLCAP_TORCHRUN")
+    if LAUNCHER in os.environ:
+        _end_with(int(os.environ[LAUNCHER]))
+    if not text or "WORLD_SIZE" in os.environ:
+        return
+    from torch.distributed import run
+    from torch.distributed.elastic.multiprocessing import SignalException
+    from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+    from torch.distributed.elastic.rendezvous import RendezvousError
+
+    os.environ[LAUNCHER] = str(os.getpid())
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # DDP's advice does not apply here
+    try:
+        run.run(run.parse_args([*shlex.split(text), *sys.argv]))
+    except ChildFailedError as error:
+        number, failure = error.get_first_failure()
+        raise UserError(f"process {number} ended with status {failure.exitcode}") from None
+    except SignalException as error:
+        sys.exit(128 + error.sigval)
+    except (ValueError, dist.DistError, RendezvousError) as error:
+        raise UserError(f"RLCAP_TORCHRUN={text}: {' '.join(str(error).split())}") from None
+    sys.exit()
+
+
+def _end_with(launcher: int) -> None:
+    """torchrun's workers would outlive a killed stage, and go on writing under its next run."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != launcher:
+            sys.exit(1)
+
+
+@contextmanager
+def process_group(device: torch.device, patience: timedelta = FOR_A_STAGE) -> Iterator[None]:
+    """Join the other processes that torchrun started, if there are any, and leave with them."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield
+        return
+    backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+    try:
+        dist.init_process_group(backend, timeout=patience)
+        yield
+        gather(None)  # on another machine, the next stage must not start before this one's output
+    except RuntimeError as error:
+        # gloo reports a lost peer with no class of its own.
+        if isinstance(error, dist.DistError) or "gloo" in str(error):
+            cause = str(error).splitlines()[0]
+            raise UserError(f"process {os.environ['RANK']} has lost another: {cause}") from None
+        raise
+    # Not after an error: NCCL would wait here for the others, which wait for this one's gradients.
+    dist.destroy_process_group()
+
+
+def run_on_first_process(job: Callable[[], None]) -> None:
+    """For work that cannot be shared. The other processes wait for it."""
+    if is_first():
+        job()
+    with process_group(torch.device("cpu")):
+        pass
+
+
+def size() -> int:
+    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
+
+
+def rank() -> int:
+    return dist.get_rank() if size() > 1 else 0
+
+
+def is_first() -> bool:
+    """The first process alone reports and writes. This also holds outside `process_group`."""
+    return "WORLD_SIZE" not in os.environ or os.environ.get("RANK", "0") == "0"
+
+
+def own_slice(items: Sequence[T] | Tensor) -> Any:
+    """This process's slice. In order of rank, the slices make up `items`."""
+    return items[len(items) * rank() // size() : len(items) * (rank() + 1) // size()]
+
+
+def gather(value: T) -> list[T]:
+    """Every process's `value`, in order of rank. It returns once all have called it."""
+    values = [value] * size()
+    if size() > 1:
+        dist.all_gather_object(values, value)
+    return values
+
+
+def sum_over_processes(values: Tensor) -> Tensor:
+    """The sum over all processes, without a gradient."""
+    values = values.detach()
+    if size() > 1:
+        values = values.clone()
+        dist.all_reduce(values)
+    return values

@@ -1,0 +1,1 @@
+"""The official metrics, and the Python API's `score` and `CiderReward`."""

@@ -1,0 +1,33 @@
+"""Reference captions, from a caption file or from a program's mapping."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rlcap.errors import UserError, opening
+from rlcap.ingest.captions import read_captions
+from rlcap.ingest.captions.entries import caption_text
+from rlcap.settings.data import Columns
+
+References = Mapping[Any, Sequence[str]] | str | os.PathLike[str]
+
+
+def load_references(
+    references: References, columns: Columns | None = None
+) -> dict[str, tuple[str, ...]]:
+    """Captions by image id. Ids become text, so that 42 and "42" name the same image."""
+    if not isinstance(references, Mapping):
+        with opening(Path(references)):
+            photos = read_captions(Path(references), columns)
+        return {str(photo.id): photo.captions for photo in photos}
+    found: dict[str, tuple[str, ...]] = {}
+    for image, captions in references.items():
+        place = f"the references of image {image}"
+        texts = [captions] if isinstance(captions, str) else list(captions)
+        if not all(isinstance(text, str) for text in texts):
+            raise UserError(f"{place}: expected a list of strings, not {captions!r:.40}")
+        if str(image) in found:
+            raise UserError(f"{place}: given twice, with the id as a number and as a string")
+        found[str(image)] = tuple(caption_text(text, place) for text in texts)
+    return found

@@ -1,0 +1,83 @@
+"""The official COCO caption metrics: pycocoevalcap's scorers, after our own tokenizer."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
+
+from rlcap.errors import UserError, warn
+from rlcap.scoring.corpus import Counts, corpus_scores
+from rlcap.scoring.java import require_java
+from rlcap.scoring.java_scorers import meteor, spice
+from rlcap.settings.variants import Metric
+from rlcap.text.tokenizer import tokenize
+
+
+def check_metrics(metrics: Sequence[str], spice_jars: Path | None) -> None:
+    known = get_args(Metric)
+    for metric in metrics:
+        if metric not in known:
+            raise UserError(f"unknown metric {metric!r}; choose from {', '.join(known)}")
+    require_java(metrics, spice_jars)
+
+
+def score(
+    candidates: Mapping[str, str],
+    references: Mapping[str, Sequence[str]],
+    metrics: Sequence[str],
+    spice_jars: Path | None = None,
+) -> dict[str, float]:
+    """Score raw captions by image id. References of images without a candidate play no part."""
+    return corpus_scores(count(candidates, references, metrics, spice_jars))
+
+
+def count(
+    candidates: Mapping[str, str],
+    references: Mapping[str, Sequence[str]],
+    metrics: Sequence[str],
+    spice_jars: Path | None = None,
+) -> Counts:
+    """What each image adds to each metric, in the order of `candidates`."""
+    check_metrics(metrics, spice_jars)
+    if not candidates:
+        raise UserError("there are no captions to score")
+    ours = [" ".join(tokenize(caption)) for caption in candidates.values()]
+    theirs = [_tokenize_references(image, references.get(image, ())) for image in candidates]
+    truth = dict(enumerate(theirs))
+    results = {number: [caption] for number, caption in enumerate(ours)}
+
+    counts = {}
+    if "bleu" in metrics:
+        counts["bleu"] = np.array(list(map(_bleu_counts, ours, theirs)))
+    if "meteor" in metrics:
+        counts["meteor"] = np.array(meteor(ours, theirs))
+    if "rouge_l" in metrics:
+        counts["rouge_l"] = _for_a_mean(Rouge().compute_score(truth, results)[1])
+    if "cider" in metrics:
+        if len(ours) == 1:
+            warn("CIDEr needs a corpus to weigh its n-grams; for a single image it is always 0")
+        counts["cider"] = _for_a_mean(Cider().compute_score(truth, results)[1])
+    if "spice" in metrics and spice_jars is not None:
+        counts["spice"] = _for_a_mean(spice(ours, theirs, spice_jars))
+    return counts
+
+
+def _bleu_counts(candidate: str, references: Sequence[str]) -> list[int]:
+    found = cook_test(candidate, cook_refs(references), eff="closest")
+    return [found["testlen"], found["reflen"], *found["guess"], *found["correct"]]
+
+
+def _for_a_mean(scores: Sequence[float]) -> np.ndarray:
+    return np.column_stack([scores, np.ones(len(scores))])
+
+
+def _tokenize_references(image: str, captions: Sequence[str]) -> list[str]:
+    # ROUGE-L would give an empty candidate full marks against an empty reference.
+    tokenized = [" ".join(tokens) for tokens in map(tokenize, captions) if tokens]
+    if not tokenized:
+        raise UserError(f"image {image} has no reference caption with a word in it")
+    return tokenized

@@ -1,0 +1,130 @@
+"""The settings of decoding: a type for each `method`, and the lists that validation tries."""
+
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+from pydantic import AfterValidator, PlainValidator, StrictInt, ValidationError
+from pydantic.dataclasses import dataclass
+
+from rlcap.settings.base import (
+    Count,
+    Family,
+    Number,
+    Portion,
+    Settings,
+    Share,
+    Temperature,
+    cause,
+    refuse,
+    within,
+)
+
+MAX_SEED = 2**31
+Width = Annotated[StrictInt, within(1, 1000)]
+# The settings that validation can choose, in the order that it does.
+TUNABLE = ("policy_weight", "length_penalty", "temperature", "top_p", "beam")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decoder(Settings):
+    consults: ClassVar[str | None] = None  # the network that it needs beside the policy
+    method: str
+    beam: Width = 1  # for the methods that sample, the number of samples
+
+
+@dataclass(frozen=True, kw_only=True)
+class BeamDecoder(Decoder):
+    method: str = "beam"
+    length_penalty: Annotated[Number, within(0, 10)] = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class RerankDecoder(Decoder):
+    consults = "embedding"
+    method: str = "rerank"
+
+
+@dataclass(frozen=True, kw_only=True)
+class LookaheadDecoder(BeamDecoder):
+    consults = "critic"
+    method: str = "lookahead"
+    policy_weight: Share = 0.4  # λ of Ren et al., Eq. 10
+    shortlist: Count = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConstantDecoder(LookaheadDecoder):
+    """Lookahead's control: the critic's mean stands for every value."""
+
+    method: str = "constant"
+
+
+@dataclass(frozen=True, kw_only=True)
+class NucleusDecoder(Decoder):
+    method: str = "nucleus"
+    temperature: Temperature = 1.0
+    top_p: Portion = 1.0
+    seed: Annotated[StrictInt, within(0, MAX_SEED)] = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConsensusDecoder(NucleusDecoder):
+    method: str = "consensus"
+    voters: Annotated[StrictInt, within(0, 1000)] = 0
+
+
+_TYPES = (
+    BeamDecoder,
+    RerankDecoder,
+    LookaheadDecoder,
+    ConstantDecoder,
+    NucleusDecoder,
+    ConsensusDecoder,
+)
+DECODERS = Family[Decoder]("method", {each.method: each for each in _TYPES}, default="beam")
+
+
+class Choices(NamedTuple):
+    """A decoder, and for some of its settings the values to try. `first` has the first of each."""
+
+    first: Decoder
+    options: dict[str, tuple[Any, ...]]
+
+
+def _meaningful(decoder: Decoder) -> Decoder:
+    if isinstance(decoder, ConsensusDecoder) and decoder.beam == 1:
+        refuse("consensus needs at least 2 samples, and many are better", "beam")
+    if isinstance(decoder, BeamDecoder) and decoder.beam == 1 and decoder.length_penalty:
+        refuse("it ranks beams, so the first beam must exceed 1", "length_penalty")
+    return decoder
+
+
+def _choices(values: Any) -> Choices:
+    if isinstance(values, Choices):
+        return values
+    if not isinstance(values, dict):
+        refuse(f"expected a mapping, not {values!r}")
+    own = DECODERS.own(values)
+    lists = {key: own[key] for key in TUNABLE if isinstance(own.get(key), list | tuple)}
+    for key, listed in lists.items():
+        if not listed or any(listed.count(value) > 1 for value in listed):
+            refuse("list at least one value, and each only once", key)
+    first = values | {key: listed[0] for key, listed in lists.items()}
+
+    def option(key: str, place: int) -> float:
+        try:
+            decoder = DECODERS.choose(first | {key: lists[key][place]})
+        except ValidationError as error:
+            refuse(cause(error.errors()[0]), f"{key}[{place}]")
+        # The beam is chosen last, so a list of beams may try greedy decoding under any penalty.
+        return getattr(
+            decoder if key == "beam" and isinstance(decoder, BeamDecoder) else _meaningful(decoder),
+            key,
+        )
+
+    decoder = _meaningful(DECODERS.choose(first))
+    return Choices(decoder, {k: tuple(option(k, i) for i in range(len(lists[k]))) for k in lists})
+
+
+StoredDecoder = Annotated[Decoder, PlainValidator(DECODERS.choose)]
+AnyDecoder = Annotated[StoredDecoder, AfterValidator(_meaningful)]
+AnyChoices = Annotated[Choices, PlainValidator(_choices)]

@@ -1,0 +1,81 @@
+"""The settings of the features stage: a type for each `kind` of encoder."""
+
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+from pydantic import PlainValidator, StrictInt
+from pydantic.dataclasses import dataclass
+
+from rlcap.settings.base import Count, Family, OptionalPath, Settings, Share, refuse, within
+
+VISION_TRANSFORMERS = ("google/siglip", "facebook/dinov2")  # how their names on the hub begin
+CONFIG_FILES = ("config.json", "preprocessor_config.json")  # which lie beside their weights
+
+
+@dataclass(frozen=True, kw_only=True)
+class Encoder(Settings):
+    has_regions: ClassVar[bool] = True
+    kind: str
+    source: OptionalPath = None  # a weights file; for bottom_up, a TSV file or a folder of them
+    max_skipped: Share = 0.01
+
+    @property
+    def config_files(self) -> list[Path]:
+        """The files that are read beside `source`."""
+        return []
+
+
+@dataclass(frozen=True, kw_only=True)
+class BottomUpFeatures(Encoder):
+    kind: str = "bottom_up"
+
+    def __post_init__(self) -> None:
+        if self.source is None:
+            refuse("bottom_up needs a TSV file here, or a folder of them", "source")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComputedFeatures(Encoder):
+    model: str = ""
+    image_size: Annotated[StrictInt, within(32, 4096)] = 224
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fc7Features(ComputedFeatures):
+    has_regions = False
+    kind: str = "fc7"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DetectorFeatures(ComputedFeatures):
+    kind: str = "regions"
+    regions: Count = 36
+
+
+@dataclass(frozen=True, kw_only=True)
+class PooledFeatures(ComputedFeatures):
+    has_regions = False
+    kind: str = "pooled"
+    revision: str = "main"
+
+    @property
+    def is_vision_transformer(self) -> bool:
+        return self.model.startswith(VISION_TRANSFORMERS)
+
+    @property
+    def config_files(self) -> list[Path]:
+        if self.source is None or not self.is_vision_transformer:
+            return []
+        return [Path(self.source).parent / name for name in CONFIG_FILES]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GridFeatures(PooledFeatures):
+    has_regions = True
+    kind: str = "grid"
+    grid: Annotated[StrictInt, within(0, 128)] = 0  # cells a side; 0 keeps the encoder's own
+
+
+_TYPES = (PooledFeatures, GridFeatures, Fc7Features, DetectorFeatures, BottomUpFeatures)
+ENCODERS = Family[Encoder]("kind", {each.kind: each for each in _TYPES})
+AnyEncoder = Annotated[Encoder, PlainValidator(ENCODERS.choose)]

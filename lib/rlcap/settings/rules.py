@@ -1,0 +1,215 @@
+"""The whole of `params.yaml`, and which of its settings make sense together.
+
+These rules only refuse, and change no result, so no stage depends on this file.
+"""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic.dataclasses import dataclass
+
+from rlcap.errors import UserError
+from rlcap.settings.base import NONE, Precision, Seeds, Settings, build, check_known, suggest
+from rlcap.settings.data import Corpus, Data
+from rlcap.settings.decoders import DECODERS
+from rlcap.settings.encoders import AnyEncoder
+from rlcap.settings.networks import NETWORKS, HiddenCriticNetwork, Network
+from rlcap.settings.report import Report, live_entries, orphans
+from rlcap.settings.runs import ActorCriticRun, AlternatingRun, AnyRun, PolicyRun, Run, ScstRun
+from rlcap.settings.variants import FURTHER_MEMBERS, Evaluation, Variant
+
+ENTRIES = ("corpora", "features", "runs", "variants")  # the sections whose keys the user names
+
+
+@dataclass(frozen=True)
+class Study(Settings):
+    data: Data
+    corpora: dict[str, Corpus]
+    features: dict[str, AnyEncoder]
+    seeds: Seeds
+    runs: dict[str, AnyRun]
+    variants: dict[str, Variant]
+    eval: Evaluation
+    headline: str
+    report: Report
+    precision: Precision = "float32"
+    preset: str | None = None
+
+    def run_of(self, model: str | None) -> Run:
+        return self.runs[Path(str(model)).name]
+
+
+def check_study(values: Any, path: Path) -> Study:
+    """Refuse settings that are mistyped, out of range, or at odds with each other."""
+    study: Study = build(Study, values, f"{path}:")
+    for section in ENTRIES:
+        for name in getattr(study, section):
+            if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
+                raise UserError(f"{path}: {section}.{name}: use only letters, digits and _")
+    if not study.seeds or len(set(study.seeds)) < len(study.seeds):
+        raise UserError(f"{path}: seeds: list at least one value, and each only once")
+    data = study.data
+    for key in ("captions", "columns", "holdout"):
+        if data.name != "custom" and getattr(data, key) != getattr(Data, key):
+            raise UserError(f"{path}: data.{key}: has no effect on {data.name}; it is for custom")
+    _check_sources(study, path)
+    # DVC leaves the outputs of what was removed. A name that has none is a slip of the pen.
+    if not (path.parent / "reports/metrics" / f"{study.headline}.json").is_file():
+        check_known(study.headline, study.variants, f"{path}: headline")
+
+    runs, variants = live_entries(study.runs, study.variants)
+    live = replace(study, runs=runs, variants=variants)
+    for check in (_check_run, _check_policy, _check_actor_critic):  # each relies on those before
+        for name, run in runs.items():
+            check(live, run, f"{path}: runs.{name}")
+    for name, variant in variants.items():
+        _check_variant(live, variant, f"{path}: variants.{name}")
+    return study
+
+
+def _slots(entry: Run | Variant) -> dict[str, tuple[str | None, str]]:
+    """By key: the model in each slot, and the network that it must hold."""
+    slots = {"critic": (entry.critic, "critic"), "embedding": (entry.embedding, "embedding")}
+    if isinstance(entry, Run):
+        return {"parent": (entry.parent, "policy"), **slots}
+    members = {f"members[{i}]": (path, "policy") for i, path in enumerate(entry.members)}
+    return {"run": (entry.run, "policy"), **slots, **members}
+
+
+def _check_sources(study: Study, path: Path) -> None:
+    """A slot names a run, or a removed run whose model is still there, as DVC needs it to be."""
+    known = [f"models/{name}" for name in study.runs]
+    for section in ("runs", "variants"):
+        for name, entry in getattr(study, section).items():
+            for slot, (model, _) in _slots(entry).items():
+                if model is None or model in known:
+                    continue
+                removed = Path(model).parent == Path("models") and (path.parent / model).is_dir()
+                if removed and Path(model).name not in study.runs:
+                    continue
+                raise UserError(
+                    f"{path}: {section}.{name}.{slot}: there is no {model}; {suggest(model, known)}"
+                    f"\nIf you removed that run, also remove: {orphans(study.runs, study.variants)}"
+                )
+
+
+def _check_run(study: Study, run: Run, where: str) -> None:
+    check_known(run.features, study.features, f"{where}.features")
+    check_known(run.corpus, study.corpora, f"{where}.corpus")
+    needed = [*run.builds_on, *["embedding"] * ("embedding" in run.reward_terms)]
+    if run.new_network is None:
+        needed.append("parent")
+    else:
+        _check_network(run, run.new_network, f"{where}.network")
+    if hasattr(run, "reward") and not run.reward_terms:
+        raise UserError(f"{where}.reward: give at least one term a weight above 0")
+    _check_slots(study, run, run.corpus, needed, run.objective, where)
+    if run.warmup > run.epochs:
+        raise UserError(f"{where}.warmup: counts epochs, so it must be at most {run.epochs}")
+    if isinstance(run, ScstRun) and run.baseline == "leave_one_out" and run.samples < 2:
+        raise UserError(f"{where}.samples: leave_one_out needs at least 2")
+    if isinstance(run, AlternatingRun) and 2 * run.period > run.epochs:
+        raise UserError(f"{where}.period: must be at most half of epochs, so that A1 gets its turn")
+    if isinstance(run, PolicyRun):
+        methods = [name for name, kind in DECODERS.types.items() if kind.consults is None]
+        methods += ["lookahead"] * ("critic" in run.trains)
+        for key, decoder in (
+            ("validation", run.validation),
+            ("decoder", run.decoder and run.decoder.first),
+        ):
+            if decoder and decoder.method not in methods:
+                choices = " or ".join(methods)
+                raise UserError(f"{where}.{key}.method: {run.objective} validates with {choices}")
+
+
+def _check_network(run: Run, network: Network, where: str) -> None:
+    name = network.architecture
+    if network.role not in run.trains:
+        allowed = [each for each, kind in NETWORKS.types.items() if kind.role in run.trains]
+        raise UserError(f"{where}.architecture: {run.objective} trains {' or '.join(allowed)}")
+    if isinstance(network, HiddenCriticNetwork) and network != HiddenCriticNetwork(
+        name, mlp_sizes=network.mlp_sizes
+    ):
+        raise UserError(f"{where}: {name} reads the policy's state, so it takes only mlp_sizes")
+
+
+def _network(study: Study, run: Run, slot: str, where: str) -> Network:
+    """Follow `slot` from run to run, up to the one that made the network."""
+    for _ in study.runs:
+        if run.new_network is not None:
+            return run.new_network
+        run = study.run_of(getattr(run, slot))
+    raise UserError(f"{where}.{slot}: the {slot}s form a circle")
+
+
+def _check_policy(study: Study, run: Run, where: str) -> None:
+    network, features = _network(study, run, "parent", where), study.features[run.features]
+    name = network.architecture
+    if isinstance(run, AlternatingRun) and name != "cascaded":
+        raise UserError(f"{where}.objective: alternating needs a gate, and {name} has none")
+    if isinstance(network, HiddenCriticNetwork):
+        policy = _network(study, study.run_of(run.parent), "parent", where).architecture
+        if policy != "lstm":
+            raise UserError(f"{where}.parent: {name} reads an lstm policy, not {policy}")
+    if network.attends and not features.has_regions:
+        raise UserError(f"{where}.features: {name} attends to regions; {features.kind} has none")
+
+
+def _check_actor_critic(study: Study, run: Run, where: str) -> None:
+    if isinstance(run, ActorCriticRun):
+        _check_critic(study, run.critic, [run.parent], where)
+        source = study.run_of(run.critic)
+        if (source.reward_terms, source.embedding) != (run.reward_terms, run.embedding):
+            raise UserError(
+                f"{where}.reward: must be the one that {run.critic} has learned to expect"
+            )
+
+
+def _check_critic(
+    study: Study, critic: str | None, policies: Collection[str | None], where: str
+) -> None:
+    """Another policy's hidden states would mean nothing to a critic that reads them."""
+    source = study.run_of(critic)
+    own = critic if "policy" in source.trains else source.parent
+    if isinstance(_network(study, source, "critic", where), HiddenCriticNetwork) and policies != [
+        own
+    ]:
+        raise UserError(f"{where}.critic: {critic} reads the hidden state of {own} alone")
+
+
+def _check_variant(study: Study, variant: Variant, where: str) -> None:
+    if len(variant.members) != FURTHER_MEMBERS:
+        raise UserError(f"{where}.members: expected {FURTHER_MEMBERS}, with {NONE} where unused")
+    decoder, corpus = variant.decoder.first, study.run_of(variant.run).corpus
+    members = [f"members[{i}]" for i, path in enumerate(variant.members) if path]
+    _check_slots(study, variant, corpus, ("run", *members, decoder.consults), decoder.method, where)
+    if variant.critic is not None:
+        _check_critic(study, variant.critic, variant.policies, where)
+
+
+def _check_slots(
+    study: Study,
+    entry: Run | Variant,
+    corpus: str,
+    needed: Collection[str | None],
+    user: str,
+    where: str,
+) -> None:
+    for slot, (model, role) in _slots(entry).items():
+        if slot not in needed:
+            if model is not None:
+                raise UserError(f"{where}.{slot}: must be {NONE}, as {user} does not use it here")
+            continue
+        if model is None:
+            raise UserError(f"{where}.{slot}: {user} needs a model here, as models/<run>")
+        source = study.run_of(model)
+        if role not in source.trains:
+            raise UserError(f"{where}.{slot}: {model} holds no {role} network")
+        if (source.features, source.corpus) != (entry.features, corpus):
+            raise UserError(
+                f"{where}.{slot}: {model} is trained on features {source.features} and corpus "
+                f"{source.corpus}, not on {entry.features} and {corpus}"
+            )

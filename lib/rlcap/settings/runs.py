@@ -1,0 +1,139 @@
+"""The settings of the train stage: a type for each `objective`."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import PlainValidator
+from pydantic.dataclasses import dataclass
+
+from rlcap.settings.base import (
+    Count,
+    Family,
+    Natural,
+    Number,
+    OptionalPath,
+    Portion,
+    Settings,
+    Share,
+    Temperature,
+    Weight,
+    within,
+)
+from rlcap.settings.decoders import AnyChoices, AnyDecoder, BeamDecoder
+from rlcap.settings.networks import AnyNetwork, Network
+
+Rate = Annotated[Number, within(0, 1, "[)")]
+
+
+@dataclass(frozen=True)
+class RewardWeights(Settings):
+    """A caption's reward is the weighted sum of these terms. Each is a file in `rlcap.rewards`."""
+
+    cider: Weight = 0.0
+    bleu: Weight = 0.0
+    embedding: Weight = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run(Settings):
+    trains: ClassVar[tuple[str, ...]] = ("policy",)  # the networks that its model holds, by role
+    builds_on: ClassVar[tuple[str, ...]] = ()  # the slots that it needs, whatever its reward
+    objective: str
+    features: str
+    corpus: str
+    parent: OptionalPath = None
+    critic: OptionalPath = None
+    embedding: OptionalPath = None
+    epochs: Count
+    batch_size: Count
+    lr: Annotated[Number, within(0, ends="()")]
+    lr_decay: Portion = 1.0
+    decay_every: Count = 1
+    warmup: Weight = 0.0  # epochs
+    weight_decay: Weight = 0.0
+    clip_value: Weight = 0.0
+    average: Rate = 0.0
+    dropout: Rate = 0.0
+    feature_dropout: Rate = 0.0
+    seed: Natural = 0
+
+    @property
+    def new_network(self) -> Network | None:
+        return getattr(self, "network", None)
+
+    @property
+    def reward_terms(self) -> dict[str, float]:
+        """Those that have a weight."""
+        weights = vars(getattr(self, "reward", RewardWeights()))
+        return {term: weight for term, weight in weights.items() if weight}
+
+    @property
+    def models(self) -> dict[str, str]:
+        """The folders that it builds on, by the role of the network that it takes from each."""
+        slots = {"policy": self.parent, "critic": self.critic, "embedding": self.embedding}
+        return {role: path for role, path in slots.items() if path is not None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankingRun(Run):
+    trains = ("embedding",)
+    objective: str = "ranking"
+    network: AnyNetwork
+    margin: Weight = 0.2
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValueRun(Run):
+    trains = ("critic",)
+    builds_on = ("parent",)
+    objective: str = "value"
+    network: AnyNetwork
+    reward: RewardWeights = RewardWeights(embedding=1)
+    samples: Count = 5
+    temperature: Temperature = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyRun(Run):
+    validation: AnyDecoder = BeamDecoder()
+    decoder: AnyChoices | None = None  # the model keeps `validation` if there is none
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossEntropyRun(PolicyRun):
+    objective: str = "cross_entropy"
+    network: AnyNetwork | None = None  # without one, it goes on from its parent
+    label_smoothing: Rate = 0.0
+    sampling_step: Share = 0.0
+    sampling_every: Count = 5
+    gate_weight: Weight = 1.0
+    entropy_weight: Weight = 0.02
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActorCriticRun(PolicyRun):
+    trains = ("policy", "critic")
+    builds_on = ("parent", "critic")
+    objective: str = "actor_critic"
+    reward: RewardWeights = RewardWeights(embedding=1)
+    curriculum_step: Count = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScstRun(PolicyRun):
+    builds_on = ("parent",)
+    objective: str = "scst"
+    reward: RewardWeights = RewardWeights(cider=1)
+    baseline: Literal["greedy", "leave_one_out"] = "greedy"
+    samples: Count = 5
+    temperature: Temperature = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlternatingRun(ScstRun):
+    objective: str = "alternating"
+    period: Weight = 0.0
+
+
+_TYPES = (RankingRun, CrossEntropyRun, ValueRun, ActorCriticRun, ScstRun, AlternatingRun)
+RUNS = Family[Run]("objective", {each.objective: each for each in _TYPES})
+AnyRun = Annotated[Run, PlainValidator(RUNS.choose)]

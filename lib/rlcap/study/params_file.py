@@ -1,0 +1,91 @@
+"""Edit `params.yaml` as a document: the user's comments stay, and each key is explained once."""
+
+import io
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, CommentedMap, CommentedSeq, YAMLError
+
+from rlcap.errors import UserError
+from rlcap.files import read_text, write_text
+from rlcap.settings.params import read_yaml
+from rlcap.settings.rules import ENTRIES
+
+COMMENTS = "presets/common/comments.yaml"
+WIDTH = 120  # at which an entry in braces goes on in the next line
+
+
+def load_document(params: Path, generated: Iterable[str] = ()) -> Any:
+    """Without the comments that `save_document` writes, and those of `generated`."""
+    ours = {*generated, *read_yaml(params.parent / COMMENTS).values()}
+    text = re.sub(r"(?m) +# (.*?) *$", lambda m: "" if m[1] in ours else m[0], read_text(params))
+    values = parse(text, str(params))
+    if not isinstance(values, dict):
+        raise UserError(f"{params}: expected a mapping of settings")
+    return values
+
+
+def parse(text: str, where: str) -> Any:
+    try:
+        return _yaml().load(text)
+    except YAMLError as error:
+        raise UserError(f"{where}: not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def as_document(values: Any, key: str = "", compact: Collection[str] = ()) -> Any:
+    """Sections and entries, but for `compact` ones, have a key a line. The rest is in braces."""
+    if isinstance(values, list):
+        document: Any = CommentedSeq(as_document(each, f"{key}.item.") for each in values)
+        in_braces = not any(isinstance(each, dict) for each in values)
+    elif isinstance(values, dict):
+        keys = {name: f"{key}.{name}".lstrip(".") for name in values}
+        document = CommentedMap((k, as_document(values[k], keys[k], compact)) for k in values)
+        in_braces = key.count(".") > key.startswith(ENTRIES) or key in compact
+    else:
+        return values
+    document.fa.set_flow_style() if in_braces else document.fa.set_block_style()
+    return document
+
+
+def save_document(values: Any, params: Path) -> None:
+    stream = io.StringIO()
+    _yaml().dump(values, stream)
+    comments, lines = read_yaml(params.parent / COMMENTS), [""]
+    path: list[tuple[int, str]] = []  # the indent and the key of each level
+    for line in stream.getvalue().splitlines():
+        if found := re.match(r"( *)(\w+):( |$)", line):
+            path = [
+                *(level for level in path if level[0] < len(found[1])),
+                (len(found[1]), found[2]),
+            ]
+            keys = [key for _, key in path]
+            is_section = line.endswith(":") and lines[-1][:1].isalpha()
+            if len(keys) == 1 and (is_section or lines[-1].startswith((" ", "-"))):
+                lines.append("")
+            if len(keys) == 3 and keys[0] in ENTRIES:
+                keys[1] = "*"
+            if "#" not in line and (comment := comments.pop(".".join(keys), None)):
+                line += f"  # {comment}"
+            line = _wrap(line) if len(keys) == 2 and keys[0] in ENTRIES else line
+        lines.append(line)
+    write_text(params, "\n".join(lines[1:]) + "\n", through=True)
+
+
+def _wrap(line: str) -> str:
+    """Between the keys of the outermost braces."""
+    code, mark, comment = line.partition(" #")
+    rows: list[str] = []
+    for part in re.split(r"(?<=,) (?=\w+: )(?![^{]*\}[,}])", code):
+        if rows and len(rows[-1]) + len(part) < WIDTH:
+            rows[-1] += f" {part}"
+        else:
+            rows.append(" " * 4 * bool(rows) + part)
+    return "\n".join(rows) + mark + comment
+
+
+def _yaml() -> YAML:
+    yaml = YAML()
+    yaml.width, yaml.preserve_quotes = 4096, True
+    return yaml

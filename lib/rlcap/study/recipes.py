@@ -1,0 +1,137 @@
+"""Spell a preset out: its runs from their recipes, and its variants from their runs."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from rlcap.errors import UserError
+from rlcap.settings.base import NONE, Family, check_known, suggest
+from rlcap.settings.decoders import DECODERS
+from rlcap.settings.encoders import ENCODERS
+from rlcap.settings.networks import NETWORKS
+from rlcap.settings.params import read_yaml
+from rlcap.settings.runs import RUNS
+from rlcap.settings.variants import FURTHER_MEMBERS
+
+Values = dict[str, Any]
+
+PLAN = "common/plan.yaml"
+FAMILIES: tuple[Family[Any], ...] = (RUNS, NETWORKS, DECODERS, ENCODERS)
+SLOTS = ("parent", "critic", "embedding")
+FIRST_KEYS = ("objective", "features", "corpus", *SLOTS, "network", "validation", "decoder")
+
+
+class Preset:
+    def __init__(self, name: str, presets: Path) -> None:
+        if name not in (known := preset_names(presets)):
+            raise UserError(f"there is no preset {name}; {suggest(name, known)}")
+        self.path = presets / f"{name}.yaml"
+        plan, own = read_yaml(presets / PLAN), read_yaml(self.path)
+        if not isinstance(own, dict):
+            raise UserError(f"{self.path}: expected a mapping of settings")
+        self.values = values = overlay(plan, own | {"preset": name})
+        for section, kept in values.pop("only", {}).items():
+            values[section] = {key: each for key, each in values[section].items() if key in kept}
+        self.recipes: Values = values.pop("recipes")
+        entries, values["runs"] = values["runs"], {}
+        first = {entry.get("recipe", key): key for key, entry in reversed(entries.items())}
+        # The entries that only repeat what one above them spells out.
+        self.repeats = {f"runs.{key}" for key in entries if key not in first.values()}
+        self.repeats |= {f"variants.{key}" for key in list(values["variants"])[1:]}
+        for key, entry in entries.items():
+            values["runs"][key] = self.run(entry, values["runs"], f"{self.path}: runs.{key}")
+        for key, entry in values["variants"].items():
+            where = f"{self.path}: variants.{key}"
+            values["variants"][key] = variant({"run": key} | entry, values["runs"], where)
+
+    def run(self, entry: Values, runs: Mapping[str, Any], where: str) -> Values:
+        """It takes the features, the corpus and, unless it has one, the decoder of its parent."""
+        run = _without_nulls(self.resolve(entry, where))
+        run |= {slot: model_path(run.get(slot, NONE)) for slot in SLOTS}
+        if run["parent"] != NONE:
+            check_known(Path(run["parent"]).name, runs, f"{where}.parent")
+            parent = runs[Path(run["parent"]).name]
+            run |= {key: parent[key] for key in ("features", "corpus") if key not in entry}
+            if run.get("objective") == "cross_entropy" and "network" not in entry:
+                run.pop("network", None)
+            if "decoder" in parent and parent["critic"] == NONE:
+                run = (
+                    RUNS.own({"objective": run.get("objective"), "decoder": parent["decoder"]})
+                    | run
+                )
+        for key in {"validation", "decoder"} & run.keys():
+            run[key] = _in_order(run[key], DECODERS.fields)
+        return _in_order(run, (*FIRST_KEYS, *RUNS.fields))
+
+    def resolve(self, entry: Values, where: str, seen: Collection[str] = ()) -> Values:
+        """With the keys of its `recipe`, which may have a recipe in its turn."""
+        if (name := entry.get("recipe")) is None:
+            return entry
+        check_known(name, [each for each in self.recipes if each not in seen], f"{where}.recipe")
+        inherited = self.resolve(self.recipes[name], where, [*seen, name])
+        return overlay(inherited, {key: entry[key] for key in entry if key != "recipe"})
+
+
+def variant(entry: Values, runs: Mapping[str, Any], where: str) -> Values:
+    """Its `decoder` holds what differs from its run's."""
+    check_known(Path(entry["run"]).name, runs, f"{where}.run")
+    run = runs[Path(entry["run"]).name]
+    decoder = overlay(run.get("decoder") or run.get("validation", {}), entry.get("decoder", {}))
+    looks_ahead = decoder.get("method") in ("lookahead", "constant")
+    members = [*entry.get("members", ()), *[NONE] * FURTHER_MEMBERS][:FURTHER_MEMBERS]
+    whole = {
+        "run": model_path(entry["run"]),
+        "features": run.get("features"),
+        "critic": model_path(entry.get("critic", entry["run"] if looks_ahead else NONE)),
+        "embedding": model_path(entry.get("embedding", NONE)),
+        "members": list(map(model_path, members)),
+        "decoder": _in_order(decoder, DECODERS.fields),
+    }
+    return whole | {key: value for key, value in entry.items() if key not in whole}
+
+
+def preset_names(presets: Path) -> list[str]:
+    if (presets / PLAN).is_file():
+        return sorted(path.stem for path in presets.glob("*.yaml"))
+    if (presets / "demo.yaml").is_file():
+        raise UserError("this study was made by an earlier rlcap; run `rlcap upgrade` first")
+    raise UserError(
+        f"{presets}: no presets here; run this in the folder that holds dvc.yaml, "
+        "which `rlcap init DIR` makes"
+    )
+
+
+def overlay(base: Values, changes: Values) -> Values:
+    """`base` with `changes`, at every depth."""
+    merged = dict(base)
+    for key, value in changes.items():
+        is_group = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = overlay(base[key], value) if is_group else value
+    drop_foreign(merged, changes)
+    return merged
+
+
+def drop_foreign(group: Values, changed: Collection[str]) -> None:
+    """Where `changed` names another type, such as a `method`, the earlier type's own keys go."""
+    for family in FAMILIES:
+        for key in family.foreign(group) if family.key in changed else ():
+            if key not in changed:
+                del group[key]
+
+
+def model_path(run: object) -> str:
+    return NONE if run == NONE else f"models/{str(run).removeprefix('models/').rstrip('/')}"
+
+
+def _without_nulls(values: Any) -> Any:
+    if not isinstance(values, dict):
+        return values
+    return {key: _without_nulls(value) for key, value in values.items() if value is not None}
+
+
+def _in_order(values: Any, keys: Collection[str]) -> Any:
+    return (
+        {key: values[key] for key in keys if key in values} | values
+        if isinstance(values, dict)
+        else values
+    )

@@ -1,0 +1,100 @@
+"""The first release's `params.yaml`, in today's form and with the same meaning."""
+
+import re
+import shutil
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from rlcap.errors import UserError
+from rlcap.settings import networks
+from rlcap.settings.base import AUTO
+from rlcap.settings.encoders import ENCODERS
+from rlcap.settings.params import PARAMS
+from rlcap.settings.runs import RUNS
+from rlcap.study.git import git
+from rlcap.study.params_file import as_document, load_document, save_document
+from rlcap.study.presets import own_preset
+from rlcap.study.upgrade.additions import Additions
+
+OLD_CUSTOM_LENGTH = 30
+
+
+def upgrade_params(study: Path, base: str, new: Path, additions: Additions) -> list[str]:
+    """Write it into `new`, which holds the new presets. Returns what changes, in words."""
+    params = new / PARAMS
+    shutil.copyfile(study / PARAMS, params)
+    written = git(study, "grep", "--no-line-number", "--no-color", "-h", "#", base, "--", "presets")
+    try:
+        values = load_document(params, re.findall(r"(?m)# (.*)$", written))
+        notes = _upgrade(values, params, additions)
+    except UserError as error:
+        raise UserError(str(error).replace(str(params), str(PARAMS))) from None
+    except (KeyError, TypeError, AttributeError):
+        raise UserError(
+            f"{PARAMS}: not a valid study; `python stages/prepare.py` says why"
+        ) from None
+    values.ca.comment = _without(values.ca.comment, written)
+    save_document(values, params)
+    return notes
+
+
+def _upgrade(values: Any, params: Path, additions: Additions) -> list[str]:
+    preset, notes = own_preset(values, params), []
+    for key, place in (("preset", 0), ("precision", list(values).index("seeds") + 2)):
+        if key not in values:
+            values.insert(place, key, "float32" if key == "precision" else preset.values[key])
+            notes.append(f"{key}: {values[key]} is added")
+    for name, corpus in values["corpora"].items():
+        if values["data"]["name"] == "custom" and corpus["max_length"] == OLD_CUSTOM_LENGTH:
+            corpus["max_length"] = AUTO
+            notes.append(f"corpora.{name}.max_length becomes auto, so that no caption is cut")
+
+    unread = []
+    for name, encoder in values["features"].items():
+        unread += _drop(encoder, ENCODERS.foreign(encoder), f"features.{name}")
+    for name, run in values["runs"].items():
+        unread += _drop(run, RUNS.foreign(run), f"runs.{name}")
+        if network := run.get("network"):
+            foreign = networks.NETWORKS.foreign(network)
+            if own := additions.policies.get(network["architecture"]):
+                read = [each.name for each in fields(getattr(networks, own[0]))]
+                foreign = [
+                    key for key in network if key in networks.NETWORKS.fields and key not in read
+                ]
+            unread += _drop(network, foreign, f"runs.{name}.network")
+        # Only the keys that the preset wrote, and no longer does.
+        shown = preset.values["runs"].get(name, run)
+        defaults = [
+            k
+            for k in run
+            if k not in shown and k in RUNS.fields and run[k] == RUNS.fields[k].default
+        ]
+        _drop(run, [key for key in defaults if not _has_comment(run, key)], "")
+    for section, name in (key.split(".") for key in preset.repeats):
+        entry = values[section].get(name)
+        if (
+            entry
+            and not _has_comment(values[section], name)
+            and not any(_has_comment(entry, k) for k in entry)
+        ):
+            values[section].ca.items.pop(name, None)
+            values[section][name] = as_document(entry, f"{section}.{name}", preset.repeats)
+    notes += [f"{key} is removed, as nothing read it" for key in unread]
+    return [*notes, "settings at their defaults are left out, and each key is explained once"]
+
+
+def _drop(group: Any, keys: list[str], where: str) -> list[str]:
+    for key in keys:
+        del group[key]
+    return [f"{where}.{key}" for key in keys]
+
+
+def _has_comment(group: Any, key: str) -> bool:
+    return "#" in str(group.ca.items.get(key, ""))
+
+
+def _without(header: Any, written: str) -> Any:
+    """The comments at the top of the file, less those that rlcap wrote."""
+    own = header and [line for line in header[1] or () if line.value.strip() not in written]
+    return [None, own] if own else None

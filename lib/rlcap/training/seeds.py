@@ -1,0 +1,85 @@
+"""The train stage: a run for each seed, and the stage's files."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from rlcap.errors import UserError
+from rlcap.files import write_json
+from rlcap.models.model import seed_folder
+from rlcap.runtime import distributed
+from rlcap.runtime.device import gpu_has_bfloat16, stage_device
+from rlcap.runtime.precision import computing_in
+from rlcap.scratch import scratch_folder
+from rlcap.settings.base import Precision
+from rlcap.settings.runs import RankingRun, Run
+from rlcap.training.history import FORMAT, History
+from rlcap.training.run import Job, train_seed
+
+# The stage hands in the two that need DVC, so that the rest of training runs without it.
+Curves = Callable[[Path, str], AbstractContextManager[Callable[[History], None]]]
+Restore = Callable[[Mapping[int, str], Path, Path], dict[int, History]]
+
+
+@computing_in("float32")  # all but the steps
+def train_run(
+    name: str,
+    run: Run,
+    seeds: Sequence[int],
+    precision: Precision,
+    prepared: Path,
+    features: Path,
+    curves: Curves | None = None,
+    restore: Restore | None = None,
+) -> None:
+    """Write `models/<name>` and its reports. The curve and the summary are the first seed's."""
+    device = stage_device()
+    if precision == "bfloat16" and device.type == "cuda" and not gpu_has_bfloat16():
+        raise UserError("params.yaml: precision: this GPU has no bfloat16; set it to float32")
+    folder, record = Path("models", name), Path(f"reports/history/{name}.json")
+    jobs = {}
+    for seed in seeds:
+        label = name if len(seeds) == 1 else f"{name}, seed {seed}"
+        sources = {role: seed_folder(Path(path), seeds, seed) for role, path in run.models.items()}
+        jobs[seed] = Job(
+            label, replace(run, seed=run.seed + seed), sources, precision, prepared, features
+        )
+    keys = {seed: job.key() for seed, job in jobs.items()}
+    checkpoints = {s: scratch_folder("training") / f"{name}-{keys[s]}.safetensors" for s in seeds}
+
+    def train_all() -> None:
+        is_first = distributed.is_first()
+        found = restore(keys, folder, record) if restore and is_first and len(seeds) > 1 else {}
+        done = distributed.gather(found)[0]
+        for seed, job in jobs.items():
+            where = Path("reports/live", name), "" if seed == seeds[0] else f"seed_{seed}/"
+            with curves(*where) if curves and is_first else nullcontext(lambda _: None) as show:
+                if seed not in done:
+                    own = seed_folder(folder, seeds, seed)
+                    done[seed] = train_seed(job, device, checkpoints[seed], own, show)
+                elif is_first:
+                    print(f"{job.name}: already trained", file=sys.stderr)
+                    show(done[seed])
+        if not is_first:
+            return
+        done[seeds[0]].write_curve(Path(f"reports/curves/{name}.csv"))
+        for seed in seeds[1:]:
+            done[seed].write_curve(seed_folder(folder, seeds, seed) / "curve.csv")
+        each = {"seeds": {seed: done[seed].summary() for seed in seeds}} if len(seeds) > 1 else {}
+        write_json(Path(f"reports/training/{name}.json"), done[seeds[0]].summary() | each)
+        histories = [{"seed": s, "key": keys[s], "history": asdict(done[s])} for s in seeds]
+        write_json(record, {"format": FORMAT, "seeds": histories}, indent=None)
+        # Only now: until the stage has ended, a finished seed lives on in its checkpoint.
+        for checkpoint in checkpoints.values():
+            checkpoint.unlink(missing_ok=True)
+            checkpoint.with_suffix(".json").unlink(missing_ok=True)
+
+    if isinstance(
+        run, RankingRun
+    ):  # its negatives are the rest of the batch, which must stay whole
+        distributed.run_on_first_process(train_all)
+    else:
+        with distributed.process_group(device, distributed.FOR_A_STEP):
+            train_all()

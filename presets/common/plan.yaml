@@ -1,0 +1,115 @@
+# What the presets share: the runs, their recipes' kinds, and the rows of the results. No size, rate
+# or schedule is here, so no preset inherits another's tuning. docs/parameters.md has the rules.
+preset: null
+data:
+  name: null
+  root: none
+  archives: []
+  scenes: {train: 2000, val: 200, test: 200, seed: 0}
+  captions: none
+  columns: {image: auto, caption: auto, split: auto}
+  holdout: {val: 0.1, test: 0.1, seed: 0}
+corpora:
+  ren: {splits: [train]}
+  huang: {splits: [train, restval]}
+features: {}
+seeds: [0]
+precision: float32
+
+recipes:
+  embedding: {objective: ranking, corpus: ren, network: {architecture: embedding}, margin: 0.2}
+  lstm:
+    objective: cross_entropy
+    corpus: ren
+    network: {architecture: lstm}
+    validation: {method: beam}
+    decoder: {method: beam}
+  value:
+    objective: value
+    embedding: embedding
+    network: {architecture: value}
+    reward: {cider: 0, bleu: 0, embedding: 1}
+  hidden_value:
+    recipe: value
+    network: {architecture: hidden_value, hidden_size: null, word_size: null, feature_scale: null}
+  actor_critic:
+    objective: actor_critic
+    embedding: embedding
+    validation: {method: lookahead, shortlist: 10}
+    decoder:
+      method: lookahead
+      policy_weight: &lambdas [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1]
+      shortlist: 10
+    reward: {cider: 0, bleu: 0, embedding: 1}
+    curriculum_step: 2
+  cross_entropy:
+    objective: cross_entropy
+    corpus: huang
+    network: {architecture: updown}
+    validation: {method: beam, beam: 3}
+  scst:
+    objective: scst
+    validation: {method: beam, beam: 3}
+    reward: {cider: 1, bleu: 0, embedding: 0}
+    baseline: greedy
+    samples: 5
+  s1: {recipe: cross_entropy, network: {architecture: cascaded}, entropy_weight: 0.02}
+  s2: {recipe: scst}
+  s3: {recipe: s2, objective: alternating}
+  transformer:
+    objective: cross_entropy
+    corpus: huang
+    network: {architecture: transformer}
+    validation: {method: beam, beam: 3}
+    decoder: {method: consensus}
+
+runs:
+  embedding: {recipe: embedding}
+  sl: {recipe: lstm}
+  value: {recipe: value, parent: sl}
+  ren_full: {recipe: actor_critic, parent: sl, critic: value}
+  hid_value: {recipe: hidden_value, parent: sl}
+  hid_vn: {recipe: actor_critic, parent: sl, critic: hid_value}
+  hid_im_value: {recipe: hidden_value, parent: sl, network: {architecture: hidden_image_value}}
+  hid_im_vn: {recipe: actor_critic, parent: sl, critic: hid_im_value}
+  updown_xe: {recipe: cross_entropy}
+  updown: {recipe: scst, parent: updown_xe}
+  att2all_xe: {recipe: cross_entropy, network: {architecture: att2all}}
+  att2all: {recipe: scst, parent: att2all_xe}
+  soft_ada_xe: {recipe: cross_entropy, network: {architecture: soft_ada}}
+  soft_ada: {recipe: scst, parent: soft_ada_xe}
+  ca_s1: {recipe: s1}
+  ca_s2: {recipe: s2, parent: ca_s1}
+  ca_s3: {recipe: s3, parent: ca_s2}
+  ca_s2_long: {recipe: s3, parent: ca_s2, objective: scst}
+  ca_s1_b: {recipe: s1, seed: 100}
+  ca_s2_b: {recipe: s2, parent: ca_s1_b, seed: 100}
+  ca_s3_b: {recipe: s3, parent: ca_s2_b, seed: 100}
+  best: {recipe: transformer}
+
+variants:
+  sl: {sweep: true}
+  sl_embed: {run: sl, embedding: embedding, decoder: {method: rerank}}
+  sl_rawvn: {run: sl, critic: value, decoder: {method: lookahead, policy_weight: *lambdas, shortlist: 10}}
+  hid_vn: {}
+  hid_im_vn: {}
+  ren_full: {sweep: true}
+  ren_const_value: {run: ren_full, decoder: {method: constant}}
+  att2all: {}
+  updown_xe: {}
+  updown: {}
+  soft_ada: {}
+  ca_s1: {}
+  ca_s2: {}
+  ca_s3: {}
+  ca_s2_long: {}
+  ca_ensemble: {run: ca_s3, members: [ca_s3_b]}
+  best: {}
+
+eval: {split: test, metrics: [bleu, rouge_l, cider], spice_jars: none}
+headline: ca_s3
+report:
+  resamples: 2000
+  photos: 1000
+  lookahead: {variant: ren_full, photo: auto, step: auto}
+  gate: {variant: ca_s3, photo: auto}
