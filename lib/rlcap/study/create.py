@@ -11,7 +11,7 @@ from rlcap.settings.rules import Study
 from rlcap.study.git import git
 from rlcap.study.presets import OUTPUTS, apply_preset
 
-PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parents[1]
 TEMPLATE = "template"  # in a wheel; pyproject.toml puts these parts there
 LOCK = "dvc.lock"
 FIRST_COMMIT = "Start a study"  # by which `rlcap upgrade` finds the files as they came
