@@ -22,9 +22,9 @@ from projection import coco_run
 from rlcap.data import prepared
 from rlcap.data.batches import Dataset
 from rlcap.data.store import FeatureStore
-from rlcap.runtime.device import choose_device
 from rlcap.files import write_json
 from rlcap.ngrams.cider import CiderD
+from rlcap.runtime.device import choose_device
 from rlcap.training.checkpoint import TrainingState
 from rlcap.training.loop import own_batches
 from rlcap.training.objective import Progress
@@ -56,7 +56,7 @@ def reward(photos: int) -> dict[str, float]:
 def train(folder: Path) -> dict[str, float]:
     """What the stage does, cut short: some steps, a validation and a checkpoint."""
     device, examples = choose_device(), prepared.Prepared(folder).examples(["train"])
-    store, network = FeatureStore(folder / "store.h5"), coco_run("ca_s1").network
+    store, network = FeatureStore(folder / "store.h5"), coco_run("ca_s1").new_network
     assert network is not None
     data, val = (
         Dataset(part, store, SIZE.vocabulary, MAX_LENGTH, True, device)
@@ -82,7 +82,7 @@ def train(folder: Path) -> dict[str, float]:
     for index in indices[-STEPS:]:
         data.batch(index)
     reading = time.perf_counter() - start
-    task.validation(dict(state.averaged.eval().items()))
+    task.validation(state.averaged.eval())
     state.save(folder / "checkpoint")
     return {
         "step_seconds": seconds / STEPS,

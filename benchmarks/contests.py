@@ -6,14 +6,16 @@ from functools import partial
 import torch
 
 import workload
-from rlcap.config import NONE, Decoder, Network, Objective, Run
 from rlcap.data.batches import Batch, Dataset
 from rlcap.decoding.search import Search
-from rlcap.ngrams.cider import CiderD
 from rlcap.models.model import new_network
 from rlcap.models.policy import Policy
 from rlcap.models.updown import UpDownPolicy
 from rlcap.models.value import ValueNetwork
+from rlcap.ngrams.cider import CiderD
+from rlcap.settings.decoders import BeamDecoder, LookaheadDecoder
+from rlcap.settings.networks import AttendingNetwork, CriticNetwork, Network
+from rlcap.settings.runs import RUNS, Run
 from rlcap.training.checkpoint import TrainingState
 from rlcap.training.objective import Progress
 from rlcap.training.step import Stepper
@@ -30,13 +32,14 @@ EPOCH = 1000  # steps, as far as S3's turns are concerned
 STILL = 1e-8  # a learning rate that leaves the captions' lengths as they are
 
 
-def settings(objective: Objective, size: Size) -> Run:
-    plain = Run(objective, "", "", NONE, NONE, NONE, epochs=1, batch_size=size.photos, lr=STILL)
-    return replace(plain, clip_value=0.1, dropout=0.5, samples=CAPTIONS)
+def settings(objective: str, size: Size) -> Run:
+    values = {"objective": objective, "features": "", "corpus": "", "epochs": 1, "lr": STILL}
+    values |= {"batch_size": size.photos, "clip_value": 0.1, "dropout": 0.5, "samples": CAPTIONS}
+    return RUNS.choose(RUNS.own(values))
 
 
 def updown(size: Size, device: torch.device, ends: bool = True) -> UpDownPolicy:
-    network = Network("updown", size.hidden, size.hidden, size.attention)
+    network = AttendingNetwork("updown", size.hidden, size.hidden, attention_size=size.attention)
     policy = workload.policy(network, size.words, device, ends)
     assert isinstance(policy, UpDownPolicy)
     return policy
@@ -59,9 +62,7 @@ def train_step(policy: Policy, run: Run, data: Dataset, epoch: int = 0) -> Job:
     return job
 
 
-def training(
-    objective: Objective, size: Size, data: Dataset, quick: bool = False
-) -> dict[str, Job]:
+def training(objective: str, size: Size, data: Dataset, quick: bool = False) -> dict[str, Job]:
     run, policy = settings(objective, size), updown(size, data.device)
     ours = train_step(policy, run, data)
     trainer = TwinTrainer(Twin(policy), PlainCider(data.references(eos=True)), run, MAX_LENGTH)
@@ -78,7 +79,7 @@ def training(
 
 def beam(size: Size, data: Dataset, ends: bool = True) -> dict[str, Job]:
     policy, features = updown(size, data.device, ends).eval(), data.features(torch.arange(DECODED))
-    twin, search = Twin(policy), Search(Decoder(beam=5), MAX_LENGTH, policy)
+    twin, search = Twin(policy), Search(BeamDecoder(beam=5), MAX_LENGTH, policy)
     return {
         "twin": lambda _: twin.beam_search(features, 5, MAX_LENGTH),
         "rlcap": lambda _: search(features),
@@ -88,14 +89,14 @@ def beam(size: Size, data: Dataset, ends: bool = True) -> dict[str, Job]:
 def lookahead(size: Size, data: Dataset) -> dict[str, Job]:
     """Beam 10, with and without lookahead. Ren et al.'s networks are half as wide as Up-Down."""
     width = min(512, size.hidden)
-    network = Network("lstm", width, width, mlp_sizes=(2 * width, width))
-    policy = workload.policy(network, size.words, data.device).eval()
-    critic = new_network(replace(network, architecture="value"), FEATURE_SIZE, size.words + 4)
+    network = CriticNetwork("value", width, width, mlp_sizes=(2 * width, width))
+    policy = workload.policy(Network("lstm", width, width), size.words, data.device).eval()
+    critic = new_network(network, FEATURE_SIZE, size.words + 4)
     assert isinstance(critic, ValueNetwork)
     critic.to(data.device).eval()
     features = data.features(torch.arange(DECODED))
-    plain = Search(Decoder("beam", 10), MAX_LENGTH, policy)
-    guided = Search(Decoder("lookahead", 10, shortlist=10), MAX_LENGTH, policy, critic)
+    plain = Search(BeamDecoder(beam=10), MAX_LENGTH, policy)
+    guided = Search(LookaheadDecoder(beam=10, shortlist=10), MAX_LENGTH, policy, critic)
     return {"rlcap": lambda _: plain(features), "lookahead": lambda _: guided(features)}
 
 

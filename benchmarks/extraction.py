@@ -11,14 +11,15 @@ from this_clone import PROJECT  # isort: skip
 import torch
 import yaml
 
-from rlcap.config import Encoder
-from rlcap.photos.images import PhotoFile, find_images, load_image
-from rlcap.runtime.device import choose_device
 from rlcap.encoders.extract import extract_features
 from rlcap.encoders.load import load_encoder
 from rlcap.errors import UserError, clean_exit
 from rlcap.files import file_digest, read_text
-from rlcap.schema import build
+from rlcap.photos.finding import find_images
+from rlcap.photos.images import PhotoFile, load_image
+from rlcap.runtime.device import choose_device
+from rlcap.settings.base import build
+from rlcap.settings.encoders import AnyEncoder
 from timing import hardware, interleaved
 
 PHOTOS, ROUNDS = 384, 3
@@ -31,7 +32,10 @@ def rates(folder: Path) -> dict[str, object]:
         raise UserError(f"{folder}: holds {len(paths)} photos, but {PHOTOS} are needed")
     photos = [PhotoFile(str(path), path, file_digest(path)) for path in paths]
     preset = yaml.safe_load(read_text(PROJECT / "presets" / "flickr8k.yaml"))
-    settings, device = build(Encoder, preset["features"]["grid"], "features.grid"), choose_device()
+    settings, device = (
+        build(AnyEncoder, preset["features"]["grid"], "features.grid"),
+        choose_device(),
+    )
     encoder = load_encoder(settings, device)
     prepared = [encoder.prepare(load_image(path)) for path in paths[: encoder.batch_size]]
     pixels = torch.stack(prepared).to(device)

@@ -5,15 +5,13 @@ from dataclasses import replace
 from statistics import fmean
 
 import torch
-import yaml
 
 import contests
 import workload
-from rlcap.config import Run
 from rlcap.data.batches import Dataset
 from rlcap.decoding.search import Search
-from rlcap.files import read_text
-from rlcap.schema import build
+from rlcap.settings.runs import RUNS, PolicyRun, Run
+from rlcap.study.recipes import Preset
 from this_clone import PROJECT
 from timing import interleaved
 from workload import COCO_TRAIN, COCO_VAL, MAX_LENGTH
@@ -22,17 +20,12 @@ STAGES = ("ca_s1", "ca_s2", "ca_s3")
 
 
 def coco_run(name: str) -> Run:
-    base, coco = (
-        yaml.safe_load(read_text(PROJECT / "presets" / f"{preset}.yaml"))["runs"][name]
-        for preset in ("demo", "coco")
-    )
-    merged = {key: base[key] | coco[key] for key in coco if isinstance(coco[key], dict)}
-    return build(Run, base | coco | merged, f"runs.{name}")
+    return RUNS.choose(Preset("coco", PROJECT / "presets").values["runs"][name])
 
 
 def project(data: Dataset, rounds: int, batch_size: int | None) -> dict[str, dict[str, float]]:
     """Steps and validation. Starting up and writing checkpoints are left out."""
-    network = coco_run(STAGES[0]).network
+    network = coco_run(STAGES[0]).new_network
     assert network is not None
     policy = workload.policy(network, len(data.vocabulary.words), data.device)
     stages = {}
@@ -43,6 +36,7 @@ def project(data: Dataset, rounds: int, batch_size: int | None) -> dict[str, dic
         epochs = (run.epochs // 2 - 1, run.epochs // 2)
         jobs = {str(epoch): contests.train_step(policy, run, data, epoch) for epoch in epochs}
         step = fmean(interleaved(jobs, rounds, data.device).values())
+        assert isinstance(run, PolicyRun)
         validation = _search_seconds(Search(run.validation, MAX_LENGTH, policy.eval()), data)
         seconds = run.epochs * math.ceil(COCO_TRAIN / run.batch_size) * step
         seconds += (run.epochs + 1) * COCO_VAL * validation

@@ -12,8 +12,8 @@ import contests
 import projection
 import workload
 from rlcap.data.batches import Dataset
-from rlcap.runtime.device import choose_device
 from rlcap.errors import clean_exit
+from rlcap.runtime.device import choose_device
 from timing import hardware, interleaved
 from workload import SIZES, Size
 

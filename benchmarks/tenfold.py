@@ -10,12 +10,11 @@ from tempfile import TemporaryDirectory
 
 from this_clone import PROJECT  # isort: skip
 
-import yaml
 
-from rlcap.files import read_text
-from rlcap.study.presets import apply_preset
+from rlcap.study.create import create_study
+from rlcap.study.recipes import Preset
 
-DEMO = yaml.safe_load(read_text(PROJECT / "presets" / "demo.yaml"))
+DEMO = Preset("demo", PROJECT / "presets").values
 STAGES = [
     ("download",),
     ("prepare",),
@@ -32,12 +31,12 @@ def pipeline(scenes: int) -> list[tuple[float, float]]:
     overrides = [f"data.scenes={{train: {scenes}, val: {held_out}, test: {held_out}}}"]
     overrides += [f"runs.{name}.epochs=1" for name in DEMO["runs"]]
     with TemporaryDirectory() as folder:
-        apply_preset("demo", overrides, Path(folder, "params.yaml"), PROJECT / "presets")
+        create_study(Path(folder), "demo", overrides)
         return [stage(Path(folder), *name) for name in STAGES]
 
 
 def stage(folder: Path, script: str, *arguments: str) -> tuple[float, float]:
-    command = [sys.executable, str(PROJECT / "stages" / f"{script}.py"), *arguments]
+    command = [sys.executable, f"stages/{script}.py", *arguments]
     environment = os.environ | {"RLCAP_SCRATCH": str(folder / "scratch")}
     start = time.perf_counter()
     with subprocess.Popen(command, cwd=folder, env=environment, stdout=sys.stderr) as process:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 
 import torch
 
-from rlcap.config import Precision
 from rlcap.runtime.device import device_name, gpu_has_bfloat16
+from rlcap.settings.base import Precision
 
 Job = Callable[[int], object]  # it is told the round, which picks its batch
 

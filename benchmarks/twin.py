@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from rlcap.data.features import Features
-from rlcap.text.vocabulary import BOS, EOS, PAD, UNK
 from rlcap.models.updown import UpDownPolicy
+from rlcap.text.vocabulary import BOS, EOS, PAD, UNK
 
 Tensors = tuple[Tensor, ...]
 

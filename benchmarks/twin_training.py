@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from rlcap.config import Run
 from rlcap.data.batches import Batch
+from rlcap.settings.runs import Run, ScstRun
 from rlcap.text.vocabulary import PAD
 from twin import Twin
 
@@ -64,6 +64,7 @@ class TwinTrainer:
 
     def self_critical(self, batch: Batch, forced: Tensor | None = None) -> Tensor:
         photos = torch.arange(len(batch.features), device=batch.photo.device)
+        assert isinstance(self.run, ScstRun)
         photo, steps = photos.repeat_interleave(self.run.samples), self.max_length
         with torch.no_grad():
             greedy, _ = self.twin.eval().write(batch.features, photos, steps)

@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from rlcap.config import Network
 from rlcap.data.batches import Dataset
 from rlcap.data.features import Features
 from rlcap.data.prepared import Example
 from rlcap.data.store import FeatureStore, write_store
-from rlcap.text.vocabulary import EOS, SPECIALS, Vocabulary
 from rlcap.models.lstm import LstmPolicy
 from rlcap.models.model import new_network
 from rlcap.models.policy import Policy
 from rlcap.models.updown import UpDownPolicy
+from rlcap.settings.networks import Network
+from rlcap.text.vocabulary import EOS, SPECIALS, Vocabulary
 
 COCO_TRAIN, COCO_VAL = 113_287, 5_000  # photos in the Karpathy split, with restval
 FEATURE_SIZE, CAPTIONS, MAX_LENGTH = 2048, 5, 20

@@ -5,9 +5,9 @@ import textwrap
 
 import pytest
 
-from rlcap.config import Decoder
 from rlcap.decoding.search import Search
-from rlcap.models.model import ARCHITECTURES
+from rlcap.settings.decoders import BeamDecoder
+from rlcap.settings.networks import ARCHITECTURES
 from rlcap.training.cross_entropy import cross_entropy
 from rlcap.training.self_critical import SelfCritical
 from support import tiny
@@ -27,6 +27,6 @@ def test_the_example_policy_learns_decodes_and_earns_the_example_reward(monkeypa
         cross_entropy(policy, tiny.run(), batch, tiny.progress()).value.backward()
         for weight in policy.parameters():
             weight.data -= 0.2 * weight.grad
-    assert Search(Decoder(beam=2), 4, policy)(batch.features).equal(batch.tokens)
+    assert Search(BeamDecoder(beam=2), 4, policy)(batch.features).equal(batch.tokens)
     loss = SelfCritical(policy, reward, tiny.run(), 4).together(batch, tiny.progress())
     assert loss.logs["baseline"].item() == pytest.approx((3 / 4 + 1) / 2)

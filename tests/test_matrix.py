@@ -1,34 +1,47 @@
-"""Every policy with every objective, reward and decoder, from the settings to the captions."""
+"""Every policy with every objective, reward and decoder, from the settings to the captions.
 
-from dataclasses import asdict
+There are two kinds of photo, each with its one caption, so the right result is known.
+"""
+
+from functools import partial
 from pathlib import Path
-from typing import get_args
 
 import pytest
 import torch
 
-from rlcap.config import NONE, Method, PolicyName
+from rlcap.data.batches import Dataset
+from rlcap.data.features import Features
 from rlcap.data.prepared import Prepared, corpus_file
+from rlcap.data.store import FeatureStore, write_store
 from rlcap.errors import UserError
-from rlcap.evaluation.captions import Decoded
-from rlcap.files import write_json
+from rlcap.evaluation.captions import VariantCaptions
+from rlcap.files import read_json, write_json
 from rlcap.models.model import load_model
-from rlcap.settings.rules import DECODER_SLOTS, check_study
+from rlcap.rewards.weighted import weighted_reward
+from rlcap.settings.base import NONE
+from rlcap.settings.decoders import DECODERS
+from rlcap.settings.networks import NETWORKS
+from rlcap.settings.rules import check_study
+from rlcap.text.vocabulary import Vocabulary
 from rlcap.training import loop
-from rlcap.training.run import train_run
-from support import synthetic
+from rlcap.training.rollout import rollout
+from rlcap.training.seeds import train_run
 from support.study import PARAMS
 
 REWARDS = {name: {name: 1} for name in ("cider", "bleu", "embedding")}
 REWARDS["sum"] = {"cider": 1, "bleu": 0.5, "embedding": 2}
-SIZES = {"hidden_size": 8, "word_size": 4, "attention_size": 4, "mlp_sizes": [4]}
+SIZES = {"hidden_size": 16, "word_size": 8, "attention_size": 4, "mlp_sizes": [8]}
+DECODING = {"beam": 3, "temperature": 0.05, "policy_weight": 0.8}
+POLICIES = [name for name, kind in NETWORKS.types.items() if kind.role == "policy"]
+CAPTIONS = ("red kite over sand", "blue boat in fog")
+PHOTOS, LENGTH, CPU = 36, 5, torch.device("cpu")
 
 
 def run(objective, architecture=None, reward=None, **others):
-    entry = {"objective": objective, "features": "grid", "corpus": "ren", "epochs": 1, "lr": 0.05}
-    entry |= {"batch_size": 4, "parent": NONE, "critic": NONE, "embedding": NONE}
+    entry = {"objective": objective, "features": "grid", "corpus": "ren", "epochs": 2, "lr": 0.005}
+    entry |= {"batch_size": 8, "parent": NONE, "critic": NONE, "embedding": NONE}
     if architecture:
-        entry["network"] = {"architecture": architecture, **SIZES}
+        entry["network"] = NETWORKS.own({"architecture": architecture, **SIZES})
     if reward:
         entry["reward"] = reward
         entry["embedding"] = "models/embedding" if "embedding" in reward else NONE
@@ -37,24 +50,30 @@ def run(objective, architecture=None, reward=None, **others):
 
 def variant(name, method, critic):
     models = {"critic": critic, "embedding": "models/embedding"}
-    slots = {s: path if s in DECODER_SLOTS.get(method, ()) else NONE for s, path in models.items()}
+    slots = {
+        s: path if s == DECODERS.types[method].consults else NONE for s, path in models.items()
+    }
     entry = {"run": f"models/{name}", "features": "grid", "members": [NONE] * 3}
-    return entry | slots | {"decoder": {"method": method, "beam": 3}}
+    return entry | slots | {"decoder": DECODERS.own({"method": method, **DECODING})}
 
 
 def matrix(policy):
-    runs = {"embedding": run("ranking", "embedding"), "xe": run("cross_entropy", policy)}
+    runs = {"embedding": run("ranking", "embedding", epochs=5, lr=0.02, margin=1)}
+    # Smoothing leaves the right caption the likeliest, but far from sure: room for the rewards.
+    runs["xe"] = run("cross_entropy", policy, epochs=10, lr=0.03, label_smoothing=0.25)
     critics, parent = {"xe": "models/value_cider"}, {"parent": "models/xe"}
     for name, reward in REWARDS.items():
         value = f"models/value_{name}"
-        runs[f"value_{name}"] = run("value", "value", reward, **parent)
+        runs[f"value_{name}"] = run(
+            "value", "value", reward, epochs=8, lr=0.02, samples=20, **parent
+        )
         runs[f"ac_{name}"] = run("actor_critic", None, reward, critic=value, **parent)
         critics[f"ac_{name}"] = f"models/ac_{name}"
         for objective in ("scst", "alternating")[: 1 + (policy == "cascaded")]:
             baseline = "leave_one_out" if name in ("bleu", "sum") else "greedy"
             runs[f"{objective}_{name}"] = run(objective, None, reward, baseline=baseline, **parent)
             critics[f"{objective}_{name}"] = value
-    variants = {f"{n}_{m}": variant(n, m, c) for n, c in critics.items() for m in get_args(Method)}
+    variants = {f"{n}_{m}": variant(n, m, c) for n, c in critics.items() for m in DECODERS.types}
     return PARAMS | {"runs": runs, "variants": variants, "headline": "xe_beam"}
 
 
@@ -62,38 +81,71 @@ def matrix(policy):
 def data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("RLCAP_DEVICE", "cpu")
-    made = synthetic.dataset(Path("grid.h5"), 12, regions=3, dim=6, words=6, max_length=5)
-    photos = [asdict(e) | {"split": "train" if e.id < 8 else "val"} for e in made.examples]
+    words, kinds = Vocabulary(tuple(" ".join(CAPTIONS).split())), torch.arange(PHOTOS) % 2
+    noise = torch.rand(PHOTOS, 3, 6, generator=torch.Generator().manual_seed(0))
+    grid = torch.eye(2).repeat(1, 3)[kinds, None] + 0.1 * noise
+    write_store(
+        Path("grid.h5"), {}, [(list(map(str, range(PHOTOS))), Features(grid.mean(1), grid))]
+    )
+    photos = [
+        {"id": i, "captions": [CAPTIONS[i % 2]], "tokens": [CAPTIONS[i % 2].split()]}
+        | {"split": "train" if i < PHOTOS - 4 else "val"}
+        for i in range(PHOTOS)
+    ]
     write_json(Path("prepared/captions.json"), {"format": 1, "name": "x", "photos": photos})
-    corpus = {"splits": ["train"], "max_length": 5, "vocabulary": made.vocabulary.words}
+    corpus = {"splits": ["train"], "max_length": LENGTH, "vocabulary": words.words}
     write_json(corpus_file(Path("prepared"), "ren"), {"format": 1, **corpus})
 
     def keeping_the_last(task, state, epoch, name, validate=loop._validate):
-        """At this size validation is luck, and a run that keeps its start would prove nothing."""
+        """Validation is perfect from the start, and would keep each run where it began."""
         validate(task, state, epoch, name)
         state.best.load_state_dict(state.averaged.state_dict())
 
     monkeypatch.setattr(loop, "_validate", keeping_the_last)
-    return made
+    examples = Prepared(Path("prepared")).examples(["val"])
+    return Dataset(examples, FeatureStore(Path("grid.h5")), words, LENGTH, True, CPU)
 
 
-@pytest.mark.parametrize("policy", get_args(PolicyName))
-def test_every_combination_trains_and_decodes(data, policy):
+def network(folder, role):
+    return load_model(Path(folder), CPU).get(role)
+
+
+@torch.no_grad()
+def mean_reward(folder, terms, data):
+    """Of the policy's samples."""
+    policy, batch = network(folder, "policy"), data.batch(torch.arange(len(data)))
+    photo = torch.arange(len(data)).repeat(250)
+    torch.manual_seed(0)
+    tokens = rollout(policy, policy.encode(batch.features), photo, LENGTH).tokens
+    reward = weighted_reward(terms, data, network("models/embedding", "embedding"))
+    return reward(batch, tokens, photo).mean().item()
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name != "cascaded")) for name in POLICIES],
+)
+def test_each_run_earns_more_of_its_reward_and_each_decoder_finds_the_caption(data, policy):
     study, prepared = check_study(matrix(policy), Path("params.yaml")), Path("prepared")
-    learned = {"policy": [], "critic": []}
     for name, entry in study.runs.items():
-        outputs = Path("models", name), Path("curve.csv"), Path("summary.json")
-        train_run(entry, [0], "float32", prepared, data.store.path, *outputs)
-        for role, network in load_model(outputs[0], torch.device("cpu")).networks.items():
-            weights = torch.cat([part.flatten() for part in network.parameters()])
-            learned.setdefault(role, []).append(tuple(weights.tolist()))
-    # Each objective and each reward leads somewhere else.
-    assert all(len(set(each)) == len(each) for each in learned.values())
+        train_run(name, entry, [0], "float32", prepared, data.store.path)
+        if terms := entry.reward_terms:
+            before = mean_reward("models/xe", terms, data)
+            if entry.objective == "value":
+                assert read_json(Path(f"reports/training/{name}.json"))["val_r_squared"] > 0, name
+            else:
+                assert mean_reward(f"models/{name}", terms, data) > before, name
 
-    for entry in study.variants.values():
-        decoded = Decoded(entry, (0,), 0, Prepared(prepared), data.store, torch.device("cpu"))
-        tokens = decoded.tokens(entry.decoder.first, "val")
-        assert tokens.shape == (4, 5) and (tokens[:, 0] > 1).all()
+    right = [example.captions[0] for example in data.examples]
+    for name, entry in study.variants.items():
+        captions = VariantCaptions(entry, (0,), 0, Prepared(prepared), data.store, CPU)
+        tokens = captions.tokens(entry.decoder.first, "val")
+        if entry.embedding is None:
+            assert list(map(data.vocabulary.decode, tokens.tolist())) == right, name
+        else:  # it may well prefer a wrong caption, but none that it likes less than the right one
+            seen = data.features(torch.arange(len(data))), torch.arange(len(data))
+            likes = partial(network(entry.embedding, "embedding").similarity, *seen)
+            assert (likes(tokens) >= likes(torch.cat(data.tokens)) - 1e-6).all(), name
 
 
 @pytest.mark.parametrize(

@@ -6,17 +6,20 @@ from pathlib import Path
 import pytest
 
 from rlcap import Captioner
-from rlcap.config import NONE, Choices, Evaluation, Report, Scenes, Variant
-from rlcap.data.prepared import Prepared, read_photo_files, read_required
-from rlcap.ingest.download.scenes import generate_scenes
+from rlcap.data.prepared import Prepared
 from rlcap.evaluation.variant import evaluate_variant
 from rlcap.files import read_json
+from rlcap.ingest.download.scenes import generate_scenes
+from rlcap.photos.listing import read_photo_files, read_required
 from rlcap.report.results import load_results
+from rlcap.settings.data import Scenes
+from rlcap.settings.report import Report
+from rlcap.settings.variants import Evaluation, Variant
 from support import tiny
 
 DECODERS = {
-    "ca_s1": Choices("beam", 3),
-    "best": Choices("consensus", 10, temperature=0.5, voters=20),
+    "ca_s1": {"beam": 3},
+    "best": {"method": "consensus", "beam": 10, "temperature": 0.5, "voters": 20},
 }
 PREPARED, STORE = Path("data/prepared"), Path("data/features/grid.h5")
 
@@ -28,7 +31,7 @@ def study(tmp_path, monkeypatch):
 
 
 def variant(name):
-    return Variant(f"models/{name}", "grid", NONE, NONE, (), DECODERS[name])
+    return Variant(run=f"models/{name}", features="grid", decoder=DECODERS[name])
 
 
 @pytest.mark.parametrize("name", DECODERS)

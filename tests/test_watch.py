@@ -25,5 +25,5 @@ def test_edits_to_the_pipeline_change_nothing_else_and_can_be_taken_back(tmp_pat
     assert yaml.safe_load(pipeline.read_text()) == expected
 
     always_list_files(False, tmp_path)
-    watch_files({}, tmp_path, is_all=True)
+    watch_files({}, tmp_path)
     assert pipeline.read_text() == original

@@ -10,10 +10,11 @@ import torch
 import contests
 import projection
 import workload
-from rlcap.config import Network, Run
-from rlcap.training.rollout import rollout
 from rlcap.settings.params import Params
+from rlcap.settings.runs import Run
 from rlcap.study.presets import apply_preset
+from rlcap.training.rollout import rollout
+from support import tiny
 from support.study import PROJECT
 
 WITHOUT_DVC = """
@@ -44,7 +45,9 @@ def test_the_projection_is_of_the_coco_preset(tmp_path):
 def test_sampled_captions_are_as_long_as_the_references(tmp_path, architecture):
     size = workload.SIZES["small"]
     data = workload.dataset(tmp_path, size, 40, torch.device("cpu"))
-    policy = workload.policy(Network(architecture, 256, 64, 32), size.words, data.device)
+    policy = workload.policy(
+        tiny.settings(architecture, 256, 64, attention_size=32), size.words, data.device
+    )
     policy.set_dropout(0.5, 0)
     batch = contests.batch_at(data, 40, 0)
     sample = rollout(policy, policy.encode(batch.features), batch.photo, workload.MAX_LENGTH)

@@ -7,15 +7,15 @@ import torch
 
 import contests
 import workload
-from rlcap.config import Decoder
 from rlcap.data.features import Features
 from rlcap.decoding.search import Search
-from rlcap.training.rollout import rollout
-from rlcap.ngrams.cider import CiderD
 from rlcap.models.actions import Choice
+from rlcap.ngrams.cider import CiderD
+from rlcap.rewards.base import reference_reward
 from rlcap.runtime.precision import computing_in
+from rlcap.settings.decoders import BeamDecoder
 from rlcap.training.cross_entropy import cross_entropy
-from rlcap.rewards.weighted import reference_reward
+from rlcap.training.rollout import rollout
 from rlcap.training.self_critical import SelfCritical
 from support import tiny
 from twin import Twin, rearrange
@@ -96,7 +96,7 @@ def test_captions(pair, ends):
     expected, _ = twin.write(features, photo, MAX_LENGTH)
     assert list(map(tiny.unpadded, greedy)) == list(map(tiny.unpadded, expected))
 
-    found = list(map(tiny.unpadded, Search(Decoder(beam=5), MAX_LENGTH, policy)(features)))
+    found = list(map(tiny.unpadded, Search(BeamDecoder(beam=5), MAX_LENGTH, policy)(features)))
     assert found == list(map(tuple, twin.beam_search(features, 5, MAX_LENGTH)))
     assert len(set(found)) > 5 and found != list(map(tiny.unpadded, greedy))
 

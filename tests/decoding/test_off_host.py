@@ -3,13 +3,12 @@
 import pytest
 import torch
 
-from rlcap.config import Network
 from rlcap.data.features import Features
-from rlcap.training.rollout import rollout
-from rlcap.rewards.bleu import SentenceBleu
-from rlcap.ngrams.cider import CiderD
 from rlcap.models.actions import Choice
 from rlcap.models.model import new_network
+from rlcap.ngrams.cider import CiderD
+from rlcap.rewards.bleu import SentenceBleu
+from rlcap.training.rollout import rollout
 from support import tiny
 
 REFERENCES = [[[4, 5, 2], [5, 2]], [[4, 4, 4, 5, 5, 6, 2]], [[6, 2], [5, 4, 2], [4, 6, 4, 2]]]
@@ -53,7 +52,7 @@ def test_scheduled_sampling_for_all_rows_changes_nothing(rate, monkeypatch):
 
 
 def rewarded_rollout(architecture, device):
-    policy = new_network(Network(architecture, 16, 8, 8), 8, 7).to(device)
+    policy = new_network(tiny.settings(architecture, 16, 8, attention_size=8), 8, 7).to(device)
     policy.set_dropout(0.5, 0.1)
     regions, mask = torch.rand(3, 4, 8, device=device), torch.ones(3, 4, device=device).bool()
     features, photo = Features(regions.mean(1), regions, mask), torch.arange(3, device=device)

@@ -8,13 +8,13 @@ import pytest
 import torch
 from pycocoevalcap.cider.cider_scorer import CiderScorer
 
-from rlcap.config import Decoder
-from rlcap.text.vocabulary import BOS, EOS
 from rlcap.decoding.beam import beam_search
-from rlcap.decoding.search import Search
 from rlcap.decoding.ensemble import Ensemble
 from rlcap.decoding.sampling import Sampler, draw_numbers
+from rlcap.decoding.search import Search
 from rlcap.ngrams.frequencies import Frequencies
+from rlcap.settings.decoders import BeamDecoder, ConsensusDecoder, NucleusDecoder
+from rlcap.text.vocabulary import BOS, EOS
 from support import plain, tiny
 
 STEPS, WORDS, COUNTS = 5, 4, (3, 1, 2)
@@ -61,7 +61,7 @@ def test_the_beams_are_the_distinct_samples_with_their_log_probabilities(
     architecture, temperature, top_p
 ):
     policy, photos = unsure(architecture), tiny.features(COUNTS)
-    settings = Decoder("nucleus", 12, temperature=temperature, top_p=top_p)
+    settings = NucleusDecoder(beam=12, temperature=temperature, top_p=top_p)
     beams = Search(settings, STEPS, policy).ranked(photos)
     assert len(found(beams, 0)) > 1
     for index, samples in enumerate(plain_samples(policy, photos, settings)):
@@ -75,7 +75,7 @@ def test_the_beams_are_the_distinct_samples_with_their_log_probabilities(
 @pytest.mark.parametrize("method", ["nucleus", "consensus"])
 def test_samples_follow_the_policy(method):
     policy, photo = unsure("lstm"), tiny.features()
-    sampler = Sampler(draw_numbers(photo, Decoder(method, 1000), 2), 1, 1)
+    sampler = Sampler(draw_numbers(photo, tiny.decoder(method, 1000), 2), 1, 1)
     beam_search(policy, photo, 1000, 2, sampler)
     drawn = Counter(map(tiny.unpadded, sampler.tokens[0]))
     for words, _, prob in plain.PlainPolicy(policy, photo).paths(2):
@@ -84,7 +84,7 @@ def test_samples_follow_the_policy(method):
 
 def test_the_smallest_nucleus_is_greedy():
     policy, photos = unsure("updown"), tiny.features(COUNTS)
-    narrow, greedy = Decoder("nucleus", 3, top_p=1e-6), Decoder("beam", 1)
+    narrow, greedy = NucleusDecoder(beam=3, top_p=1e-6), BeamDecoder(beam=1)
     assert torch.equal(*(Search(each, STEPS, policy)(photos) for each in (narrow, greedy)))
 
 
@@ -109,10 +109,10 @@ def official_agreement(samples, voters):
 @pytest.mark.parametrize(("temperature", "voters"), [(0.3, 0), (1, 0), (0.5, 20)])
 def test_consensus_is_pycocoevalcaps_cider_against_the_other_samples(temperature, voters):
     policy, photos = unsure("transformer"), tiny.features(COUNTS)
-    settings = Decoder("consensus", len(TRAINING), temperature=temperature, voters=voters)
+    settings = ConsensusDecoder(beam=len(TRAINING), temperature=temperature, voters=voters)
     search = Search(settings, STEPS, policy, frequencies=Frequencies.of(TRAINING))
     beams = search.ranked(photos)
-    juries = plain_samples(policy, photos, Decoder("consensus", voters, seed=1))
+    juries = plain_samples(policy, photos, ConsensusDecoder(beam=voters, seed=1))
     for index, samples in enumerate(plain_samples(policy, photos, settings)):
         expected = official_agreement(samples, next(juries))
         assert found(beams, index) == pytest.approx(expected, abs=1e-8)
@@ -126,7 +126,7 @@ def test_a_photos_samples_depend_on_the_seed_and_not_on_its_batch(method):
     policy, photos = unsure("transformer"), tiny.features(COUNTS)
 
     def samples(features, seed=0, policy=policy):
-        settings, frequencies = Decoder(method, 6, seed=seed), Frequencies.of(TRAINING)
+        settings, frequencies = tiny.decoder(method, 6, seed=seed), Frequencies.of(TRAINING)
         beams = Search(settings, STEPS, policy, frequencies=frequencies).ranked(features)
         return [set(found(beams, index)) for index in range(len(features))]
 
@@ -139,7 +139,9 @@ def test_length_normalisation_ranks_by_the_score_over_a_power_of_the_length():
     policy, photo, winners = unsure("updown"), tiny.features(), set()
     paths = plain.PlainPolicy(policy, photo).paths(3)
     for exponent in (0, 0.7, 3):
-        beams = Search(Decoder(beam=len(paths), length_penalty=exponent), 3, policy).ranked(photo)
+        beams = Search(BeamDecoder(beam=len(paths), length_penalty=exponent), 3, policy).ranked(
+            photo
+        )
         scores = {w: prob.log().item() / len(w) ** exponent for w, _, prob in paths}
         assert found(beams, 0) == pytest.approx(scores, abs=1e-8)
         winners.add(winner := tiny.unpadded(beams.tokens[0, 0]))

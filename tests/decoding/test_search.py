@@ -3,14 +3,14 @@ import copy
 import pytest
 import torch
 
-from rlcap.config import Decoder
-from rlcap.text.vocabulary import BOS, EOS
 from rlcap.decoding.beam import beam_search
-from rlcap.decoding.search import Search
 from rlcap.decoding.ensemble import Ensemble
 from rlcap.decoding.lookahead import Lookahead
-from rlcap.training.rollout import rollout
+from rlcap.decoding.search import Search
 from rlcap.models.actions import Choice
+from rlcap.settings.decoders import ConstantDecoder, LookaheadDecoder
+from rlcap.text.vocabulary import BOS, EOS
+from rlcap.training.rollout import rollout
 from support import plain, tiny
 
 STEPS, WORDS, COUNTS = 4, 3, (3, 1, 2, 3)
@@ -24,9 +24,10 @@ def policy(request):
         yield tiny.network(architecture, WORDS, seed).eval()
 
 
-def search(policy, photos, *settings):
+def search(policy, photos, method, beam, *lookahead):
     critic, embedding = tiny.network("value", WORDS, seed=1), tiny.network("embedding", WORDS)
-    tokens = Search(Decoder(*settings), STEPS, policy, critic, embedding)(photos)
+    own = dict(zip(("policy_weight", "shortlist"), lookahead, strict=False))
+    tokens = Search(tiny.decoder(method, beam, **own), STEPS, policy, critic, embedding)(photos)
     return [tiny.unpadded(row) for row in tokens]
 
 
@@ -133,7 +134,9 @@ def test_lookahead_on_the_hidden_state_is_brute_force(architecture):
     for words, _, prob in plain.PlainPolicy(policy, photo).paths(STEPS):
         values = sum(plain.value(critic, photo, words[: t + 1], policy) for t in range(len(words)))
         scores[words] = (0.4 * prob.log() + 0.6 * values).item()
-    guide = Search(Decoder("lookahead", WIDE, 0.4, WIDE), STEPS, policy, critic).lookahead(photo)
+    guide = Search(
+        LookaheadDecoder(beam=WIDE, policy_weight=0.4, shortlist=WIDE), STEPS, policy, critic
+    ).lookahead(photo)
     assert found(beam_search(policy, photo, WIDE, STEPS, guide), 0) == pytest.approx(scores)
 
 
@@ -141,8 +144,12 @@ def test_the_control_is_lookahead_with_a_critic_that_always_says_the_same(policy
     photos, critic = tiny.features(COUNTS), tiny.network("value", WORDS)
     critic.mlp[-1].weight.zero_()
     critic.mlp[-1].bias.fill_(40.0)
-    flat = Search(Decoder("lookahead", 5, 0.3, 3), STEPS, policy, critic)(photos)
-    control = Search(Decoder("constant", 5, 0.3, 3), STEPS, policy, constant=40.0)(photos)
+    flat = Search(LookaheadDecoder(beam=5, policy_weight=0.3, shortlist=3), STEPS, policy, critic)(
+        photos
+    )
+    control = Search(
+        ConstantDecoder(beam=5, policy_weight=0.3, shortlist=3), STEPS, policy, constant=40.0
+    )(photos)
     assert torch.equal(control, flat)
 
 

@@ -5,7 +5,7 @@ import torch
 from PIL import Image
 from safetensors.torch import save_file
 
-from rlcap.config import Encoder
+from rlcap.settings.encoders import ENCODERS
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +38,6 @@ def random_timm(tmp_path):
                     part.data.uniform_(0.5, 1.0)
         source = tmp_path / f"{name}.safetensors"
         save_file(network.state_dict(), source)
-        return network, Encoder(kind, f"timm/{name}", source=str(source), **settings)
+        return network, ENCODERS.types[kind](model=f"timm/{name}", source=str(source), **settings)
 
     return make

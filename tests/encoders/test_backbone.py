@@ -8,9 +8,9 @@ import torch
 from safetensors.torch import save_file
 from torchvision import transforms
 
-from rlcap.config import Encoder
 from rlcap.encoders.load import load_encoder, restore_encoder
 from rlcap.errors import UserError
+from rlcap.settings.encoders import GridFeatures, PooledFeatures
 
 CPU = torch.device("cpu")
 RESNET = "test_resnet.r160_in1k"
@@ -50,7 +50,7 @@ def test_the_grid_is_the_plain_model_s_last_layer(random_timm, pictures, name, s
 
 
 def test_a_pretrained_resnet_gives_timm_s_own_vector(pictures):
-    encoder = load_encoder(Encoder("pooled", "timm/resnet18.a1_in1k", image_size=64), CPU)
+    encoder = load_encoder(PooledFeatures(model="timm/resnet18.a1_in1k", image_size=64), CPU)
     network = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()
     features = encoder(pictures(2))
     assert_rounds_to(features.pooled, network(pixels(network, pictures(2), 64)))
@@ -70,7 +70,7 @@ def test_a_cached_commit_needs_no_hub(random_timm, pictures, tmp_path, monkeypat
         "get_hf_file_metadata",
         lambda *_, **__: pytest.fail("asked the hub"),
     )
-    encoder = load_encoder(Encoder("grid", "someone/net", commit, image_size=32), CPU)
+    encoder = load_encoder(GridFeatures(model="someone/net", revision=commit, image_size=32), CPU)
     assert torch.equal(encoder(pictures(1)).regions, load_encoder(local, CPU)(pictures(1)).regions)
 
 

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 import torch
 
-from rlcap.config import Encoder
-from rlcap.photos.images import PhotoFile
 from rlcap.data.store import FeatureStore
 from rlcap.encoders.extract import extract_features
 from rlcap.encoders.load import restore_encoder
 from rlcap.errors import UserError
+from rlcap.photos.images import PhotoFile
+from rlcap.settings.encoders import BottomUpFeatures
 
 
 def packed(values):
@@ -36,7 +36,7 @@ def line(image_id, count=2, **changes):
 def imported(source, ids, max_skipped=0.0):
     output = source.parent / "out.h5"
     photos = [PhotoFile(photo, Path("unread.jpg"), photo) for photo in ids]
-    settings = Encoder("bottom_up", source=str(source), max_skipped=max_skipped)
+    settings = BottomUpFeatures(source=str(source), max_skipped=max_skipped)
     extract_features(settings, photos, output)
     return FeatureStore(output)
 

@@ -4,10 +4,10 @@ from PIL import Image
 from torchvision.models import WeightsEnum, get_model
 from torchvision.transforms.functional import to_tensor
 
-from rlcap.config import Encoder
 from rlcap.encoders.detector import choose_regions
 from rlcap.encoders.load import load_encoder, restore_encoder
 from rlcap.errors import UserError
+from rlcap.settings.encoders import DetectorFeatures
 
 CPU = torch.device("cpu")
 SMALL = "fasterrcnn_mobilenet_v3_large_320_fpn"
@@ -36,7 +36,7 @@ def test_regions_are_those_of_torchvision_s_own_forward_pass(monkeypatch, pictur
     best = choose_regions(boxes, scores, 5)
     assert best[0] == scores.amax(1).argmax()
 
-    features = load_encoder(Encoder("regions", image_size=64, regions=5), CPU)(pictures(1))
+    features = load_encoder(DetectorFeatures(image_size=64, regions=5), CPU)(pictures(1))
     assert features.regions.shape == (1, 5, 1024)
     for found, expected in [
         (features.regions, vectors[best]),
@@ -58,7 +58,7 @@ def test_with_no_proposal_the_whole_photo_is_the_region(tmp_path, pictures):
     weights["rpn.head.cls_logits.bias"].fill_(-100)
     torch.save(weights, tmp_path / "a.pth")
     encoder = load_encoder(
-        Encoder("regions", SMALL, source=str(tmp_path / "a.pth"), image_size=64), CPU
+        DetectorFeatures(model=SMALL, source=str(tmp_path / "a.pth"), image_size=64), CPU
     )
     features = restore_encoder(encoder.identity, CPU)([*pictures(1), Image.new("RGB", (900, 2))])
     assert features.boxes.tolist() == [[[0, 0, 1, 1]]] * 2
@@ -66,4 +66,4 @@ def test_with_no_proposal_the_whole_photo_is_the_region(tmp_path, pictures):
 
 def test_an_unknown_detector_is_refused():
     with pytest.raises(UserError, match="did you mean fasterrcnn_resnet50_fpn"):
-        load_encoder(Encoder("regions", "fasterrcnn_resnet50"), CPU)
+        load_encoder(DetectorFeatures(model="fasterrcnn_resnet50"), CPU)

@@ -11,13 +11,13 @@ import torch
 from safetensors.torch import load_file
 
 import rlcap
-from rlcap.photos.images import PhotoFile, load_image
 from rlcap.data.store import FeatureStore
 from rlcap.encoders.base import ImageEncoder
 from rlcap.encoders.extract import _decoded, extract_features
 from rlcap.encoders.load import restore_encoder
 from rlcap.errors import UserError
 from rlcap.files import file_digest
+from rlcap.photos.images import PhotoFile, load_image
 from support.torchrun import run_twice
 
 # Kills itself at the worst moment: its second shard is written, but not yet in place.

@@ -3,9 +3,9 @@ import torch
 from torchvision.models import VGG16_Weights, vgg16
 from torchvision.transforms import InterpolationMode
 
-from rlcap.config import Encoder
 from rlcap.encoders.load import load_encoder
 from rlcap.errors import UserError
+from rlcap.settings.encoders import Fc7Features
 
 CPU = torch.device("cpu")
 
@@ -33,7 +33,7 @@ def test_fc7_is_what_the_classifier_s_last_layer_receives(tmp_path, pictures):
     with torch.no_grad():
         network(torch.stack([prepare(image) for image in pictures(2)]))
 
-    encoder = load_encoder(Encoder("fc7", source=str(tmp_path / "vgg.pth"), image_size=32), CPU)
+    encoder = load_encoder(Fc7Features(source=str(tmp_path / "vgg.pth"), image_size=32), CPU)
     pooled = encoder(pictures(2)).pooled
     assert pooled.shape == (2, 4096)
     assert pooled.min() == 0 < pooled.max()
@@ -43,4 +43,4 @@ def test_fc7_is_what_the_classifier_s_last_layer_receives(tmp_path, pictures):
 def test_another_model_s_weights_are_refused(tmp_path):
     torch.save({"conv1.weight": torch.zeros(1)}, tmp_path / "other.pth")
     with pytest.raises(UserError, match=r"other\.pth do not fit vgg16"):
-        load_encoder(Encoder("fc7", source=str(tmp_path / "other.pth")), CPU)
+        load_encoder(Fc7Features(source=str(tmp_path / "other.pth")), CPU)

@@ -7,9 +7,9 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from rlcap.config import Encoder
 from rlcap.encoders.load import load_encoder, restore_encoder
 from rlcap.errors import UserError
+from rlcap.settings.encoders import GridFeatures
 
 CPU = torch.device("cpu")
 SMALL = {
@@ -35,7 +35,11 @@ def siglip(tmp_path):
     network.save_pretrained(tmp_path)
     processor.save_pretrained(tmp_path)
     source = str(tmp_path / "model.safetensors")
-    return network, processor, Encoder("grid", "google/siglip-small", source=source, image_size=64)
+    return (
+        network,
+        processor,
+        GridFeatures(model="google/siglip-small", source=source, image_size=64),
+    )
 
 
 @torch.no_grad()
@@ -55,7 +59,7 @@ def test_siglip_gives_its_pooling_heads_vector_and_its_pooled_patches(siglip, pi
 @torch.no_grad()
 def test_a_pretrained_dinov2_gives_its_class_token_and_its_patches(pictures):
     name = "facebook/dinov2-small"
-    encoder = load_encoder(Encoder("grid", name, image_size=56), CPU)
+    encoder = load_encoder(GridFeatures(model=name, image_size=56), CPU)
     processor = transformers.BitImageProcessorPil.from_pretrained(name)
     square = {"size": {"height": 56, "width": 56}, "do_center_crop": False}
     pixels = processor(pictures(2), return_tensors="pt", **square)

@@ -4,10 +4,10 @@ import pytest
 import torch
 from torchvision.models import WeightsEnum
 
-from rlcap.config import Encoder
 from rlcap.encoders.load import load_encoder
 from rlcap.encoders.weights import read_weights
 from rlcap.errors import UserError
+from rlcap.settings.encoders import ENCODERS
 
 
 def test_a_pickle_that_holds_code_is_refused_unrun(tmp_path):
@@ -37,5 +37,5 @@ def test_a_failed_download_is_an_error(monkeypatch, capsys, kind, file):
 
     monkeypatch.setattr(WeightsEnum, "get_state_dict", fail)
     with pytest.raises(UserError, match=f"cannot download https://.*{file}.*no network.*`source`"):
-        load_encoder(Encoder(kind), torch.device("cpu"))
+        load_encoder(ENCODERS.types[kind](), torch.device("cpu"))
     assert not capsys.readouterr().out

@@ -1,9 +1,9 @@
 import torch
 
-from rlcap.config import Decoder
-from rlcap.text.vocabulary import BOS
 from rlcap.decoding.search import Search
 from rlcap.evaluation.trace import trace
+from rlcap.settings.decoders import LookaheadDecoder
+from rlcap.text.vocabulary import BOS
 from support import plain, tiny
 
 STEPS, WORDS = 4, 4
@@ -13,7 +13,7 @@ STEPS, WORDS = 4, 4
 def test_a_trace_holds_what_the_equations_give_along_the_caption():
     policy, critic = tiny.network("cascaded", WORDS, 3), tiny.network("value", WORDS)
     photos, actions = tiny.features((3, 1, 2, 3)), set()
-    search = Search(Decoder("lookahead", 3, 0.5, 3), STEPS, policy, critic)
+    search = Search(LookaheadDecoder(beam=3, policy_weight=0.5, shortlist=3), STEPS, policy, critic)
     tokens = search(photos)
     seen = trace(search, photos, tokens)
     for row, words in enumerate(map(tiny.unpadded, tokens)):
@@ -41,7 +41,9 @@ def test_a_trace_holds_what_the_equations_give_along_the_caption():
 
 def test_a_long_shortlist_is_cut_but_keeps_the_word_chosen():
     policy, critic, photos = tiny.network("lstm", 60), tiny.network("value", 60), tiny.features()
-    search = Search(Decoder("lookahead", 1, 0.0, 1000), STEPS, policy, critic)
+    search = Search(
+        LookaheadDecoder(beam=1, policy_weight=0.0, shortlist=1000), STEPS, policy, critic
+    )
     probs = plain.PlainPolicy(policy, photos).paths(1)
     ranked = [path.words[0] for path in sorted(probs, key=lambda path: -path.prob.item())]
     seen = trace(search, photos, torch.tensor([ranked[-1:]]))

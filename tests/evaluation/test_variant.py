@@ -7,18 +7,20 @@ import pytest
 import torch
 from torch import nn
 
-from rlcap.config import NONE, Choices, Decoder, Evaluation, Variant
 from rlcap.data.batches import Dataset
 from rlcap.data.store import write_store
-from rlcap.text.vocabulary import EOS
 from rlcap.decoding.search import Search
 from rlcap.decoding.tuning import KnownScores, choose_decoder
 from rlcap.errors import UserError
-from rlcap.evaluation.statistics import habits
+from rlcap.evaluation.statistics import caption_statistics
 from rlcap.evaluation.variant import evaluate_variant
 from rlcap.files import read_json, write_json
-from rlcap.scoring.scorers import score
 from rlcap.models.model import TUNING, Model, load_model, seed_folder
+from rlcap.scoring.scorers import score
+from rlcap.settings.base import build
+from rlcap.settings.decoders import AnyChoices, BeamDecoder, LookaheadDecoder
+from rlcap.settings.variants import Evaluation, Variant
+from rlcap.text.vocabulary import EOS
 from support import plain, synthetic, tiny
 
 WORDS, LENGTH, SEEDS = 5, 6, (4, 2)
@@ -42,11 +44,12 @@ class Setting:
             self.networks[seed] = policy, tiny.network("value", WORDS, seed).float().eval()
             held = nn.ModuleDict(zip(("policy", "critic"), self.networks[seed], strict=True))
             where = seed_folder(folder / "model", SEEDS, seed)
-            Model(where, held, self.data.vocabulary, {}, LENGTH, Decoder()).save()
+            Model(where, held, self.data.vocabulary, {}, LENGTH, BeamDecoder()).save()
 
     def evaluate(self, method="lookahead", seeds=SEEDS[:1]):
-        model, choices = str(self.folder / "model"), Choices(method, BEAMS, WEIGHTS)
-        variant = Variant(model, "grid", model, NONE, (), choices, sweep=True)
+        model = str(self.folder / "model")
+        decoder = {"method": method, "beam": BEAMS, "policy_weight": WEIGHTS}
+        variant = Variant(run=model, features="grid", critic=model, decoder=decoder, sweep=True)
         paths = (self.folder / name for name in ("prepared", "grid.h5", "reports"))
         evaluate_variant("v", variant, seeds, Evaluation("test", ("bleu",)), *paths)
         return [
@@ -54,7 +57,9 @@ class Setting:
         ]
 
     def cider(self, split, beam, weight, seed=SEEDS[0]):
-        search = Search(Decoder("lookahead", beam, weight), LENGTH, *self.networks[seed])
+        search = Search(
+            LookaheadDecoder(beam=beam, policy_weight=weight), LENGTH, *self.networks[seed]
+        )
         rows = search(self.data.features(torch.tensor(SPLITS[split]))).tolist()
         candidates = dict(zip(SPLITS[split], map(self.data.vocabulary.decode, rows), strict=True))
         return score(candidates, {e.id: e.captions for e in self.data.examples}, ["cider"])["cider"]
@@ -128,7 +133,7 @@ def test_scores_from_training_spare_their_decoding_but_only_on_the_same_photos(s
             [examples[i] for i in places], store, None, LENGTH, False, torch.device("cpu")
         )
         known = KnownScores(setting.folder / "absent.json", val)
-        known.scores[Decoder("lookahead", 4, 0.3)] = 9.0
+        known.scores[LookaheadDecoder(beam=4, policy_weight=0.3)] = 9.0
         known.save(setting.folder / "model" / TUNING)
         model.save()
         trials = setting.evaluate()[1]["seeds"][0]["trials"]["policy_weight"]
@@ -155,10 +160,11 @@ def test_a_published_split_that_the_store_lacks_a_part_of_is_not_scored(setting,
 
 
 def test_a_fixed_decoder_asks_validation_nothing_and_a_tie_goes_to_the_first():
-    assert choose_decoder(Choices("lookahead", 3, 0.7), None) == (Decoder("lookahead", 3, 0.7), {})
-    assert choose_decoder(Choices("beam", (5, 2)), lambda _: 1.0)[0].beam == 5
+    fixed = build(AnyChoices, {"method": "lookahead", "beam": 3, "policy_weight": 0.7}, "")
+    assert choose_decoder(fixed, None) == (LookaheadDecoder(beam=3, policy_weight=0.7), {})
+    assert choose_decoder(build(AnyChoices, {"beam": [5, 2]}, ""), lambda _: 1.0)[0].beam == 5
 
 
-def test_habits():
-    found = habits(["a dog", "a dog", "a cat with a", ""], training={"a dog", "a cat"})
+def test_caption_statistics():
+    found = caption_statistics(["a dog", "a dog", "a cat with a", ""], training={"a dog", "a cat"})
     assert found == {"words": 2, "distinct": 0.75, "copied": 0.5, "bad_endings": 0.25}

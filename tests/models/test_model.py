@@ -5,10 +5,10 @@ import pytest
 import torch
 from torch import nn
 
-from rlcap.config import Decoder
-from rlcap.text.vocabulary import Vocabulary
 from rlcap.errors import UserError
 from rlcap.models.model import Model, load_model
+from rlcap.settings.decoders import LookaheadDecoder
+from rlcap.text.vocabulary import Vocabulary
 from support import tiny
 
 CPU = torch.device("cpu")
@@ -23,7 +23,7 @@ def model(tmp_path):
         Vocabulary(("123", "café")),
         {"kind": "grid", "grid": 4},
         7,
-        Decoder("lookahead", 2, 0.3, 5),
+        LookaheadDecoder(beam=2, policy_weight=0.3, shortlist=5),
     )
     made.save()
     return made

@@ -4,11 +4,11 @@ import pytest
 import torch
 
 from rlcap.data.features import Features
-from rlcap.text.vocabulary import BOS, EOS, PAD, UNK
-from rlcap.training.rollout import rollout
 from rlcap.models import transformer
 from rlcap.models.actions import Choice, choose, pick
 from rlcap.models.policy import VISUAL
+from rlcap.text.vocabulary import BOS, EOS, PAD, UNK
+from rlcap.training.rollout import rollout
 from support import plain, tiny
 from support.tiny import assert_equal
 

@@ -3,9 +3,9 @@
 import torch
 
 from rlcap.data.prepared import Prepared
-from rlcap.ingest.download.scenes import named_pairs
 from rlcap.data.store import FeatureStore
 from rlcap.decoding.search import Search
+from rlcap.ingest.download.scenes import named_pairs
 from rlcap.models.model import load_model
 from support.study import Study
 

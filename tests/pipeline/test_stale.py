@@ -9,8 +9,7 @@ import torch
 import transformers
 from PIL import Image
 
-from rlcap import Captioner
-from rlcap import UserError
+from rlcap import Captioner, UserError
 from support.study import TINY_CUSTOM, Study, own_photos
 
 NAMES = [f"{n:02}.png" for n in range(12)]

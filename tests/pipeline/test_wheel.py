@@ -15,9 +15,10 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from rlcap.config import Scenes
-from rlcap.ingest.download import scenes
 from rlcap.ingest.captions import read_captions
+from rlcap.ingest.download import scenes
+from rlcap.ingest.layouts import DEMO_CAPTIONS, DEMO_PHOTOS
+from rlcap.settings.data import Scenes
 from support.forms import table
 from support.study import PROJECT, recipes, stages_run
 
@@ -56,8 +57,8 @@ def save_as_a_spreadsheet_does(home, dataset):
 def test_from_the_wheel_to_captions_by_the_guide(environment, tmp_path):
     home = tmp_path / "mes données #1"
     scenes.generate_scenes(Scenes(58, 1, 1), tmp_path / "scenes")
-    shutil.copytree(tmp_path / "scenes" / scenes.PHOTO_FOLDER, home / "photos")
-    written = read_captions(tmp_path / "scenes" / scenes.CAPTION_FILE)
+    shutil.copytree(tmp_path / "scenes" / DEMO_PHOTOS, home / "photos")
+    written = read_captions(tmp_path / "scenes" / DEMO_CAPTIONS)
     dataset = {photo.id: photo.captions[: 1 + n % 3] for n, photo in enumerate(written)}
     (home / "photos" / written[0].id).write_text("<html>404</html>")
     save_as_a_spreadsheet_does(home, dataset)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from pycocoevalcap.bleu.bleu import Bleu
 
-from rlcap.scoring.scorers import count
 from rlcap.report.bootstrap import Bootstrap, Estimate
+from rlcap.scoring.scorers import count
 
 
 def mean_of(bootstrap, ids, *seeds):

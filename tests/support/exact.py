@@ -11,9 +11,7 @@ from collections import namedtuple
 import torch
 
 from rlcap.text.vocabulary import EOS, UNK
-from rlcap.training import actor_critic
-from rlcap.training import cross_entropy
-from rlcap.training import self_critical
+from rlcap.training import actor_critic, cross_entropy, self_critical
 from support import plain, tiny
 from support.tiny import assert_equal, gradient
 
@@ -77,7 +75,10 @@ def check_actor_critic(architecture="value", seed=0, actor="lstm"):
 
 def check_s1(seed=0):
     policy, reference, batch = setting("cascaded", seed)
-    run, words = tiny.run(gate_weight=1.0, entropy_weight=0.0), tiny.unpadded(batch.tokens[0])
+    run, words = (
+        tiny.run("cross_entropy", gate_weight=1.0, entropy_weight=0.0),
+        tiny.unpadded(batch.tokens[0]),
+    )
     baseline = torch.tensor(-2.5, dtype=torch.float64)
     steps = {
         gates: reference.follow(words, gates, reference=STEPS).sum(dim=1)

@@ -1,15 +1,17 @@
 """Result files with scores that a test dictates, and the report made of them."""
 
 import csv
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 from PIL import Image
 
-from rlcap.config import Decoder, Report, Run, Variant
 from rlcap.files import file_digest, write_json, write_text
 from rlcap.report.build import build_report
-from rlcap.schema import build
+from rlcap.settings.base import build
+from rlcap.settings.report import Report
+from rlcap.settings.runs import AnyRun
+from rlcap.settings.variants import Variant
 from support.study import PARAMS
 
 PHOTOS = 40
@@ -33,7 +35,7 @@ SWEEPS = {  # by value: the level on the scored split, and the score on validati
 class Results:
     def __init__(self, folder, seeds=1, word="dog"):
         self.data, self.reports, self.word = folder / "data", folder / "reports", word
-        self.runs = build(dict[str, Run], PARAMS["runs"], "")
+        self.runs = build(dict[str, AnyRun], PARAMS["runs"], "")
         self.variants = build(dict[str, Variant], PARAMS["variants"], "")
         self.ids = [f"{word}{i}" for i in range(PHOTOS)]
         self._write_dataset()
@@ -65,7 +67,7 @@ class Results:
 
     def _seed(self, name, seed):
         def scored(level, **settings):
-            decoder = Decoder(self.variants[name].decoder.method, **settings)
+            decoder = replace(self.variants[name].decoder.first, **settings)
             cider = NOISE + level * (1 + seed)
             if name == "ren_full":  # two photos stand out, and leave the mean as it is
                 cider += 0.001 * (np.eye(PHOTOS)[7] - np.eye(PHOTOS)[3])

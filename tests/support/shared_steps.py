@@ -1,6 +1,5 @@
 """Some steps of every run, with fixed samples. Run it alone, or under torchrun."""
 
-import dataclasses
 import sys
 from pathlib import Path
 from unittest import mock
@@ -8,8 +7,8 @@ from unittest import mock
 import torch
 
 from rlcap.runtime import distributed
-from rlcap.config import Run
-from rlcap.schema import build
+from rlcap.settings.networks import NETWORKS
+from rlcap.settings.runs import RUNS
 from rlcap.training.checkpoint import TrainingState
 from rlcap.training.loop import own_batches
 from rlcap.training.objective import Progress
@@ -23,10 +22,11 @@ NAMES = [name for name, run in PARAMS["runs"].items() if run["objective"] != "ra
 
 
 def small_run(name):
-    run = build(Run, PARAMS["runs"][name], name)
-    sizes = {"hidden_size": 12, "word_size": 8, "attention_size": 8, "mlp_sizes": (8,)}
-    network = run.network and dataclasses.replace(run.network, **sizes)
-    return dataclasses.replace(run, network=network, dropout=0.0, epochs=1, period=0.25)
+    run = RUNS.own(PARAMS["runs"][name] | {"dropout": 0.0, "epochs": 1, "period": 0.25})
+    if "network" in run:
+        sizes = {"hidden_size": 12, "word_size": 8, "attention_size": 8, "mlp_sizes": (8,)}
+        run["network"] = NETWORKS.own(run["network"] | sizes)
+    return RUNS.choose(run)
 
 
 def fixed_samples():

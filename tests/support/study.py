@@ -12,9 +12,10 @@ import yaml
 from PIL import Image
 
 from rlcap.study.create import create_study
+from rlcap.study.recipes import Preset
 
 PROJECT = Path(__file__).resolve().parents[2]
-PARAMS = yaml.safe_load((PROJECT / "presets/demo.yaml").read_text(encoding="utf-8"))
+PARAMS = Preset("demo", PROJECT / "presets").values
 
 
 def tiny_runs():

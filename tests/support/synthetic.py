@@ -4,14 +4,13 @@ import random
 
 import torch
 
-from rlcap.config import NONE
 from rlcap.data.batches import Dataset
 from rlcap.data.features import Features
 from rlcap.data.prepared import Example
 from rlcap.data.store import FeatureStore, write_store
-from rlcap.text.vocabulary import Vocabulary
 from rlcap.models.model import new_network
-from rlcap.training.run import NEW_ROLE, fitted
+from rlcap.text.vocabulary import Vocabulary
+from rlcap.training.run import sized
 from rlcap.training.tasks import make_task
 
 
@@ -34,18 +33,16 @@ def task(runs, name, data):
 
     def network(source, role):
         run = runs[source.removeprefix("models/")]
-        if run.network is None:
+        if run.new_network is None:
             return network(run.parent if role == "policy" else run.critic, role)
-        settings = fitted(run.network, networks)
+        settings = sized(run.new_network, networks)
         return new_network(settings, data.store.dim, len(data.vocabulary)).to(data.device).eval()
 
     torch.manual_seed(0)
     run = runs[name]
-    slots = {"policy": run.parent, "critic": run.critic, "embedding": run.embedding}
-    if run.network is not None:
-        slots[NEW_ROLE.get(run.objective, "policy")] = name
     networks = {}
-    for role, source in slots.items():
-        if source != NONE:
-            networks[role] = network(source, role)
+    for role, source in run.models.items():
+        networks[role] = network(source, role)
+    if run.new_network is not None:
+        networks[run.new_network.role] = network(name, run.new_network.role)
     return make_task(run, networks, data, data)

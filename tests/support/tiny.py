@@ -1,13 +1,13 @@
 """Small float64 networks and inputs, for checks that must hold to many digits."""
 
-import dataclasses
-
 import torch
 
-from rlcap.config import NONE, Network, Run
 from rlcap.data.batches import Batch
 from rlcap.data.features import Features
 from rlcap.models.model import new_network
+from rlcap.settings.decoders import DECODERS
+from rlcap.settings.networks import NETWORKS
+from rlcap.settings.runs import RUNS
 from rlcap.training.objective import Progress
 
 POLICIES = ("lstm", "att2all", "updown", "soft_ada", "cascaded", "transformer")
@@ -15,11 +15,21 @@ CRITICS = ("value", "hidden_value", "hidden_image_value")
 DIM = 5
 
 
+def settings(architecture, hidden_size, word_size, **sizes):
+    """With those of `sizes` that the architecture has."""
+    sizes |= {"architecture": architecture, "hidden_size": hidden_size, "word_size": word_size}
+    return NETWORKS.choose(NETWORKS.own(sizes))
+
+
+def decoder(method="beam", beam=1, **others):
+    return DECODERS.choose({"method": method, "beam": beam} | others)
+
+
 def network(architecture, words=2, seed=0, scale=1.0):
     """Weights are large, so that every input and every action matters."""
     torch.manual_seed(seed)
-    settings = Network(architecture, 6, 4, 3, (7, 4), layers=2, heads=2)
-    made = new_network(settings, DIM, words + 4).double()
+    sizes = settings(architecture, 6, 4, attention_size=3, mlp_sizes=(7, 4), layers=2, heads=2)
+    made = new_network(sizes, DIM, words + 4).double()
     with torch.no_grad():
         for parameter in made.parameters():
             parameter.normal_(0, scale)
@@ -54,9 +64,10 @@ def batch(photos, captions, photo=None):
     return Batch(torch.arange(len(photos)), photos, padded(captions), photo)
 
 
-def run(**changes):
-    base = Run("scst", "grid", "main", NONE, NONE, NONE, epochs=1, batch_size=1, lr=0.01, samples=1)
-    return dataclasses.replace(base, **changes)
+def run(objective="scst", **changes):
+    values = {"objective": objective, "features": "grid", "corpus": "main", "epochs": 1}
+    values = RUNS.own(values | {"batch_size": 1, "lr": 0.01, "samples": 1})
+    return RUNS.choose(values | changes)
 
 
 def progress(step=0, epoch=0, total_steps=1, **memory):

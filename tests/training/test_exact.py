@@ -6,11 +6,7 @@ from functools import partial
 
 import pytest
 
-from rlcap.training import rollout
-from rlcap.training import actor_critic
-from rlcap.training import cross_entropy
-from rlcap.training import objective
-from rlcap.training import self_critical
+from rlcap.training import actor_critic, cross_entropy, objective, rollout, self_critical
 from support import exact, tiny
 
 # Models in which each greedy agent answers differently to what the other does. The weights are
@@ -147,7 +143,7 @@ def test_entropy_term_on_a_fixed_trajectory():
     gates, parameters = (1, 0, 1), list(policy.parameters())
 
     def loss(weight):
-        run = tiny.run(entropy_weight=weight)
+        run = tiny.run("cross_entropy", entropy_weight=weight)
         return cross_entropy.cross_entropy(policy, run, batch, tiny.progress(), exact.forced(gates))
 
     term = loss(0.3).value - loss(0.0).value

@@ -1,23 +1,24 @@
 import dataclasses
 import math
+import shutil
 
 import pytest
 import safetensors.torch
 import torch
 
-from rlcap.config import Run
 from rlcap.errors import UserError
-from rlcap.settings.params import Params
+from rlcap.settings.runs import RUNS
 from rlcap.study.presets import apply_preset
 from rlcap.training.loop import learning_rate, train
 from rlcap.training.objective import Loss
+from rlcap.training.validation import Validated
 from support import synthetic
 from support.study import PARAMS, PROJECT, tiny_runs
 
 
 def preset_runs(folder, name, *overrides):
-    apply_preset(name, overrides, folder / "params.yaml", PROJECT / "presets")
-    return Params(folder / "params.yaml").get("runs", dict[str, Run])
+    shutil.copytree(PROJECT / "presets", folder / "presets")
+    return apply_preset(name, overrides, folder / "params.yaml").study.runs
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ def runs(tmp_path_factory):
     changes |= {"sampling_step": 0.3, "sampling_every": 1, "period": 0.75, "gate_weight": 1.0}
     changes |= {"warmup": 1.5, "label_smoothing": 0.1}
     tiny = preset_runs(tmp_path_factory.mktemp("params"), "demo", *tiny_runs())
-    return {name: dataclasses.replace(run, **changes) for name, run in tiny.items()}
+    return {name: RUNS.choose(RUNS.own(vars(run) | changes)) for name, run in tiny.items()}
 
 
 def weights(task):
@@ -81,7 +82,7 @@ def test_the_best_validated_weights_are_kept(runs, data, tmp_path, scores, best)
     def validation(networks):
         assert not networks["policy"].training
         seen.append(networks["policy"].output.weight.clone())
-        return {"cider": scores[len(seen) - 1]}
+        return Validated({"cider": scores[len(seen) - 1]}, {})
 
     start = weights(task)["policy.output.weight"]
     task = dataclasses.replace(task, validation=validation)
@@ -123,7 +124,7 @@ def test_one_step_at_the_papers_full_size(tmp_path, name, device):
     task = synthetic.task(runs, name, data)
     if "policy" in task.networks:  # words of the references, so that rewards differ
         task.networks["policy"].output.bias.data[2:9] += 8
-    rising = iter([{"score": 0}, {"score": 1}])
+    rising = (Validated({"score": score}, {}) for score in (0, 1))
     task, before = dataclasses.replace(task, validation=lambda _: next(rising)), weights(task)
     history = train(task, data, runs[name], tmp_path / "checkpoint", name)
     (tmp_path / "checkpoint").unlink()

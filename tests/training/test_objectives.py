@@ -3,10 +3,10 @@
 import pytest
 import torch
 
-from rlcap.config import Network
-from rlcap.text.vocabulary import EOS, UNK
 from rlcap.models.actions import Choice
 from rlcap.models.value import ValueNetwork
+from rlcap.settings.networks import CriticNetwork
+from rlcap.text.vocabulary import EOS, UNK
 from rlcap.training.actor_critic import ActorCritic, curriculum_level, reference_prefix
 from rlcap.training.cross_entropy import cross_entropy, sampling_rate
 from rlcap.training.ranking import ranking_loss
@@ -44,7 +44,7 @@ def test_recalls_equal_those_from_sorting():
 def test_s1_rewards_each_caption_and_uses_its_baseline_before_updating_it():
     policy, photos = tiny.network("cascaded"), tiny.features((3, 2))
     captions, gates = [(4, UNK, EOS), (EOS,), (5, EOS)], [(0, 1, 1), (1,), (1, 0)]
-    batch, run = tiny.batch(photos, captions, [0, 0, 1]), tiny.run(gate_weight=0.7)
+    batch, run = tiny.batch(photos, captions, [0, 0, 1]), tiny.run("cross_entropy", gate_weight=0.7)
     references = [plain.PlainPolicy(policy, tiny.one_photo(photos, i)) for i in batch.photo]
     sums = [r.follow(*both, 3).sum(1) for r, *both in zip(references, captions, gates, strict=True)]
     likelihood, gate_log_prob, entropy = torch.stack(sums).T
@@ -58,7 +58,7 @@ def test_s1_rewards_each_caption_and_uses_its_baseline_before_updating_it():
 
 
 def test_scheduled_sampling_rises_as_in_the_paper():
-    run = tiny.run(sampling_step=0.05, sampling_every=5)
+    run = tiny.run("cross_entropy", sampling_step=0.05, sampling_every=5)
     rates = [sampling_rate(run, epoch) for epoch in (0, 4, 5, 19, 500)]
     assert rates == pytest.approx([0, 0, 0.05, 0.15, 1])
 
@@ -104,7 +104,9 @@ def test_dropout_reaches_samples_but_neither_the_baseline_nor_the_gates_turn():
 )
 def test_in_s3_only_the_agent_whose_turn_it_is_gets_a_gradient(period, step, moving):
     policy, _, batch = exact.setting("cascaded", 0)
-    stages = SelfCritical(policy, exact.reward, tiny.run(period=period, epochs=6, samples=4), 3)
+    stages = SelfCritical(
+        policy, exact.reward, tiny.run("alternating", period=period, epochs=6, samples=4), 3
+    )
     stages.alternating(batch, tiny.progress(step, total_steps=24)).value.backward()
     for agent, parameters in enumerate(policy.agent_parameters()):
         assert {p.grad is not None for p in parameters} == {agent in moving}
@@ -146,9 +148,13 @@ def test_pretraining_draws_one_state_evenly_from_empty_to_after_eos():
 
 def test_pretraining_learns_the_expected_reward():
     policy = tiny.network("lstm", scale=0.3)
-    critic = ValueNetwork(Network("value", 16, 8, mlp_sizes=(32, 32)), tiny.DIM, 6).double()
+    network = CriticNetwork("value", 16, 8, mlp_sizes=(32, 32))
+    critic, run = (
+        ValueNetwork(network, tiny.DIM, 6).double(),
+        tiny.run("value", network=network, samples=128),
+    )
     batch = tiny.batch(tiny.features(), [(EOS,)])
-    objective = ValuePretraining(critic, policy, exact.reward, tiny.run(samples=128), 2)
+    objective = ValuePretraining(critic, policy, exact.reward, run, 2)
     optimizer = torch.optim.Adam(critic.parameters())
     for step in range(400):
         optimizer.param_groups[0]["lr"] = 0.01 * (1 - step / 400)
@@ -168,7 +174,9 @@ def test_label_smoothing_is_pytorchs_over_the_tokens_that_a_reference_may_hold()
     hidden = policy.teach(policy.encode(photos), batch.photo, batch.tokens, Choice.GREEDY).hidden
     logits, target = policy.output(hidden)[:, EOS:], torch.tensor([4, UNK, EOS, 7, EOS]) - EOS
     expected = torch.nn.CrossEntropyLoss(reduction="sum", label_smoothing=0.2)(logits, target) / 2
-    loss = cross_entropy(policy, tiny.run(label_smoothing=0.2), batch, tiny.progress()).value
+    loss = cross_entropy(
+        policy, tiny.run("cross_entropy", label_smoothing=0.2), batch, tiny.progress()
+    ).value
     tiny.assert_equal(loss, expected)
     tiny.assert_equal(*(tiny.gradient(x, list(policy.parameters())) for x in (loss, expected)))
 

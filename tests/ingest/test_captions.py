@@ -3,9 +3,9 @@ import re
 
 import pytest
 
+from rlcap.errors import UserError
 from rlcap.ingest.captions import read_captions
 from rlcap.ingest.captions.entries import Photo
-from rlcap.errors import UserError
 
 AWKWARD = 'Runner #7, "Zoë", waves\u2028and\x0cgrins 🙂'
 

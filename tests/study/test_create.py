@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from rlcap.cli import main
-from rlcap.study.presets import OUTPUTS
 from rlcap.study.create import PARTS
+from rlcap.study.presets import OUTPUTS
 from support.study import PROJECT
 
 
@@ -41,6 +41,22 @@ def test_without_a_git_identity_the_study_is_made_and_the_commit_left(tmp_path, 
     main(["init", "study"])
     assert "will need a first commit" in capsys.readouterr().err
     assert (tmp_path / "study/params.yaml").read_bytes() == (PROJECT / "params.yaml").read_bytes()
+
+
+def test_settings_need_no_preset_before_them(tmp_path):
+    main(["init", "study", "runs.sl.lr=0.5", "--preset", "flickr8k", "eval.split=val"])
+    main(["init", "other", "runs.sl.lr=0.5"])
+    for name, data, split in (("study", "flickr8k", "val"), ("other", "demo", "test")):
+        values = yaml.safe_load((tmp_path / name / "params.yaml").read_text(encoding="utf-8"))
+        assert (values["runs"]["sl"]["lr"], values["data"]["name"]) == (0.5, data)
+        assert values["eval"]["split"] == split
+
+
+def test_the_version_is_the_projects(capsys):
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"rlcap {project['version']}\n"
 
 
 def test_a_failure_leaves_nothing_and_takes_nothing(tmp_path):

@@ -7,9 +7,9 @@ from random import Random
 
 import pytest
 
-from rlcap.config import Archive
-from rlcap.ingest.download.archives import ATTEMPTS, CHUNK, download, unpack
 from rlcap.errors import UserError
+from rlcap.ingest.download.archives import ATTEMPTS, CHUNK, download, unpack
+from rlcap.settings.data import Archive
 from support.server import serve
 
 BODY = Random(0).randbytes(8 * CHUNK + 5)

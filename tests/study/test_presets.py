@@ -1,21 +1,30 @@
+import runpy
 import shutil
+from collections import Counter
 from dataclasses import replace
 
 import pytest
 import yaml
 
 from rlcap.cli import main, parser
-from rlcap.config import Choices, Data, Encoder, Holdout, Report, Run, Variant
 from rlcap.errors import UserError
+from rlcap.settings.data import Data, Holdout
+from rlcap.settings.decoders import Choices
+from rlcap.settings.encoders import AnyEncoder
 from rlcap.settings.params import Params
-from rlcap.settings.rules import live_entries
+from rlcap.settings.report import Report, live_entries
+from rlcap.settings.rules import check_study
+from rlcap.settings.runs import AnyRun
+from rlcap.settings.variants import Variant
+from rlcap.study.changes import leaves
+from rlcap.study.recipes import PLAN, Preset
 from support.study import PROJECT
 
 
 @pytest.fixture
 def params(tmp_path, monkeypatch):
     shutil.copytree(PROJECT / "presets", tmp_path / "presets")
-    shutil.copy(PROJECT / "presets/demo.yaml", tmp_path / "params.yaml")
+    shutil.copy(PROJECT / "params.yaml", tmp_path / "params.yaml")
     monkeypatch.chdir(tmp_path)
     return tmp_path / "params.yaml"
 
@@ -30,20 +39,25 @@ def edit(path, old, new):
     path.write_text(text.replace(old, new, 1), encoding="utf-8")
 
 
-def test_presets_switch_back_and_forth_and_every_key_keeps_its_comment(params):
+def test_presets_switch_back_and_forth_and_explain_each_key_once(params):
     demo, seen = values(params), {}
     for name in ("coco", "custom", "flickr8k", "demo", "custom", "flickr8k", "coco", "demo"):
         main(["preset", name])
         assert values(params)["data"]["name"] == name
         assert seen.setdefault(name, values(params)) == values(params)
         lines = params.read_text(encoding="utf-8").splitlines()
-        assert not [line for line in lines if ":" in line and "#" not in line and "md5" not in line]
+        assert len(lines) <= 350
+        comments = Counter(line.partition("  # ")[2] for line in lines if "#" in line)
+        assert set(comments.values()) == {1}
+        explained = {line.split(":")[0].strip() for line in lines if "#" in line}
+        keys = {key for run in values(params)["runs"].values() for key in run}
+        assert keys - explained <= {"seed"}
     assert values(params) == demo
 
 
 def test_the_coco_preset_holds_the_papers_settings(params):
     main(["preset", "coco", "eval.metrics=[cider]"])
-    runs = Params().get("runs", dict[str, Run])
+    runs = Params().get("runs", dict[str, AnyRun])
     s1, s2, s3 = (runs[f"ca_s{stage}"] for stage in (1, 2, 3))
     assert (s1.network.hidden_size, s1.network.word_size, s1.epochs) == (1000, 1000, 20)
     assert (s1.lr, s1.lr_decay, s1.decay_every) == (5e-4, 0.8, 3)
@@ -62,7 +76,7 @@ def test_the_coco_presets_encoder_has_not_seen_coco_and_the_others_are_a_setting
         main(
             ["preset", "coco", "eval.metrics=[cider]", *(f"features.regions.{c}" for c in changes)]
         )
-        return Params().get("features.regions", Encoder)
+        return Params().get("features.regions", AnyEncoder)
 
     assert (regions().kind, regions().model) == ("grid", "timm/resnet101.a1_in1k")
     assert regions("kind=regions", "model=fasterrcnn_resnet50_fpn").regions == 36
@@ -130,7 +144,7 @@ def test_a_local_root_becomes_absolute(params, folder):
 
 def test_a_number_in_scientific_notation_is_a_number(params):
     main(["preset", "demo", "runs.sl.lr=5e-4"])
-    assert Params().get("runs.sl", Run).lr == 0.0005
+    assert Params().get("runs.sl", AnyRun).lr == 0.0005
 
 
 @pytest.mark.parametrize(
@@ -209,7 +223,7 @@ def test_a_step_may_replace_auto(params):
 @pytest.mark.parametrize("preset", ["demo", "flickr8k", "coco"])
 def test_baselines_controls_and_members_get_the_same_budget(params, preset):
     main(["preset", preset, "eval.metrics=[cider]"])
-    runs = Params().get("runs", dict[str, Run])
+    runs = Params().get("runs", dict[str, AnyRun])
     for name in ("att2all", "updown", "soft_ada"):
         assert runs[name].epochs == runs["ca_s2"].epochs + runs["ca_s3"].epochs
         first = replace(runs["ca_s1"], network=None, gate_weight=1)
@@ -223,21 +237,19 @@ def test_baselines_controls_and_members_get_the_same_budget(params, preset):
         assert replace(member, parent="", seed=0) == replace(runs[name], parent="")
     for name in ("hid", "hid_im"):
         assert replace(runs[f"{name}_vn"], critic="") == replace(runs["ren_full"], critic="")
-        assert replace(runs[f"{name}_value"], network=None) == replace(runs["value"], network=None)
+        assert replace(runs[f"{name}_value"], network=runs["value"].network) == runs["value"]
 
 
 @pytest.mark.parametrize("preset", ["demo", "flickr8k", "coco", "custom"])
 def test_each_model_keeps_the_decoder_of_the_variant_of_its_name(params, preset):
     main(["preset", preset, "eval.metrics=[cider]"])
     runs, variants = (
-        Params().get("runs", dict[str, Run]),
+        Params().get("runs", dict[str, AnyRun]),
         Params().get("variants", dict[str, Variant]),
     )
     assert runs.keys() & variants
     for name in runs.keys() & variants:
-        assert variants[name].decoder == (
-            runs[name].decoder or Choices(**vars(runs[name].validation))
-        )
+        assert variants[name].decoder == (runs[name].decoder or Choices(runs[name].validation, {}))
 
 
 def test_the_custom_preset_finds_captions_in_the_root_and_is_what_check_assumes(params):
@@ -270,10 +282,10 @@ def test_a_removed_run_takes_what_builds_on_it_along(params):
     del removed["runs"]["ca_s2"]
     params.write_text(yaml.safe_dump(removed), encoding="utf-8")
     with pytest.raises(UserError, match=r"no models/ca_s2.*\n.*runs.ca_s3, .*variants.ca_s2"):
-        Params()
+        check_study(values(params), params)
     (params.parent / "models/ca_s2").mkdir(parents=True)
     runs, variants = live_entries(
-        Params().get("runs", dict[str, Run]), Params().get("variants", dict[str, Variant])
+        Params().get("runs", dict[str, AnyRun]), Params().get("variants", dict[str, Variant])
     )
     assert removed["runs"].keys() - runs == {"ca_s3", "ca_s2_long"}
     assert removed["variants"].keys() - variants == {"ca_s2", "ca_s3", "ca_s2_long", "ca_ensemble"}
@@ -282,11 +294,21 @@ def test_a_removed_run_takes_what_builds_on_it_along(params):
 def test_a_name_that_a_shell_would_read_is_refused(params):
     edit(params, "  sl_embed:", "  a;b:")
     with pytest.raises(UserError, match=r"variants\.a;b: use only letters"):
-        Params()
+        check_study(values(params), params)
 
 
 def test_meteor_without_java_stops_every_stage(params, monkeypatch):
     main(["preset", "demo", "eval.metrics=[meteor]"])
     monkeypatch.setenv("PATH", "")
-    with pytest.raises(UserError, match="Java"):
-        Params()
+    with pytest.raises(SystemExit, match="Java"):
+        runpy.run_path(PROJECT / "lib/rlcap/study/preflight.py", run_name="__main__")
+
+
+def test_a_preset_inherits_no_tuning(params):
+    """Whatever the demo's file says, the others stay as they are, and the shared plan has none."""
+    presets, others = params.parent / "presets", ("flickr8k", "coco", "custom")
+    before = [Preset(name, presets).values for name in others]
+    (presets / "demo.yaml").unlink()
+    assert [Preset(name, presets).values for name in others] == before
+    shared = {key.rpartition(".")[2] for key in leaves(values(presets / PLAN)["recipes"])}
+    assert "objective" in shared and not shared & {"epochs", "batch_size", "lr", "dropout"}

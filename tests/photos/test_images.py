@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rlcap.photos.images import find_images, load_image
 from rlcap.errors import UserError
+from rlcap.photos.finding import find_images
+from rlcap.photos.images import load_image
 
 
 def noise():

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from rlcap.config import Archive, Data, Scenes
-from rlcap.ingest.download.raw import RESERVED
-from rlcap.ingest.download.sources import dvc_could_miss_a_change, fetch_dataset
 from rlcap.errors import UserError
 from rlcap.files import file_digest, read_json, write_json, write_text
+from rlcap.ingest.download.raw import RESERVED
+from rlcap.ingest.download.sources import dvc_could_miss_a_change, fetch_dataset
+from rlcap.settings.data import Archive, Data, Scenes
 from support.server import serve
 from support.study import PROJECT
 

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from rlcap.config import Columns
-from rlcap.ingest.captions import read_captions
 from rlcap.errors import UserError
+from rlcap.ingest.captions import read_captions
+from rlcap.settings.data import Columns
 from support.forms import FILES, FORMS, LINE_BASED, write
 
 DATASET = {

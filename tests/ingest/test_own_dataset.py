@@ -12,14 +12,15 @@ import pytest
 from PIL import Image
 
 from rlcap.cli import main
-from rlcap.config import Corpus, Data, Holdout
-from rlcap.ingest.captions.matching import Files
-from rlcap.ingest.prepare.outputs import prepare_dataset
-from rlcap.data.prepared import Prepared, read_photo_files
-from rlcap.ingest.download.sources import fetch_dataset
-from rlcap.ingest.prepare.splits import complete_splits
+from rlcap.data.prepared import Prepared
 from rlcap.errors import UserError
 from rlcap.files import read_json, write_json, write_text
+from rlcap.ingest.captions.matching import Files
+from rlcap.ingest.download.sources import fetch_dataset
+from rlcap.ingest.prepare.outputs import prepare_dataset
+from rlcap.ingest.prepare.splits import complete_splits
+from rlcap.photos.listing import read_photo_files
+from rlcap.settings.data import Corpus, Data, Holdout
 from support.forms import FORMS, write
 
 DATASET = {f"été {n:02}.png": [f"A kite, number {n}", "A café"][: 1 + n % 2] for n in range(30)}

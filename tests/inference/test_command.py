@@ -8,10 +8,10 @@ import pytest
 from PIL import Image
 
 import rlcap
-from rlcap.inference import command
-from rlcap.inference.engine import Engine
 from rlcap.cli import main
 from rlcap.files import read_json, write_json
+from rlcap.inference import command
+from rlcap.inference.engine import Engine
 
 
 @pytest.fixture

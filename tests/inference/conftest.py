@@ -5,11 +5,13 @@ import torch
 from PIL import Image
 from torch import nn
 
-from rlcap.config import Decoder, Encoder, Network
-from rlcap.text.vocabulary import EOS, Vocabulary
 from rlcap.encoders.load import load_encoder
-from rlcap.ngrams.frequencies import Frequencies
 from rlcap.models.model import FREQUENCIES, Model, new_network
+from rlcap.ngrams.frequencies import Frequencies
+from rlcap.settings.decoders import ConsensusDecoder
+from rlcap.settings.encoders import GridFeatures
+from rlcap.text.vocabulary import EOS, Vocabulary
+from support import tiny
 from support.study import PARAMS
 
 WORDS = ("kite", "café", "$5", "$x^", "boat", "fog", "=1+1", "sun")
@@ -30,7 +32,7 @@ NETWORKS = {
 def models(tmp_path_factory):
     """A folder of untrained models on a real encoder, whose captions differ between photos."""
     folder = tmp_path_factory.mktemp("modèles")
-    settings = Encoder(**PARAMS["features"]["grid"] | {"image_size": 64})
+    settings = GridFeatures(**PARAMS["features"]["grid"] | {"image_size": 64})
     encoder = load_encoder(settings, torch.device("cpu"))
     identity, features = encoder.identity, encoder(pictures()).to(torch.device("cpu"))
     Frequencies.of([[[4, 5, 6]], [[4, 5]], [[7]], [[8, 7]]]).save(folder / "best" / FREQUENCIES)
@@ -38,7 +40,9 @@ def models(tmp_path_factory):
         torch.manual_seed(seed)
         networks = nn.ModuleDict()
         for role, architecture in roles.items():
-            network = Network(architecture, 16, 8, 8, (8,), feature_scale=0.3)
+            network = tiny.settings(
+                architecture, 16, 8, attention_size=8, mlp_sizes=(8,), feature_scale=0.3
+            )
             networks[role] = new_network(network, 512, len(WORDS) + 4)
             networks[role].centre_on([features])
         for parameter in networks.parameters():
@@ -46,9 +50,9 @@ def models(tmp_path_factory):
         if "policy" in networks:
             networks["policy"].output.bias.data[EOS] = -1
         vocabulary = Vocabulary(WORDS[::-1] if name == "foreign" else WORDS)
-        decoder = Decoder("lookahead" if len(roles) > 1 else "beam", 3)
+        decoder = tiny.decoder("lookahead" if len(roles) > 1 else "beam", 3)
         if name == "best":
-            decoder = Decoder("consensus", 20, temperature=3.0)
+            decoder = ConsensusDecoder(beam=20, temperature=3.0)
         Model(folder / name, networks, vocabulary, identity, 5, decoder).save()
     return folder
 

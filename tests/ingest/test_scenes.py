@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rlcap.config import Scenes
 from rlcap.ingest.captions import read_captions
-from rlcap.ingest.download.scenes import CAPTION_FILE, COLOURS, SIZE, arrange, generate_scenes, named_pairs
+from rlcap.ingest.download.scenes import COLOURS, SIZE, arrange, generate_scenes, named_pairs
+from rlcap.ingest.layouts import DEMO_CAPTIONS
+from rlcap.settings.data import Scenes
 
 # The share of its bounding box that each shape fills.
 FILL = {"square": 1.0, "circle": np.pi / 4, "triangle": 0.5, "star": 0.41}
@@ -20,7 +21,7 @@ def generate(folder, scenes):
     generate_scenes(scenes, folder)
     return {
         photo: np.asarray(Image.open(folder / photo.file))
-        for photo in read_captions(folder / CAPTION_FILE)
+        for photo in read_captions(folder / DEMO_CAPTIONS)
     }
 
 

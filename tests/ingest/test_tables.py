@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from rlcap.config import Columns
-from rlcap.ingest.captions import read_captions
 from rlcap.errors import UserError
+from rlcap.ingest.captions import read_captions
+from rlcap.settings.data import Columns
 
 PLAIN = {"a.jpg": ["A kite, red", "None"], "b.jpg": ["Two boats"]}
 

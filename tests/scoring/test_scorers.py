@@ -11,8 +11,8 @@ import pytest
 from pycocoevalcap.meteor.meteor import Meteor
 
 from rlcap.errors import UserError
-from rlcap.scoring.java import CORENLP_JARS, require_java
 from rlcap.scoring import java_scorers
+from rlcap.scoring.java import CORENLP_JARS, require_java
 from rlcap.scoring.scorers import score
 
 needs_java = pytest.mark.skipif(shutil.which("java") is None, reason="needs Java")

@@ -3,14 +3,15 @@ from pathlib import Path
 
 import pytest
 
-from rlcap.config import Corpus, Data, Scenes
-from rlcap.ingest.layouts import dataset_label
-from rlcap.ingest.prepare.outputs import prepare_dataset
-from rlcap.data.prepared import Example, Prepared, PreparedCorpus, read_photo_files
-from rlcap.ingest.download.sources import fetch_dataset
-from rlcap.text.vocabulary import Vocabulary
+from rlcap.data.prepared import Example, Prepared, PreparedCorpus
 from rlcap.errors import UserError
+from rlcap.evaluation.label import dataset_label
 from rlcap.files import file_digest, read_json, write_json, write_text
+from rlcap.ingest.download.sources import fetch_dataset
+from rlcap.ingest.prepare.outputs import prepare_dataset
+from rlcap.photos.listing import read_photo_files
+from rlcap.settings.data import Corpus, Data, Scenes
+from rlcap.text.vocabulary import Vocabulary
 
 CORPORA = {"ren": Corpus(("train",), 1, 9), "huang": Corpus(("train", "restval"), 2, 7)}
 COCO = [

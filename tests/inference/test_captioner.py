@@ -9,12 +9,12 @@ import torch
 from PIL import Image
 
 import rlcap
-from rlcap.config import Decoder
-from rlcap.text.vocabulary import EOS
 from rlcap.decoding.search import Search
 from rlcap.encoders.load import restore_encoder
-from rlcap.ngrams.frequencies import Frequencies
 from rlcap.models.model import load_model
+from rlcap.ngrams.frequencies import Frequencies
+from rlcap.settings.decoders import BeamDecoder, ConsensusDecoder, NucleusDecoder
+from rlcap.text.vocabulary import EOS
 from support.study import PROJECT
 
 CPU = torch.device("cpu")
@@ -123,14 +123,14 @@ def test_parts_that_do_not_fit_are_refused(models, names, options, message):
 @pytest.mark.parametrize(
     ("name", "options", "meant"),
     [
-        ("best", {}, Decoder("consensus", 20, temperature=3.0)),
-        ("best", {"method": "beam", "length_penalty": 1}, Decoder("beam", 3, length_penalty=1)),
+        ("best", {}, ConsensusDecoder(beam=20, temperature=3.0)),
+        ("best", {"method": "beam", "length_penalty": 1}, BeamDecoder(beam=3, length_penalty=1)),
         (
             "best",
             {"method": "nucleus", "seed": 4},
-            Decoder("nucleus", 1, temperature=3, seed=4),
+            NucleusDecoder(beam=1, temperature=3, seed=4),
         ),
-        ("lstm", {"method": "nucleus", "top_p": 0.9}, Decoder("nucleus", 1, top_p=0.9)),
+        ("lstm", {"method": "nucleus", "top_p": 0.9}, NucleusDecoder(beam=1, top_p=0.9)),
     ],
 )
 def test_another_method_keeps_only_the_settings_that_mean_the_same(

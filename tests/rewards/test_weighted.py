@@ -6,12 +6,14 @@ import torch
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 
-from rlcap.config import Decoder, Network, RewardWeights
-from rlcap.text.vocabulary import EOS, UNK
 from rlcap.decoding.search import Search
 from rlcap.models.model import new_network
-from rlcap.rewards.weighted import make_reward
-from rlcap.training.validation import caption_quality
+from rlcap.rewards.weighted import weighted_reward
+from rlcap.settings.decoders import BeamDecoder
+from rlcap.settings.networks import Network
+from rlcap.settings.runs import RewardWeights
+from rlcap.text.vocabulary import EOS, UNK
+from rlcap.training.validation import captioning
 from support import synthetic, tiny
 
 
@@ -39,7 +41,8 @@ def test_the_reward_is_the_weighted_sum_counts_eos_and_gives_nothing_for_unk(dat
         np.array(official(data, texts, " eos", Bleu)[3])[index[photo]],
         embedding.similarity(batch.features, photo, tokens).detach().numpy(),
     ]
-    reward = make_reward(RewardWeights(*weights), data, embedding)(batch, tokens, photo)
+    named = tiny.run(reward=RewardWeights(*weights)).reward_terms
+    reward = weighted_reward(named, data, embedding)(batch, tokens, photo)
     assert np.abs(terms).max(axis=1).min() > 0.01
     assert reward.tolist() == pytest.approx(np.array(weights) @ terms, abs=1e-5)
 
@@ -48,9 +51,10 @@ def test_validation_scores_as_evaluation_does(data):
     torch.manual_seed(1)
     policy = new_network(Network("lstm", 8, 8), 6, len(data.vocabulary)).eval()
     policy.output.weight.data *= 20
-    captions = map(data.vocabulary.decode, Search(Decoder(), 6, policy).over(data).tolist())
+    tokens = Search(BeamDecoder(), 6, policy).over(data)
+    captions = list(map(data.vocabulary.decode, tokens.tolist()))
     expected = official(data, captions).mean()
     assert expected > 0
-    assert caption_quality(data, Decoder(), data)({"policy": policy})["cider"] == pytest.approx(
-        expected
-    )
+    scores, shown = captioning(BeamDecoder(), data, data)(torch.nn.ModuleDict({"policy": policy}))
+    assert scores["cider"] == pytest.approx(expected)
+    assert shown == {str(photo): captions[photo] for photo in range(4)}
