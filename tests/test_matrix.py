@@ -15,7 +15,7 @@ from rlcap.data.prepared import Prepared, corpus_file
 from rlcap.data.store import FeatureStore, write_store
 from rlcap.errors import UserError
 from rlcap.evaluation.captions import VariantCaptions
-from rlcap.files import read_json, write_json
+from rlcap.files import write_json
 from rlcap.models.model import load_model
 from rlcap.rewards.weighted import weighted_reward
 from rlcap.settings.base import NONE
@@ -26,6 +26,7 @@ from rlcap.text.vocabulary import Vocabulary
 from rlcap.training import loop
 from rlcap.training.rollout import rollout
 from rlcap.training.seeds import train_run
+from rlcap.training.value import visited_states
 from support.study import PARAMS
 
 REWARDS = {name: {name: 1} for name in ("cider", "bleu", "embedding")}
@@ -65,7 +66,7 @@ def matrix(policy):
     for name, reward in REWARDS.items():
         value = f"models/value_{name}"
         runs[f"value_{name}"] = run(
-            "value", "value", reward, epochs=8, lr=0.02, samples=20, **parent
+            "value", "value", reward, epochs=15, lr=0.01, samples=40, **parent
         )
         runs[f"ac_{name}"] = run("actor_critic", None, reward, critic=value, **parent)
         critics[f"ac_{name}"] = f"models/ac_{name}"
@@ -111,14 +112,14 @@ def network(folder, role):
 
 
 @torch.no_grad()
-def mean_reward(folder, terms, data):
-    """Of the policy's samples."""
+def sample(folder, terms, data):
+    """Many captions of each photo by the policy, and their rewards."""
     policy, batch = network(folder, "policy"), data.batch(torch.arange(len(data)))
     photo = torch.arange(len(data)).repeat(250)
     torch.manual_seed(0)
     tokens = rollout(policy, policy.encode(batch.features), photo, LENGTH).tokens
     reward = weighted_reward(terms, data, network("models/embedding", "embedding"))
-    return reward(batch, tokens, photo).mean().item()
+    return (batch.features, photo, tokens), reward(batch, tokens, photo)
 
 
 @pytest.mark.parametrize(
@@ -129,12 +130,18 @@ def test_each_run_earns_more_of_its_reward_and_each_decoder_finds_the_caption(da
     study, prepared = check_study(matrix(policy), Path("params.yaml")), Path("prepared")
     for name, entry in study.runs.items():
         train_run(name, entry, [0], "float32", prepared, data.store.path)
-        if terms := entry.reward_terms:
-            before = mean_reward("models/xe", terms, data)
-            if entry.objective == "value":
-                assert read_json(Path(f"reports/training/{name}.json"))["val_r_squared"] > 0, name
-            else:
-                assert mean_reward(f"models/{name}", terms, data) > before, name
+        if not entry.reward_terms:
+            continue
+        captions, before = sample("models/xe", entry.reward_terms, data)
+        if entry.objective == "value":
+            states = visited_states(captions[-1])
+            values = network(f"models/{name}", "critic").values(*captions, states)
+            last = values.gather(1, states.sum(dim=1, keepdim=True) - 1).flatten()
+            assert torch.stack([last, before]).corrcoef()[0, 1] > 0.5, name
+        else:
+            assert sample(f"models/{name}", entry.reward_terms, data)[1].mean() > before.mean(), (
+                name
+            )
 
     right = [example.captions[0] for example in data.examples]
     for name, entry in study.variants.items():

@@ -21,7 +21,7 @@ def test_edits_to_the_pipeline_change_nothing_else_and_can_be_taken_back(tmp_pat
         watch_files({"one": files[:2]}, tmp_path)
         watch_files({"two": files[1:]}, tmp_path)
     expected["stages"]["download"]["always_changed"] = True
-    expected["stages"]["features"]["do"]["deps"][:0] = map(str, files)
+    expected["stages"]["features"]["do"]["deps"][:0] = map(str, files[1:])
     assert yaml.safe_load(pipeline.read_text()) == expected
 
     always_list_files(False, tmp_path)

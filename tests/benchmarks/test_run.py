@@ -10,9 +10,7 @@ import torch
 import contests
 import projection
 import workload
-from rlcap.settings.params import Params
-from rlcap.settings.runs import Run
-from rlcap.study.presets import apply_preset
+from rlcap.study.create import create_study
 from rlcap.training.rollout import rollout
 from support import tiny
 from support.study import PROJECT
@@ -34,11 +32,8 @@ def test_the_quick_run_gives_four_speed_ups_and_needs_no_dvc():
 
 
 def test_the_projection_is_of_the_coco_preset(tmp_path):
-    apply_preset("coco", ["eval.metrics=[cider]"], tmp_path / "params.yaml", PROJECT / "presets")
-    for name in projection.STAGES:
-        assert projection.coco_run(name) == Params(tmp_path / "params.yaml").get(
-            f"runs.{name}", Run
-        )
+    runs = create_study(tmp_path, "coco", []).runs
+    assert all(projection.coco_run(name) == runs[name] for name in projection.STAGES)
 
 
 @pytest.mark.parametrize("architecture", ["lstm", "updown", "cascaded"])

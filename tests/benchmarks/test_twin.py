@@ -71,7 +71,7 @@ def pair(tmp_path, device, precision):
 @pytest.mark.parametrize(("device", "precision"), ALL)
 def test_cross_entropy(pair):
     both = pair()
-    loss = cross_entropy(both.policy, RUN, both.batch, tiny.progress())
+    loss = cross_entropy(both.policy, tiny.run("cross_entropy"), both.batch, tiny.progress())
     both.assert_same_loss_and_gradients(loss.value, both.trainer.cross_entropy(both.batch))
 
 

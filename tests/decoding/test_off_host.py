@@ -16,7 +16,7 @@ METRICS = (CiderD, SentenceBleu)
 
 
 def leave_the_host(monkeypatch):
-    for module in ("decoding.rollout", "models.policy", "models.transformer", "metrics.ngrams"):
+    for module in ("training.rollout", "models.policy", "models.transformer", "ngrams.counting"):
         monkeypatch.setattr(f"rlcap.{module}.is_host", lambda device: False)
 
 

@@ -112,9 +112,9 @@ def test_consensus_is_pycocoevalcaps_cider_against_the_other_samples(temperature
     settings = ConsensusDecoder(beam=len(TRAINING), temperature=temperature, voters=voters)
     search = Search(settings, STEPS, policy, frequencies=Frequencies.of(TRAINING))
     beams = search.ranked(photos)
-    juries = plain_samples(policy, photos, ConsensusDecoder(beam=voters, seed=1))
+    juries = plain_samples(policy, photos, ConsensusDecoder(beam=voters or 1, seed=1))
     for index, samples in enumerate(plain_samples(policy, photos, settings)):
-        expected = official_agreement(samples, next(juries))
+        expected = official_agreement(samples, next(juries) if voters else [])
         assert found(beams, index) == pytest.approx(expected, abs=1e-8)
         ended = [score for words, score in expected.items() if words[-1] == EOS]
         winner = expected[tiny.unpadded(beams.tokens[index, 0])]

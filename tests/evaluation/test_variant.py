@@ -135,7 +135,7 @@ def test_scores_from_training_spare_their_decoding_but_only_on_the_same_photos(s
         known = KnownScores(setting.folder / "absent.json", val)
         known.scores[LookaheadDecoder(beam=4, policy_weight=0.3)] = 9.0
         known.save(setting.folder / "model" / TUNING)
-        model.save()
+        dataclasses.replace(model, frequencies=None).save()
         trials = setting.evaluate()[1]["seeds"][0]["trials"]["policy_weight"]
         assert trials[WEIGHTS.index(0.3)]["val_cider"] == pytest.approx(expected, abs=1e-5)
 

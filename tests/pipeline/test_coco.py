@@ -9,10 +9,14 @@ import pytest
 import timm
 import torch
 import torchvision
+from pycocoevalcap.meteor.meteor import Meteor
+from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 from safetensors.torch import save_file
 
 from support.server import serve
 from support.study import PARAMS, Study, tiny_runs
+
+pytestmark = pytest.mark.slow
 
 DETECTOR = "fasterrcnn_mobilenet_v3_large_320_fpn"
 KEPT = ("sl", "ca_s1")  # one for each paper's features and corpus; test_dvc runs the other entries
@@ -31,6 +35,13 @@ def random_weights(folder, name, **options):
     path = folder / f"{name}.safetensors"
     save_file(torchvision.models.get_model(name, weights=None, **options).state_dict(), path)
     return path
+
+
+def official_meteor(results, images):
+    references = {i["cocoid"]: [{"caption": s["raw"]} for s in i["sentences"]] for i in images}
+    candidates = {entry["image_id"]: [entry] for entry in results}
+    texts = ({photo: references[photo] for photo in candidates}, candidates)
+    return Meteor().compute_score(*map(PTBTokenizer().tokenize, texts))[0]
 
 
 @pytest.mark.skipif(not shutil.which("java"), reason="the preset lists METEOR, which needs Java")
@@ -53,6 +64,8 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
             "headline=ca_s1",
             *tiny_runs(),
             *(f"runs.{name}.batch_size=40" for name in PARAMS["runs"]),
+            # Enough for captions of real words, or any METEOR would be 0.
+            *(f"runs.sl.{key}" for key in ("epochs=12", "lr=0.03")),
         )
         study.repro("download")
     study.keep(KEPT, KEPT)
@@ -60,19 +73,21 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
         del values["features"]["siglip"]
     # METEOR takes long to start, so one variant stands for both.
     study.repro("evaluate@sl")
-    assert 0 <= study.json("reports/metrics/sl.json")["meteor"] < 1
+    images = json.loads((sample / "dataset_coco.json").read_text(encoding="utf-8"))["images"]
+    official = official_meteor(study.json("reports/captions/sl.json"), images)
+    assert study.json("reports/metrics/sl.json")["meteor"] == pytest.approx(official, abs=1e-6)
+    assert official > 0.02
     with study.params() as values:
         values["eval"]["metrics"].remove("meteor")
     study.repro()
 
-    images = json.loads((sample / "dataset_coco.json").read_text(encoding="utf-8"))["images"]
     test_ids = {image["cocoid"] for image in images if image["split"] == "test"}
     table = (study.folder / "reports/tables/results.md").read_text(encoding="utf-8")
     for name in KEPT:
         assert {e["image_id"] for e in study.json(f"reports/captions/{name}.json")} == test_ids
         assert f"| {name} " in table
     # 60 train photos for Ren et al., and 340 of restval on top of them for Huang et al.
-    for name, steps in (("sl", "2"), ("ca_s1", "10")):
+    for name, steps in (("sl", "24"), ("ca_s1", "10")):
         last = (study.folder / f"reports/curves/{name}.csv").read_text().splitlines()[-1]
         assert last.split(",")[1] == steps
     assert study.json("models/sl/model.json")["feature_size"] == 4096

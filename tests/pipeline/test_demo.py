@@ -1,5 +1,6 @@
 """The demo's cascaded agents, at the preset's own size: they really look at the scenes."""
 
+import pytest
 import torch
 
 from rlcap.data.prepared import Prepared
@@ -8,6 +9,8 @@ from rlcap.decoding.search import Search
 from rlcap.ingest.download.scenes import named_pairs
 from rlcap.models.model import load_model
 from support.study import Study
+
+pytestmark = pytest.mark.slow
 
 
 def test_ca_s3_names_the_objects_in_held_out_scenes(tmp_path):

@@ -11,7 +11,8 @@ import yaml
 from rlcap import Captioner
 from support.study import PARAMS, PROJECT, TINY_DEMO, Study
 
-pytestmark = pytest.mark.xdist_group("dvc")  # one worker, so that the study is built once
+# One worker, so that the study is built once.
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("dvc")]
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +30,7 @@ def study(finished):
     yield finished
     if finished.run("git", "status", "--porcelain").stdout:
         finished.run("git", "reset", "--hard")
+        finished.run("git", "clean", "--force")
         finished.run("dvc", "checkout", "--force")
 
 
@@ -39,6 +41,10 @@ def audits(study):
 
 def locked_stages(study):
     return yaml.safe_load((study.folder / "dvc.lock").read_text(encoding="utf-8"))["stages"]
+
+
+def stale(study):
+    return set(json.loads(study.run("dvc", "status", "--json").stdout))
 
 
 def undeclared(audit, stage):
@@ -58,32 +64,39 @@ def undeclared(audit, stage):
     return found | (set(audit["params"]) - set(stage["params"]["params.yaml"]))
 
 
-def test_no_stage_reads_an_undeclared_file_or_parameter(study):
+def unused(audit, stage):
+    """The data that a stage declares and never opens. test_dependencies.py sees to its code."""
+    folder = Path(audit["folder"])
+    read = [folder / name for name in audit["files"]]
+    # `none` fills the unused slots, and `stages/watched` is for DVC to see.
+    paths = {
+        dep["path"] for dep in stage["deps"] if not re.match("lib/|stages/|none$", dep["path"])
+    }
+    return {path for path in paths if not any(file.is_relative_to(folder / path) for file in read)}
+
+
+def test_each_stage_reads_just_the_files_and_parameters_that_it_declares(study):
     by_command = {audit["command"]: audit for audit in reversed(audits(study))}
     for name, stage in locked_stages(study).items():
         audit = by_command[stage["cmd"]]
-        assert not undeclared(audit, stage), name
+        assert not undeclared(audit, stage) and not unused(audit, stage), name
         assert set(audit["params"]) == set(stage["params"]["params.yaml"]), name
         assert audit["files"].count("params.yaml") == 1, f"{name} bypasses Params"
         assert all(module.startswith(audit["folder"]) for module in audit["modules"]), name
 
 
-def test_the_audit_sees_each_dependency_that_is_left_out(study):
+def test_the_audit_sees_each_dependency_that_is_left_out_or_needless(study):
     stage = locked_stages(study)["train@ren_full"]
     audit = next(audit for audit in audits(study) if audit["command"] == stage["cmd"])
     for left_out in [dep for dep in stage["deps"] if dep["path"] != "none"]:
         deps = [dep for dep in stage["deps"] if dep is not left_out]
         assert undeclared(audit, stage | {"deps": deps}), left_out["path"]
+    assert unused(audit, {"deps": [*stage["deps"], {"path": "data/raw"}]}) == {"data/raw"}
     assert undeclared(audit, stage | {"params": {"params.yaml": {}}}) == {
         "runs.ren_full",
         "seeds",
         "precision",
     }
-
-
-def test_training_imports_neither_dvc_nor_pycocoevalcap(study):
-    training = [audit for audit in audits(study) if "train.py" in audit["command"]]
-    assert training and not any({"dvc", "pycocoevalcap"} & set(a["libraries"]) for a in training)
 
 
 def test_every_variant_is_scored_and_tabled(study):
@@ -118,6 +131,39 @@ def test_a_change_to_the_reports_code_reruns_the_report_alone(study):
         file.write("h1 { color: teal; }")
     assert study.repro() == ["report"]
     assert "color: teal" in (study.folder / "reports/index.html").read_text(encoding="utf-8")
+
+
+def test_a_comment_in_the_csv_reader_retrains_nothing(study):
+    study.edit("lib/rlcap/ingest/captions/tables.py", "import csv\n", "import csv  # mine\n")
+    assert study.repro() == ["download", "prepare"]
+
+
+def test_an_edit_to_the_meteor_wrapper_reruns_only_evaluation(study):
+    study.edit("lib/rlcap/scoring/java_scorers.py", "\n\nimport", "\n\n# Mine.\nimport")
+    assert stale(study) == {f"evaluate@{name}" for name in PARAMS["variants"]}
+    assert study.repro("evaluate@ca_s3") == ["evaluate@ca_s3"]
+
+
+def test_a_new_objective_with_its_own_settings_encodes_nothing(study):
+    settings = """@dataclass(frozen=True, kw_only=True)
+class MyRun(CrossEntropyRun):
+    objective: str = "mine"
+    mine: Weight = 0.5
+
+
+_TYPES = (MyRun, """
+    study.edit("lib/rlcap/settings/runs.py", "_TYPES = (", settings)
+    (study.folder / "lib/rlcap/training/mine.py").write_text("# My objective.\n")
+    study.run("rlcap", "add", "mine", "--recipe", "lstm", "objective=mine", "mine=2", "epochs=1")
+    assert {name.partition("@")[0] for name in stale(study)} == {"train", "evaluate", "report"}
+    assert study.repro("train@mine") == ["train@mine"]
+
+
+def test_dvc_plots_has_the_curves_and_the_captions(study):
+    study.run("dvc", "plots", "show", "reports/live/ca_s2/plots")
+    page = (study.folder / "dvc_plots/index.html").read_text(encoding="utf-8")
+    assert all(name in page for name in ("loss.tsv", "reward.tsv", "val_cider.tsv", "captions.png"))
+    assert "ca_s2.csv" in study.run("dvc", "plots", "show", "--json").stdout
 
 
 def test_removed_entries_leave_no_row_claim_or_figure(study):

@@ -10,7 +10,8 @@ import pytest
 
 from support.study import TINY_CUSTOM, Study, own_photos
 
-pytestmark = pytest.mark.xdist_group("failures")  # one worker, so that the study is built once
+# One worker, so that the study is built once.
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("failures")]
 
 
 @pytest.fixture(scope="module")

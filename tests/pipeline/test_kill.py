@@ -10,7 +10,8 @@ import pytest
 from support.study import TINY_DEMO, Study
 from support.torchrun import TWO
 
-pytestmark = pytest.mark.xdist_group("kill")  # one worker, so that the study is built once
+# One worker, so that the study is built once.
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("kill")]
 
 CHANGES = ("epochs=2", "batch_size=2", "dropout=0.2", "average=0.9", "lr=0.01")
 
@@ -27,9 +28,7 @@ def study(tmp_path_factory):
 
 def keep_the_last_epoch(study):
     """At this size validation is luck, and a run that keeps its first weights proves nothing."""
-    loop = study.folder / "lib/rlcap/training/loop.py"
-    text = loop.read_text(encoding="utf-8")
-    loop.write_text(text.replace("if epoch == 0 or ", "if True or "), encoding="utf-8")
+    study.edit("lib/rlcap/training/loop.py", "if epoch == 0 or ", "if True or ")
 
 
 def kill_after_a_checkpoint(study, name, scratch=".scratch"):
@@ -44,8 +43,9 @@ def kill_after_a_checkpoint(study, name, scratch=".scratch"):
 
 
 @pytest.mark.parametrize("name", ["ca_s1", "ca_s2"])
-def test_a_killed_run_resumes_and_gives_the_same_weights(study, name):
+def test_a_killed_run_resumes_and_gives_the_same_weights_and_curves(study, name):
     outputs = [f"models/{name}/weights.safetensors", f"reports/curves/{name}.csv"]
+    outputs += [f"reports/live/{name}/plots/metrics/{each}.tsv" for each in ("loss", "val_cider")]
     unbroken = [(study.folder / path).read_bytes() for path in outputs]
     assert study.json(f"reports/training/{name}.json")["best_step"] == 60
     shutil.rmtree(study.folder / "models" / name)
@@ -129,6 +129,7 @@ def test_a_checkpoint_of_other_inputs_is_not_resumed(study):
     for name, (old, new) in edits.items():
         path = study.folder / name
         text = path.read_text(encoding="utf-8")
+        assert old in text, name
         path.unlink()  # it may be a read-only link into DVC's cache
         path.write_text(text.replace(old, new), encoding="utf-8")
         assert "resuming" not in study.stage("train", "ca_s2").stderr, name

@@ -12,6 +12,8 @@ from PIL import Image
 from rlcap import Captioner, UserError
 from support.study import TINY_CUSTOM, Study, own_photos
 
+pytestmark = pytest.mark.slow
+
 NAMES = [f"{n:02}.png" for n in range(12)]
 
 
@@ -32,7 +34,7 @@ def test_an_edit_to_the_encoders_code_encodes_again_and_no_other_edit_does(tmp_p
         Captioner(study.folder / "models/best", device="cpu")
 
     shards = set(study.folder.glob(".scratch/features/*/*"))
-    study.edit("lib/rlcap/config.py", "    margin: Weight", "    mine: int = 0\n    margin: Weight")
+    study.edit("lib/rlcap/settings/encoders.py", "    kind: str\n", "    kind: str  # mine\n")
     assert "features@siglip" in study.repro("features")
     assert set(study.folder.glob(".scratch/features/*/*")) == shards
 

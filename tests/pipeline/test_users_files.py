@@ -12,6 +12,8 @@ import pytest
 from rlcap.files import write_text
 from support.study import TINY_CUSTOM, Study, own_photos
 
+pytestmark = pytest.mark.slow
+
 NAMES = [f"{n:02}.png" for n in range(12)]
 
 

@@ -54,6 +54,7 @@ def save_as_a_spreadsheet_does(home, dataset):
     (home / "captions.csv").write_text(text, encoding="utf-8-sig", newline="\r\n")
 
 
+@pytest.mark.slow
 def test_from_the_wheel_to_captions_by_the_guide(environment, tmp_path):
     home = tmp_path / "mes données #1"
     scenes.generate_scenes(Scenes(58, 1, 1), tmp_path / "scenes")

@@ -88,7 +88,7 @@ def test_every_table_is_signed_in_every_format(whole):
     signatures = {row["variant"]: row["signature"] for row in whole.rows("results")}
     assert signatures["ca_s3"] == (
         "dataset: demo; split: val; photos: 40; features: timm/x grid at 64 px; tokenizer: PTB; "
-        "reward saw EOS: yes (CIDEr-D); seeds: 0; decoder: beam 1"
+        "reward saw EOS: yes (CIDEr-D); seeds: 0; decoder: beam 3"
     )
     assert "EOS: no reward" in signatures["sl"] and "yes (embedding)" in signatures["sl_rawvn"]
     files = [path for path in (whole.reports / "tables").iterdir() if path.stem != "all"]

@@ -97,9 +97,7 @@ def test_the_studys_own_preset_changes_only_the_keys_given(params, capsys):
     assert values(params)["runs"]["best"]["lr"] == 0.0015
 
 
-@pytest.mark.parametrize(
-    "line", ["preset: flickr8k", "#", "preset: demo"], ids=["", "old", "merged"]
-)
+@pytest.mark.parametrize("line", ["preset: flickr8k", "#"], ids=["named", "unnamed"])
 def test_a_preset_with_another_dataset_is_still_the_studys_own_and_cuts_no_caption(params, line):
     main(["preset", "flickr8k", "data.name=custom", "corpora.ren.max_length=25"])
     edit(params, "preset: flickr8k", line)
@@ -168,7 +166,7 @@ def test_a_number_in_scientific_notation_is_a_number(params):
         ("runs.ca_s2.parent=models/sl", "models/sl is trained on features grid and corpus ren"),
         ("runs.ca_s3.parent=models/updown", "alternating needs a gate, and updown has none"),
         ("runs.ren_full.critic=models/sl", "models/sl holds no critic network"),
-        ("features.grid.kind=pooled", "att2all attends to regions; pooled has none"),
+        ("features.grid.kind=pooled", "updown attends to regions; pooled has none"),
         ("variants.sl.decoder.method=lookahead", "variants.sl.critic: lookahead needs a model"),
         ("corpora.ren.splits=[train, test]", "corpora.ren.splits[1]: unknown value 'test'"),
         ("eval.metrics=[cidr]", "did you mean cider?"),
@@ -198,7 +196,7 @@ def test_a_number_in_scientific_notation_is_a_number(params):
         ("data.root=.", "holds the study itself"),
         ("data.captions=params.yaml", "data.captions: has no effect on demo"),
         ("data.holdout.val=0.5", "data.holdout.val: must be above 0 and below 0.5"),
-        ("runs.value.decoder={beam: 3}", "runs.value.decoder: remove it"),
+        ("runs.value.decoder={beam: 3}", "runs.value.decoder: has no effect on value; remove it"),
         ("runs.sl.decoder.method=rerank", "runs.sl.decoder.method: cross_entropy validates with"),
         ("runs.sl.decoder.beam=[]", "runs.sl.decoder.beam: list at least one value"),
         ("precision=half", "precision: unknown value 'half'"),

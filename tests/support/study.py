@@ -62,14 +62,17 @@ def own_photos(folder, names, words=4):
 
 
 class Study:
-    def __init__(self, folder, preset, *overrides):
+    def __init__(self, folder, *arguments):
         self.folder = folder
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith("RLCAP_")}
         self.environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         self.environment["RLCAP_DEVICE"] = "cpu"
-        create_study(folder, preset, overrides)
+        self.create(*arguments)
         self.run("git", "config", "user.name", "test")
         self.run("git", "config", "user.email", "test@example.org")
+
+    def create(self, preset, *overrides):
+        create_study(self.folder, preset, overrides)
 
     def run(self, *command, succeeds=True):
         done = subprocess.run(

@@ -30,11 +30,7 @@ def load_encoder(settings: Encoder, device: torch.device) -> ImageEncoder:
         from rlcap.encoders.detector import DetectorEncoder
 
         return DetectorEncoder(settings, device)
-    if not isinstance(settings, PooledFeatures):
-        raise UserError(
-            "bottom_up features are imported from a file and can't be computed for new photos; "
-            "to caption those, train on features of kind regions or grid"
-        )
+    assert isinstance(settings, PooledFeatures)
     if settings.is_vision_transformer:
         from rlcap.encoders.vision_transformer import VisionTransformerEncoder
 
@@ -51,6 +47,11 @@ def restore_encoder(
 
     The identity may come from a stranger. It is only ever read as settings, with their checks.
     """
+    if identity.get("kind") == "bottom_up":
+        raise UserError(
+            "bottom_up features are imported from a file and can't be computed for new photos; "
+            "to caption those, train on features of kind regions or grid"
+        )
     known = ENCODERS.own({key: identity[key] for key in ENCODERS.fields if key in identity})
     encoder = load_encoder(build(AnyEncoder, known, "the model's encoder:"), device)
     for key in sorted(identity.keys() | encoder.identity.keys()):

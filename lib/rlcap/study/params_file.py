@@ -18,10 +18,10 @@ WIDTH = 120  # at which an entry in braces goes on in the next line
 
 
 def load_document(params: Path, generated: Iterable[str] = ()) -> Any:
-    """Without the comments that `save_document` writes, and those of `generated`."""
+    """Without the comments and the empty lines that `save_document` writes, and `generated`."""
     ours = {*generated, *read_yaml(params.parent / COMMENTS).values()}
     text = re.sub(r"(?m) +# (.*?) *$", lambda m: "" if m[1] in ours else m[0], read_text(params))
-    values = parse(text, str(params))
+    values = parse(re.sub(r"\n\n(?=\w+:)", "\n", text), str(params))
     if not isinstance(values, dict):
         raise UserError(f"{params}: expected a mapping of settings")
     return values

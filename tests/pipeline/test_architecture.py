@@ -1,0 +1,32 @@
+"""The examples of docs/architecture.md, as they stand there: each is one file and one line."""
+
+import csv
+import re
+import textwrap
+
+import pytest
+
+from support.study import PROJECT, TINY_DEMO, Study, recipes
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_example_policy_learns_and_then_earns_the_example_reward(tmp_path):
+    study = Study(tmp_path, "demo", *TINY_DEMO)
+    page = (PROJECT / "docs/architecture.md").read_text(encoding="utf-8")
+    steps = re.findall(r"^\d\. [^\n]*`(lib/\S+)`.*?```python\n(.*?) *```", page, re.S | re.M)
+    policy, architecture, reward, weight = ((path, textwrap.dedent(code)) for path, code in steps)
+    for path, code in (policy, reward):
+        (tmp_path / path).write_text(code)
+    for (path, line), before in ((architecture, '    "lstm": ('), (weight, "    bleu: Weight")):
+        assert line.count("\n") == 1
+        study.edit(path, before, f"    {line}{before}")
+
+    first, second = recipes("docs/architecture.md")
+    study.run("bash", "-ec", first.replace("--recipe", "batch_size=4 --recipe"))
+    study.run("bash", "-ec", second.replace("--recipe", "reward.cider=0 lr=0.003 --recipe"))
+    assert study.json("models/gru/model.json")["networks"]["policy"]["architecture"] == "gru"
+    assert study.json("reports/metrics/gru.json")["cider"] > 1
+    with (tmp_path / "reports/curves/varied.csv").open(encoding="utf-8") as file:
+        _, *rewards = (row["reward"] for row in csv.DictReader(file))
+    assert 0.25 < float(rewards[0]) < float(rewards[1]) <= 0.5

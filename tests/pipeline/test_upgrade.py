@@ -1,0 +1,142 @@
+"""A study that the first release made and trained, with the additions that its manual gave."""
+
+import json
+import re
+import shutil
+import subprocess
+import tarfile
+import textwrap
+
+import pytest
+import yaml
+
+from support.study import PROJECT, Study
+
+RELEASE = "b046c77"
+TINY = ("data.scenes={train: 60, val: 10, test: 10}", "features.grid.image_size=64")
+
+# One worker, so that the study is built once.
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("upgrade")]
+
+
+class OldStudy(Study):
+    def create(self, release):
+        command = ("python", "-m", "rlcap", "init", self.folder, "--preset", "demo", *TINY)
+        self.folder.mkdir()
+        identity = (
+            f"GIT_{who}_{what}=test"
+            for who in ("AUTHOR", "COMMITTER")
+            for what in ("NAME", "EMAIL")
+        )
+        self.run("env", f"PYTHONPATH={release / 'lib'}", *identity, *command)
+
+    def captions(self, model):
+        command = ("python", "-m", "rlcap", "caption", "data/raw/scenes", "--model", model)
+        return self.run("env", "PYTHONPATH=lib", *command).stdout.splitlines()
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("upgrade")
+    if subprocess.run(
+        ["git", "archive", "-o", folder / "old.tar", RELEASE], cwd=PROJECT
+    ).returncode:
+        pytest.skip(f"this copy of the project lacks the history back to {RELEASE}")
+    with tarfile.open(folder / "old.tar") as archive:
+        archive.extractall(folder / "release", filter="data")
+    study = OldStudy(folder / "study", folder / "release")
+
+    page = (folder / "release/docs/architecture.md").read_text(encoding="utf-8")
+    policy, reward = map(textwrap.dedent, re.findall(r"```python\n(.*?)```", page, re.S))
+    (study.folder / "lib/rlcap/models/gru.py").write_text(policy)
+    for path, old, new in (
+        ("config.py", 'PolicyName = Literal["lstm",', 'PolicyName = Literal["lstm", "gru",'),
+        (
+            "models/model.py",
+            "from rlcap.schema",
+            "from rlcap.models.gru import GruPolicy\nfrom rlcap.schema",
+        ),
+        (
+            "models/model.py",
+            '    "lstm": LstmPolicy,',
+            '    "gru": GruPolicy,\n    "lstm": LstmPolicy,',
+        ),
+        (
+            "config.py",
+            "    bleu: Weight = 0.0\n",
+            "    bleu: Weight = 0.0\n    variety: Weight = 0.0\n",
+        ),
+        ("training/rewards.py", "def embedding_reward", f"{reward}\n\ndef embedding_reward"),
+        (
+            "training/rewards.py",
+            "makers = {\n",
+            'makers = {\n        "variety": lambda: variety_reward,\n',
+        ),
+        ("training/cross_entropy.py", "BASELINE_DECAY = 0.9", "BASELINE_DECAY = 0.8"),
+    ):
+        study.edit(f"lib/rlcap/{path}", old, new)
+    with study.params() as values:
+        runs, variants = values["runs"], values["variants"]
+        network = runs["sl"]["network"] | {"architecture": "gru"}
+        runs["gru"] = runs["ca_s1"] | {"network": network, "epochs": 8, "batch_size": 4}
+        runs["varied"] = runs["ca_s2"] | {"parent": "models/gru", "reward": {"variety": 1}}
+        variants["varied"] = variants["ca_s2"] | {"run": "models/varied"}
+        runs["ca_s1"]["lr"], values["headline"] = 0.02, "varied"
+    study.keep(("gru", "varied", "ca_s1"), ("varied", "ca_s1"))
+    study.edit("params.yaml", "\nseeds:", "\n# My note.\nseeds:")
+    study.repro()
+    return study
+
+
+@pytest.fixture
+def study(trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(trained, "folder", shutil.copytree(trained.folder, tmp_path / "my study"))
+    return trained
+
+
+def test_the_models_caption_as_before_and_nothing_is_trained_again(study):
+    before = {name: study.captions(f"models/{name}") for name in ("varied", "ca_s1")}
+    assert all(len({line.split("\t")[1] for line in each}) > 2 for each in before.values())
+    results = study.json("reports/captions/varied.json")
+
+    state = study.run("git", "status", "--porcelain").stdout, study.run("git", "log").stdout
+    shown = study.run("rlcap", "upgrade", "--dry-run").stdout
+    assert "your policy gru" in shown and "D lib/rlcap/config.py" in shown
+    assert state == (
+        study.run("git", "status", "--porcelain").stdout,
+        study.run("git", "log").stdout,
+    )
+
+    assert "4 feature stores and models are kept" in study.run("rlcap", "upgrade").stdout
+    assert {name: study.captions(f"models/{name}") for name in before} == before
+    assert not [stage for stage in study.repro() if not re.match("evaluate|report", stage)]
+    assert study.json("reports/captions/varied.json") == results
+    text = (study.folder / "params.yaml").read_text(encoding="utf-8")
+    assert "# My note." in text and yaml.safe_load(text)["runs"]["ca_s1"]["lr"] == 0.02
+    assert "DECAY = 0.8" in (study.folder / "lib/rlcap/training/cross_entropy.py").read_text()
+    assert "already" in study.run("rlcap", "upgrade").stdout
+
+    # The user's policy and reward still train, and to the same weights.
+    weights = (study.folder / "models/varied/weights.safetensors").read_bytes()
+    study.run("dvc", "repro", "--force", "--single-item", "train@varied")
+    assert (study.folder / "models/varied/weights.safetensors").read_bytes() == weights
+    study.run("rlcap", "add", "more", "--recipe", "scst", "--parent", "gru", "reward.variety=2")
+    assert "train@more" in json.loads(study.run("dvc", "status", "--json").stdout)
+
+
+def test_a_conflict_is_named_and_can_be_undone(study):
+    study.edit(
+        "lib/rlcap/training/loop.py", "from rlcap.config import Run", "from rlcap.config import *"
+    )
+    before = study.captions("models/varied")
+    said = study.run("rlcap", "upgrade", succeeds=False).stderr
+    assert "both you and the upgrade changed lib/rlcap/training/loop.py" in said
+    assert "a merge is under way" in study.run("rlcap", "upgrade", succeeds=False).stderr
+    study.run("git", "merge", "--abort")
+    assert "import *" in (study.folder / "lib/rlcap/training/loop.py").read_text()
+    assert study.captions("models/varied") == before
+
+
+@pytest.mark.parametrize("command", ["preset demo eval.split=val", "add new --recipe lstm"])
+def test_other_commands_ask_for_the_upgrade(study, command):
+    assert "rlcap upgrade" in study.run("rlcap", *command.split(), succeeds=False).stderr

@@ -1,0 +1,98 @@
+import shutil
+
+import pytest
+import yaml
+
+from rlcap.cli import main
+from rlcap.settings.params import PARAMS, read_yaml
+from rlcap.settings.rules import check_study
+from rlcap.study.presets import apply_preset
+from support.study import PROJECT
+
+
+@pytest.fixture(autouse=True)
+def demo(tmp_path, monkeypatch):
+    shutil.copytree(PROJECT / "presets", tmp_path / "presets")
+    shutil.copy(PROJECT / PARAMS, tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+def add(*arguments):
+    main(["add", "new", *arguments])
+    return check_study(read_yaml(PARAMS), PARAMS)
+
+
+def test_only_the_new_entries_lines_are_added():
+    before = PARAMS.read_text(encoding="utf-8").replace("seeds: [0]", "# Mine.\nseeds: [0]")
+    PARAMS.write_text(before, encoding="utf-8")
+    study = add("--recipe", "scst", "--parent", "best", "lr=5e-4", "runs.new.reward.bleu=2")
+    lines = iter(PARAMS.read_text(encoding="utf-8").splitlines())
+    assert all(line in lines for line in before.splitlines())  # in their order, too
+    run, best = study.runs["new"], study.runs["best"]
+    assert (run.objective, run.parent, run.lr) == ("scst", "models/best", 0.0005)
+    assert run.reward_terms == {"cider": 1, "bleu": 2}
+    assert (run.features, run.corpus, run.decoder) == (best.features, best.corpus, best.decoder)
+    assert (study.variants["new"].run, study.variants["new"].decoder) == ("models/new", run.decoder)
+
+
+@pytest.mark.parametrize(
+    ("twin", "arguments"),
+    [
+        ("sl", "--recipe lstm"),
+        ("ca_s1", "--recipe s1"),
+        ("ca_s3", "--recipe s3 --parent models/ca_s2/"),
+        ("att2all_xe", "--recipe cross_entropy network.architecture=att2all"),
+        ("ren_full", "--recipe actor_critic --parent sl critic=value"),
+        ("value", "--recipe value --parent sl"),
+        ("embedding", "--recipe embedding"),
+    ],
+)
+@pytest.mark.parametrize("preset", ["demo", "flickr8k"])
+def test_a_recipe_gives_the_presets_own_run(preset, twin, arguments):
+    apply_preset(preset, [], PARAMS)
+    runs = add(*arguments.split()).runs
+    assert runs["new"] == runs[twin]
+
+
+@pytest.mark.parametrize(("recipe", "role"), [("value", "critic"), ("embedding", "embedding")])
+def test_a_network_that_writes_no_captions_helps_to_decode_its_parent(recipe, role):
+    variant = add("--recipe", recipe, "--parent", "sl").variants["new"]
+    assert (variant.run, variant.helpers) == ("models/sl", {role: "models/new"})
+
+
+def test_the_custom_preset_can_add_scst():
+    apply_preset("custom", [], PARAMS)
+    assert add("--recipe", "scst", "--parent", "best").runs["new"].features == "siglip"
+
+
+def test_a_file_that_another_program_saved_keeps_its_values():
+    before = read_yaml(PARAMS)
+    PARAMS.write_text(yaml.safe_dump(before), encoding="utf-8-sig", newline="\r\n")
+    add("--recipe", "scst", "--parent", "best")
+    after = read_yaml(PARAMS)
+    assert after["runs"].pop("new") and after["variants"].pop("new") and after == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("sl --recipe lstm", "runs.sl is there already"),
+        ("sl_embed --recipe lstm", "variants.sl_embed is there already"),
+        ("a.b --recipe lstm", "runs.a.b: use only letters"),
+        ("new --recipe csst", "--recipe: there is no csst; did you mean scst?"),
+        ("new --recipe scst", "--parent: the recipe scst builds on a run"),
+        ("new --recipe scst --parent bset", "--parent: there is no bset; did you mean best?"),
+        ("new --recipe scst --parent value", "models/value holds no policy network"),
+        ("new --recipe s3 --parent best", "alternating needs a gate"),
+        ("new --recipe lstm epoch=3", "runs.new.epoch: unknown key; did you mean epochs?"),
+        ("new --recipe lstm epochs", "expected KEY=VALUE"),
+        ("new --recipe lstm recipe=[a]", "recipe"),
+        ("new --recipe lstm decoder=3", "runs.new.decoder: expected a mapping"),
+        ("new --recipe lstm parent=[a]", "parent"),
+    ],
+)
+def test_a_mistake_is_named_and_nothing_is_written(arguments, message):
+    before = PARAMS.read_bytes()
+    with pytest.raises(SystemExit) as stop:
+        main(["add", *arguments.split()])
+    assert message in str(stop.value) and PARAMS.read_bytes() == before
