@@ -3,7 +3,10 @@ PYTHON ?= python3
 # DVC runs its stages with whichever `python` it finds.
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: run test lint
+# Much of the time goes into starting stages, which uses one core. So run two tests at once.
+PYTEST = OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadgroup
+
+.PHONY: run test test-all lint
 
 run: .venv/installed
 	.venv/bin/dvc repro
@@ -12,9 +15,11 @@ run: .venv/installed
 	@echo
 	@echo "The claims, tables and figures: reports/index.html"
 
-# Much of the time goes into starting stages, which uses one core. So run two tests at once.
 test: .venv/installed
-	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadgroup
+	$(PYTEST) -m "not slow"
+
+test-all: .venv/installed
+	$(PYTEST)
 
 lint: .venv/installed
 	.venv/bin/ruff check .
@@ -23,5 +28,8 @@ lint: .venv/installed
 
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
+ifdef TORCH_INDEX
+	.venv/bin/pip install --index-url $(TORCH_INDEX) --no-deps --constraint requirements.txt torch torchvision
+endif
 	.venv/bin/pip install --requirement requirements.txt --editable .
 	touch $@

@@ -31,7 +31,8 @@ from support.study import PARAMS
 
 REWARDS = {name: {name: 1} for name in ("cider", "bleu", "embedding")}
 REWARDS["sum"] = {"cider": 1, "bleu": 0.5, "embedding": 2}
-SIZES = {"hidden_size": 16, "word_size": 8, "attention_size": 4, "mlp_sizes": [8]}
+SIZES = {"hidden_size": 16, "word_size": 8, "attention_size": 4, "mlp_sizes": [16]}
+SIZES["feature_scale"] = 1
 DECODING = {"beam": 3, "temperature": 0.05, "policy_weight": 0.8}
 POLICIES = [name for name, kind in NETWORKS.types.items() if kind.role == "policy"]
 CAPTIONS = ("red kite over sand", "blue boat in fog")

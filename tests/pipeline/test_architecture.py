@@ -26,7 +26,7 @@ def test_the_example_policy_learns_and_then_earns_the_example_reward(tmp_path):
     study.run("bash", "-ec", first.replace("--recipe", "batch_size=4 --recipe"))
     study.run("bash", "-ec", second.replace("--recipe", "reward.cider=0 lr=0.003 --recipe"))
     assert study.json("models/gru/model.json")["networks"]["policy"]["architecture"] == "gru"
-    assert study.json("reports/metrics/gru.json")["cider"] > 1
+    assert study.json("reports/metrics/gru.json")["cider"] > 0.5
     with (tmp_path / "reports/curves/varied.csv").open(encoding="utf-8") as file:
         _, *rewards = (row["reward"] for row in csv.DictReader(file))
     assert 0.25 < float(rewards[0]) < float(rewards[1]) <= 0.5

@@ -1,5 +1,6 @@
 """The commands of docs/experiments.md as they stand there, on the entries that they name."""
 
+import csv
 import json
 import re
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 
 from support.study import PROJECT, TINY_DEMO, Study, recipes, stages_run
 
-RUNS = ("embedding", "sl", "value", "ren_full", "ca_s1", "ca_s2", "ca_s3")
+RUNS = ("embedding", "sl", "value", "ren_full", "ca_s1", "ca_s2", "ca_s3", "best")
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
@@ -18,6 +19,7 @@ def test_other_pages_repeat_only_commands_that_are_run_here(page):
     assert quoted and quoted <= set("".join(recipes("docs/experiments.md")).splitlines())
 
 
+@pytest.mark.slow
 def test_every_recipe(tmp_path):
     study = Study(tmp_path / "study", "demo", *TINY_DEMO)
     study.keep(RUNS, ("ren_full", "ca_s2", "ca_s3"))
@@ -30,10 +32,18 @@ def test_every_recipe(tmp_path):
         (found,) = (result for block, result in done.items() if words in block)
         return found
 
-    def stored(experiment, path):
+    def shown(experiment, path):
         refs = study.run("git", "for-each-ref", "--format=%(refname)", "refs/exps").stdout.split()
         (ref,) = (ref for ref in refs if ref.endswith(f"/{experiment}"))
-        return json.loads(study.run("git", "show", f"{ref}:reports/{path}.json").stdout)
+        return study.run("git", "show", f"{ref}:reports/{path}").stdout
+
+    def stored(experiment, path):
+        return json.loads(shown(experiment, f"{path}.json"))
+
+    def logged(experiment, run):
+        """The figures of the run's last epoch."""
+        *_, last = csv.DictReader(shown(experiment, f"curves/{run}.csv").splitlines())
+        return {key: float(value) for key, value in last.items() if value}
 
     assert (
         json.loads(study.run("git", "show", "HEAD:reports/headline.json").stdout)["split"] == "val"
@@ -47,6 +57,25 @@ def test_every_recipe(tmp_path):
     assert stages_run(of("--name critic")) == ["train@critic", "evaluate@steered", "report"]
     assert stages_run(of("--name fewer")) == ["report"]
 
+    # Each setting reached the results. A grid's first point has the base's reward and baseline.
+    mixed = logged("mixed", "ca_s3")
+    assert mixed["a2_baseline"] == pytest.approx(mixed["a2_reward"], abs=1e-4)  # leave-one-out
+    both, in_turns = (logged(f"grid-{number}", "ca_s3") for number in (1, 2))
+    assert both["a2_baseline"] != pytest.approx(both["a2_reward"], abs=1e-4)
+    assert both["loss"] != in_turns["loss"] and mixed["a2_reward"] > in_turns["a2_reward"]
+    assert "policy_weight" not in stored("fixed", "metrics/ren_full")
+    assert "policy_weight" in study.json("reports/metrics/ren_full.json")
+    assert stored("s2", "headline").items() > study.json("reports/metrics/ca_s2.json").items()
+    assert stored("greedy", "metrics/greedy")["cider"] > 0.5
+    steered = stored("critic", "headline")
+    assert steered["variant"] == "steered" and steered["policy_weight"] in (0.4, 0.7, 1)
+    assert stages_run(of("--name bleu")) == ["train@tuned", "evaluate@tuned", "report"] * 2
+    with (study.folder / "reports/curves/tuned.csv").open(encoding="utf-8") as file:
+        *_, plain = csv.DictReader(file)
+    assert logged("bleu", "tuned")["reward"] > float(plain["reward"])
+
+    assert "seed 1, epoch" in of("--name seeds").stderr
+    assert "seed 0, epoch" not in of("--name seeds").stderr
     first, second = stored("seeds", "metrics/ca_s3")["seeds"].values()
     assert first.items() <= study.json("reports/metrics/ca_s3.json").items() and first != second
     assert "up to date" in of("dvc pull").stdout
