@@ -52,7 +52,7 @@ stages:
       deps: [data/prepared/captions.json, "data/prepared/corpora/${item.corpus}.json",
              "data/features/${item.features}.h5", "${item.parent}", "${item.critic}", "${item.embedding}",
              stages/train.py, lib/rlcap/training, lib/rlcap/rewards, lib/rlcap/decoding, lib/rlcap/models,
-             lib/rlcap/ngrams, lib/rlcap/data, lib/rlcap/runtime, lib/rlcap/text/endings.py,
+             lib/rlcap/ngrams, lib/rlcap/data, lib/rlcap/runtime, lib/rlcap/text/statistics.py,
              lib/rlcap/text/vocabulary.py, lib/rlcap/text/__init__.py,
              lib/rlcap/settings/runs.py, lib/rlcap/settings/networks.py, lib/rlcap/settings/decoders.py,
              lib/rlcap/settings/base.py, lib/rlcap/settings/params.py, lib/rlcap/settings/__init__.py,

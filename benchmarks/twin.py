@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from rlcap.data.features import Features
 from rlcap.models.updown import UpDownPolicy
+from rlcap.settings.networks import AttendingNetwork
 from rlcap.text.vocabulary import BOS, EOS, PAD, UNK
 
 Tensors = tuple[Tensor, ...]
@@ -18,6 +19,7 @@ class Twin(nn.Module):
     def __init__(self, policy: UpDownPolicy) -> None:
         super().__init__()
         sizes, features = policy.settings, policy.feature_size
+        assert isinstance(sizes, AttendingNetwork)
         hidden = sizes.hidden_size
         self.words = nn.Embedding(policy.vocabulary_size, sizes.word_size)
         self.project_mean = nn.Linear(features, hidden)

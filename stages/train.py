@@ -8,8 +8,8 @@ from rlcap.runtime.distributed import relaunch
 from rlcap.settings.base import Precision, Seeds
 from rlcap.settings.params import Params
 from rlcap.settings.runs import AnyRun
-from rlcap.training.earlier import restore_seeds
 from rlcap.training.live import live_curves
+from rlcap.training.restore import restore_seeds
 from rlcap.training.seeds import train_run
 
 name, params = sys.argv[1], Params()

@@ -27,6 +27,7 @@ from rlcap.training import loop
 from rlcap.training.rollout import rollout
 from rlcap.training.seeds import train_run
 from rlcap.training.value import visited_states
+from support import tiny
 from support.study import PARAMS
 
 REWARDS = {name: {name: 1} for name in ("cider", "bleu", "embedding")}
@@ -67,7 +68,7 @@ def matrix(policy):
     for name, reward in REWARDS.items():
         value = f"models/value_{name}"
         runs[f"value_{name}"] = run(
-            "value", "value", reward, epochs=15, lr=0.01, samples=40, **parent
+            "value", "value", reward, epochs=10, lr=0.02, samples=40, batch_size=2, **parent
         )
         runs[f"ac_{name}"] = run("actor_critic", None, reward, critic=value, **parent)
         critics[f"ac_{name}"] = f"models/ac_{name}"
@@ -148,8 +149,11 @@ def test_each_run_earns_more_of_its_reward_and_each_decoder_finds_the_caption(da
     for name, entry in study.variants.items():
         captions = VariantCaptions(entry, (0,), 0, Prepared(prepared), data.store, CPU)
         tokens = captions.tokens(entry.decoder.first, "val")
-        if entry.embedding is None:
-            assert list(map(data.vocabulary.decode, tokens.tolist())) == right, name
+        found = list(map(data.vocabulary.decode, tokens.tolist()))
+        if "_embedding_" in name and entry.embedding is None:  # it pays for any words that fit
+            assert [caption.split()[0] for caption in found] == ["red", "blue"] * 2, name
+        elif entry.embedding is None:
+            assert found == right, name
         else:  # it may well prefer a wrong caption, but none that it likes less than the right one
             seen = data.features(torch.arange(len(data))), torch.arange(len(data))
             likes = partial(network(entry.embedding, "embedding").similarity, *seen)
@@ -175,6 +179,8 @@ def test_each_run_earns_more_of_its_reward_and_each_decoder_finds_the_caption(da
         ("xe", {"decoder": {"method": "consensus", "length_penalty": 1}}, "no effect on consensus"),
         ("xe", {"decoder": {"method": "consensus", "beam": [9, 1]}}, "needs at least 2 samples"),
         ("xe", {"decoder": {"beam": [1, 3], "length_penalty": [0, 1]}}, "first beam must exceed 1"),
+        ("xe", {"decoder": {"methd": "nucleus", "top_p": 0.9}}, "did you mean method?"),
+        ("xe", {"critic": None}, "critic: missing; write none"),
         ("xe", {"warmup": 300}, "warmup: counts epochs"),
         ("xe", {"decoder": {"method": "lookahead"}}, "with beam or nucleus or consensus"),
     ],
@@ -185,3 +191,15 @@ def test_a_combination_without_meaning_is_refused(name, changes, message):
     with pytest.raises(UserError, match=f"params.yaml: runs.{name}") as refusal:
         check_study(values, Path("params.yaml"))
     assert message in str(refusal.value)
+
+
+def test_another_types_key_may_stay_at_its_default():
+    values = matrix("lstm")
+    values["runs"]["xe"]["network"] |= {"mlp_sizes": [1024, 512], "attention_size": 512}
+    assert check_study(values, Path("params.yaml")) == check_study(matrix("lstm"), Path())
+
+
+@pytest.mark.parametrize("architecture", NETWORKS.types)
+def test_the_settings_know_which_networks_need_regions(architecture):
+    network = tiny.network(architecture)
+    assert network.settings.attends == network.needs_regions

@@ -66,13 +66,13 @@ def code_files(*modules: str, without: Collection[str] = ()) -> dict[str, Path]:
         stem, package = PACKAGE.parent.joinpath(*name.split(".")), name.rpartition(".")[0]
         path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
         if stem.name == "*":
-            waiting += [f"{package}.{each.stem}" for each in stem.parent.glob("[a-z]*.py")]
+            inside = (each.relative_to(stem.parent) for each in stem.parent.rglob("[!.]*.py"))
+            names = (".".join([package, *each.with_suffix("").parts]) for each in inside)
+            waiting += [each.removesuffix(".__init__") for each in names]
         elif name.startswith("rlcap.") and name not in (*found, *without) and path.is_file():
             found[name] = path
-            waiting += [
-                package,
-                *imported_names(path, package if path.stem != "__init__" else name),
-            ]
+            own_package = name if stem.is_dir() else package
+            waiting += [package, *imported_names(path, own_package)]
     return found
 
 

@@ -63,7 +63,7 @@ def test_wide_beam_is_brute_force(policy, weight):
                 scores[words] = weight * scores[words] + (1 - weight) * values.item()
         assert found(beams, index) == pytest.approx(scores, abs=1e-8)
         best = max(score for words, score in scores.items() if words[-1] == EOS)
-        winner = tiny.unpadded(beams.best()[index])
+        winner = tiny.unpadded(beams.ranked().tokens[index, 0])
         assert winner[-1] == EOS and scores[winner] == pytest.approx(best, abs=1e-8)
 
 

@@ -12,7 +12,6 @@ from rlcap.data.store import write_store
 from rlcap.decoding.search import Search
 from rlcap.decoding.tuning import KnownScores, choose_decoder
 from rlcap.errors import UserError
-from rlcap.evaluation.statistics import caption_statistics
 from rlcap.evaluation.variant import evaluate_variant
 from rlcap.files import read_json, write_json
 from rlcap.models.model import TUNING, Model, load_model, seed_folder
@@ -163,8 +162,3 @@ def test_a_fixed_decoder_asks_validation_nothing_and_a_tie_goes_to_the_first():
     fixed = build(AnyChoices, {"method": "lookahead", "beam": 3, "policy_weight": 0.7}, "")
     assert choose_decoder(fixed, None) == (LookaheadDecoder(beam=3, policy_weight=0.7), {})
     assert choose_decoder(build(AnyChoices, {"beam": [5, 2]}, ""), lambda _: 1.0)[0].beam == 5
-
-
-def test_caption_statistics():
-    found = caption_statistics(["a dog", "a dog", "a cat with a", ""], training={"a dog", "a cat"})
-    assert found == {"words": 2, "distinct": 0.75, "copied": 0.5, "bad_endings": 0.25}

@@ -8,9 +8,10 @@ import pytest
 from PIL import Image
 
 from rlcap.ingest.captions import read_captions
-from rlcap.ingest.download.scenes import COLOURS, SIZE, arrange, generate_scenes, named_pairs
+from rlcap.ingest.download.scenes import COLOURS, SIZE, arrange, generate_scenes
 from rlcap.ingest.layouts import DEMO_CAPTIONS
 from rlcap.settings.data import Scenes
+from support.scenes import named_pairs
 
 # The share of its bounding box that each shape fills.
 FILL = {"square": 1.0, "circle": np.pi / 4, "triangle": 0.5, "star": 0.41}

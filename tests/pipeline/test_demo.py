@@ -6,8 +6,8 @@ import torch
 from rlcap.data.prepared import Prepared
 from rlcap.data.store import FeatureStore
 from rlcap.decoding.search import Search
-from rlcap.ingest.download.scenes import named_pairs
 from rlcap.models.model import load_model
+from support.scenes import named_pairs
 from support.study import Study
 
 pytestmark = pytest.mark.slow

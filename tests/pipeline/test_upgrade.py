@@ -48,6 +48,10 @@ def trained(tmp_path_factory):
 
     page = (folder / "release/docs/architecture.md").read_text(encoding="utf-8")
     policy, reward = map(textwrap.dedent, re.findall(r"```python\n(.*?)```", page, re.S))
+    # A size that today's type of settings for such a policy lacks.
+    policy = policy.replace(
+        "        self.cell =", "        assert settings.mlp_sizes == (7,)\n        self.cell ="
+    )
     (study.folder / "lib/rlcap/models/gru.py").write_text(policy)
     for path, old, new in (
         ("config.py", 'PolicyName = Literal["lstm",', 'PolicyName = Literal["lstm", "gru",'),
@@ -77,7 +81,7 @@ def trained(tmp_path_factory):
         study.edit(f"lib/rlcap/{path}", old, new)
     with study.params() as values:
         runs, variants = values["runs"], values["variants"]
-        network = runs["sl"]["network"] | {"architecture": "gru"}
+        network = runs["sl"]["network"] | {"architecture": "gru", "mlp_sizes": [7]}
         runs["gru"] = runs["ca_s1"] | {"network": network, "epochs": 8, "batch_size": 4}
         runs["varied"] = runs["ca_s2"] | {"parent": "models/gru", "reward": {"variety": 1}}
         variants["varied"] = variants["ca_s2"] | {"run": "models/varied"}

@@ -156,7 +156,10 @@ def test_a_caption_without_words_has_no_tokens(caption):
 @pytest.mark.parametrize(
     ("modules", "unwanted"),
     [
-        ("rlcap.scoring.java, rlcap.text.tokenizer, rlcap.text.endings", "torch pycocoevalcap dvc"),
+        (
+            "rlcap.scoring.java, rlcap.text.tokenizer, rlcap.text.statistics",
+            "torch pycocoevalcap dvc",
+        ),
         ("rlcap.ngrams.cider, rlcap.training.run", "pycocoevalcap dvc"),
     ],
     ids=["text", "training"],

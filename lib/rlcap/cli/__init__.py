@@ -1,4 +1,4 @@
-"""The `rlcap` command. Each subcommand imports what it needs, so that `--help` is instant."""
+"""The `rlcap` command. A subcommand imports torch only once it runs, so that `--help` is quick."""
 
 import argparse
 import io

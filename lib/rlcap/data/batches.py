@@ -13,6 +13,7 @@ from rlcap.data import resident
 from rlcap.data.features import Features, send
 from rlcap.data.prepared import Example
 from rlcap.data.store import FeatureStore
+from rlcap.ngrams.frequencies import Frequencies
 from rlcap.text.vocabulary import PAD, Vocabulary
 
 # Of one photo in one training step, whose memory and gradient they would otherwise fill.
@@ -68,14 +69,18 @@ class Dataset:
         """Whole references for CIDEr-D, in which unknown words stay distinct."""
         return self.vocabulary.encode_references((e.tokens for e in self.examples), eos)
 
+    @cached_property
+    def frequencies(self) -> Frequencies:
+        """Of its captions' n-grams, for consensus."""
+        return Frequencies.of(self.references(eos=False))
+
     def in_order(self, size: int) -> tuple[Tensor, ...]:
         return torch.arange(len(self)).split(size)
 
     def shuffled(self, size: int, seed: int, epoch: int) -> tuple[Tensor, ...]:
         """An epoch's batches. They follow from the arguments alone, so a run can resume in one."""
-        return torch.from_numpy(np.random.default_rng([seed, epoch]).permutation(len(self))).split(
-            size
-        )
+        order = np.random.default_rng([seed, epoch]).permutation(len(self))
+        return torch.from_numpy(order).split(size)
 
     def features(self, index: Tensor) -> Features:
         return self._read(index).to(self.device)

@@ -40,10 +40,6 @@ class Beams:
         order = order.gather(1, (~finished).gather(1, order).byte().argsort(dim=1, stable=True))
         return Beams(self.tokens.take_along_dim(order[:, :, None], dim=1), scores.gather(1, order))
 
-    def best(self) -> Tensor:
-        """Each photo's finished caption with the highest score, or else its best unfinished one."""
-        return self.ranked().tokens[:, 0]
-
 
 @torch.no_grad()
 def beam_search(

@@ -32,9 +32,11 @@ def build_search(
     parts: dict[str, Any] = {}
     if isinstance(decoder, ConsensusDecoder):
         parts["frequencies"] = first.frequencies and first.frequencies()
-    elif isinstance(decoder, ConstantDecoder) and constant is not None:
+    elif isinstance(decoder, ConstantDecoder):
+        if constant is None:
+            raise UserError("the constant decoder needs a value for every word; give a constant")
         parts["constant"] = constant
-    elif role := "constant" if isinstance(decoder, ConstantDecoder) else decoder.consults:
+    elif role := decoder.consults:
         if role not in helpers and role not in first.networks:
             raise UserError(
                 f"{first.folder}: has no {role}, which {decoder.method} needs; give one"
@@ -50,15 +52,9 @@ def _check_hidden(critic: Model, policies: Sequence[Model]) -> None:
     """Such a critic reads the state of the policy that it was trained with."""
     policy, theirs = policies[0].get("policy"), critic.get("critic").settings
     sizes = [(each.hidden_size, each.word_size) for each in (policy.settings, theirs)]
-    has_another = (
-        "policy" in critic.networks and critic.folder.resolve() != policies[0].folder.resolve()
-    )
-    if (
-        len(policies) > 1
-        or not isinstance(policy, LstmPolicy)
-        or len(set(sizes)) > 1
-        or has_another
-    ):
+    is_one_lstm = len(policies) == 1 and isinstance(policy, LstmPolicy) and sizes[0] == sizes[1]
+    is_elsewhere = critic.folder.resolve() != policies[0].folder.resolve()
+    if not is_one_lstm or (is_elsewhere and "policy" in critic.networks):
         raise UserError(
             f"{critic.folder}: its critic reads the hidden state of its own policy alone; "
             "give another critic, or the method beam"

@@ -1,13 +1,11 @@
 """How good a split's captions are, for validation: of checkpoints and of a decoder's settings."""
 
-from statistics import fmean
-
 import torch
 from torch import Tensor
 
 from rlcap.data.batches import Dataset
 from rlcap.ngrams.cider import CiderD
-from rlcap.text.endings import bad_ending_share
+from rlcap.text.statistics import caption_statistics
 from rlcap.text.vocabulary import EOS, PAD
 
 
@@ -21,9 +19,6 @@ class CaptionQuality:
     def __call__(self, tokens: Tensor) -> dict[str, float]:
         """`tokens` has a caption for each photo."""
         words = tokens.masked_fill(tokens == EOS, PAD)
-        captions = [self._vocabulary.decode(row).split() for row in words.tolist()]
-        return {
-            "cider": float(self._cider(words, torch.arange(len(words))).mean()),
-            "words": fmean(map(len, captions)),
-            "bad_endings": bad_ending_share(captions),
-        }
+        habits = caption_statistics(list(map(self._vocabulary.decode, words.tolist())))
+        cider = float(self._cider(words, torch.arange(len(words))).mean())
+        return {"cider": cider, "words": habits["words"], "bad_endings": habits["bad_endings"]}

@@ -28,8 +28,8 @@ from rlcap.scratch import code_digest, scratch_folder, taking_turns
 from rlcap.settings.encoders import BottomUpFeatures, Encoder
 
 SHARD_BATCHES = 8  # a kill loses at most this many batches
-DECODERS = 8  # threads, each of which holds a whole photo in memory
-# The three only hand an encoder its settings, which are in the key. Editing them costs no features.
+READER_THREADS = 8  # each holds a whole photo in memory
+# Without what only checks the settings, which are in the key, or words an error.
 CODE = code_digest(
     __name__, without=("rlcap.settings.base", "rlcap.settings.encoders", "rlcap.errors")
 )
@@ -133,7 +133,8 @@ def _decoded(
         return encoder.prepare(photo.load())
 
     size, on_cpu = SHARD_BATCHES * encoder.batch_size, encoder.device.type == "cpu"
-    pool = ThreadPoolExecutor(min(DECODERS, torch.get_num_threads()) if on_cpu else DECODERS)
+    threads = min(READER_THREADS, torch.get_num_threads()) if on_cpu else READER_THREADS
+    pool = ThreadPoolExecutor(threads)
     groups = (
         [(photo, pool.submit(decode, photo)) for photo in photos[start : start + size]]
         for start in range(0, len(photos), size)

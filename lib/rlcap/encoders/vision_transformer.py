@@ -30,9 +30,7 @@ class VisionTransformerEncoder(GridEncoder):
         self.family = str(config.get("model_type"))
         if self.family not in NETWORKS or not {"image_mean", "image_std"} <= pixels.keys():
             raise UserError(f"{weights.parent}: holds neither a SigLIP nor a DINOv2 model")
-        if (
-            settings.source is not None
-        ):  # a commit pins the configuration, and a weights file does not
+        if settings.source is not None:  # a commit pins the configuration, and a file does not
             origin["config_digest"] = value_digest(config)
         super().__init__(settings, device, origin, pixels["image_mean"], pixels["image_std"])
         self.network = _build(config, weights, settings.model).to(device)

@@ -12,7 +12,6 @@ from rlcap.data.store import FeatureStore
 from rlcap.decoding.tuning import choose_decoder
 from rlcap.evaluation.captions import VariantCaptions
 from rlcap.evaluation.label import dataset_label
-from rlcap.evaluation.statistics import caption_statistics
 from rlcap.evaluation.steps import describe_steps
 from rlcap.files import write_json
 from rlcap.runtime.device import stage_device
@@ -23,6 +22,7 @@ from rlcap.scoring.scorers import count
 from rlcap.settings.base import Seeds
 from rlcap.settings.decoders import Decoder
 from rlcap.settings.variants import Evaluation, Variant
+from rlcap.text.statistics import caption_statistics
 
 FORMAT = 1  # of the details
 
@@ -41,11 +41,11 @@ def evaluate_variant(
     kept: list[Path] = []
     results: list[dict[str, Any]] = []
     for seed in seeds:
-        decoded = VariantCaptions(variant, seeds, seed, data, store, device)
-        results.append({"seed": seed} | _one_seed(decoded, variant, settings, seed == seeds[0]))
-        kept += decoded.kept_files
+        source = VariantCaptions(variant, seeds, seed, data, store, device)
+        results.append({"seed": seed} | _one_seed(source, variant, settings, seed == seeds[0]))
+        kept += source.kept_files
 
-    ids = [example.id for example in decoded.dataset(settings.split).examples]
+    ids = [example.id for example in source.dataset(settings.split).examples]
     pairs = zip(ids, results[0]["captions"], strict=True)
     write_json(reports / f"captions/{name}.json", [{"image_id": i, "caption": c} for i, c in pairs])
     where = {"dataset": _label(data, store), "split": settings.split}
@@ -64,14 +64,14 @@ def _label(data: Prepared, store: FeatureStore) -> str:
 
 
 def _one_seed(
-    decoded: VariantCaptions, variant: Variant, settings: Evaluation, is_first: bool
+    source: VariantCaptions, variant: Variant, settings: Evaluation, is_first: bool
 ) -> dict[str, Any]:
-    dataset, model = decoded.dataset(settings.split), decoded.model
+    dataset, model = source.dataset(settings.split), source.model
     references = {str(example.id): example.captions for example in dataset.examples}
-    training = {" ".join(words) for e in decoded.data.examples(model.splits) for words in e.tokens}
+    training = {" ".join(words) for e in source.data.examples(model.splits) for words in e.tokens}
 
     def captions(decoder: Decoder) -> list[str]:
-        rows = decoded.tokens(decoder, settings.split).tolist()
+        rows = source.tokens(decoder, settings.split).tolist()
         return [model.vocabulary.decode(row) for row in rows]
 
     @cache
@@ -86,8 +86,8 @@ def _one_seed(
             "habits": caption_statistics(texts, training),
         }
 
-    best, trials = choose_decoder(variant.decoder, decoded.validation_cider)
-    search, tokens = decoded.search(best), decoded.tokens(best, settings.split)
+    best, trials = choose_decoder(variant.decoder, source.validation_cider)
+    search, tokens = source.search(best), source.tokens(best, settings.split)
     return {
         "decoder": asdict(best),
         "constant": search.constant,

@@ -18,7 +18,7 @@ from rlcap.inference.engine import PHOTOS_AT_ONCE, Caption, Engine
 from rlcap.inference.journal import Journal
 from rlcap.photos.images import UnreadablePhoto, load_image
 
-DECODERS = 8  # threads at most, each of which holds a whole photo in memory
+READER_THREADS = 8  # at most, as each holds a whole photo in memory
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _captions(
         except UnreadablePhoto as error:
             return error.with_traceback(None)  # its frames hold the photo
 
-    with ThreadPoolExecutor(min(DECODERS, torch.get_num_threads())) as pool:
+    with ThreadPoolExecutor(min(READER_THREADS, torch.get_num_threads())) as pool:
         for start in range(0, len(files), PHOTOS_AT_ONCE):
             batch = files[start : start + PHOTOS_AT_ONCE]
             found = dict(zip(batch, pool.map(read, batch), strict=True))

@@ -96,8 +96,6 @@ class Engine:
         """Of all that decides a photo's caption."""
         files = [path for folder in self.folders for path in stored_files(folder)]
         settings = [asdict(self.search.settings), self.search.constant]
-        computed_by = [
-            code_digest(__name__, "rlcap.models.*"),
-            arithmetic(self.device, ENCODER_LIBRARIES),
-        ]
-        return value_digest([settings, computed_by, *map(file_digest, files)])
+        code = code_digest(__name__, "rlcap.models.*")
+        machine = arithmetic(self.device, ENCODER_LIBRARIES)
+        return value_digest([settings, code, machine, *map(file_digest, files)])

@@ -19,8 +19,8 @@ def decoder_for(own: Decoder, options: Mapping[str, Any]) -> Decoder:
     method = build(StoredDecoder, {"method": options.get("method", method)}, "the decoder:").method
     changes = {key: options[key] for key in options if key not in IMPLIED} | {"method": method}
     unused = [name for name in options if IMPLIED.get(name, method) != method]
-    for name in (*unused, *DECODERS.foreign(changes)):
-        raise UserError(f"{name} has no effect on the {method} decoder")
+    if unused := unused + DECODERS.foreign(changes):
+        raise UserError(f"{unused[0]} has no effect on the {method} decoder")
 
     kept = asdict(own) | {"method": method}
     if method != own.method and {method, own.method} & SAMPLES.keys():

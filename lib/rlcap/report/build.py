@@ -34,10 +34,8 @@ def build_report(
     _write_headline(headline, variants, reports)
 
     results, bootstrap = load_results(runs, variants, settings.resamples, reports)
-    claims, overview = (
-        claims_table(find_claims(results, bootstrap), results),
-        results_table(results),
-    )
+    claims = claims_table(find_claims(results, bootstrap), results)
+    overview = results_table(results)
     facts = next(iter(results.values())).facts
     # Beside a model of one's own photos that tests no claim, the papers' COCO scores only mislead.
     is_own = facts["dataset"] == "custom" and not claims.rows

@@ -22,14 +22,11 @@ class Published:
 def published() -> tuple[Published, ...]:
     rows = []
     for row in csv.DictReader(read_text(Path(__file__).with_suffix(".csv")).splitlines()):
-        names = [row.pop(key) for key in ("table", "label", "variant")]
+        table, label, variant = (row.pop(key) for key in ("table", "label", "variant"))
         setting, quoted = row.pop("setting"), bool(row.pop("quoted"))
         scores = {metric: float(text) for metric, text in row.items() if text}
-        rows.append(
-            Published(
-                names[0], names[1], names[2], float(setting) if setting else None, quoted, scores
-            )
-        )
+        value = float(setting) if setting else None
+        rows.append(Published(table, label, variant, value, quoted, scores))
     return tuple(rows)
 
 

@@ -95,15 +95,19 @@ Seeds = tuple[Natural, ...]
 Precision = Literal["float32", "bfloat16"]
 
 
+def _refuse_unknown(keys: Iterable[object], known: Collection[str]) -> None:
+    for key in keys:
+        if key not in known:
+            refuse(f"unknown key; {suggest(key, known)}", key)
+
+
 @dataclass(frozen=True)
 class Settings:
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, value: Any) -> Any:
-        known = [field.name for field in fields(cls)]
-        for key in value if isinstance(value, dict) else ():
-            if key not in known:
-                refuse(f"unknown key; {suggest(key, known)}", key)
+        if isinstance(value, dict):
+            _refuse_unknown(value, [field.name for field in fields(cls)])
         return value
 
 
@@ -132,11 +136,14 @@ class Family(Generic[T]):
             return cast(T, values)
         if not isinstance(values, dict):
             refuse(f"expected a mapping, not {values!r}")
+        if self.key not in values:  # it may be mistyped
+            _refuse_unknown(values, self.fields)
         if (name := values.get(self.key, self.default)) not in list(self.types):
             unknown = f"unknown value {name!r}; {suggest(name, self.types)}"
             refuse("missing" if name is None else unknown, self.key)
         for key in self.foreign(values):
-            if values[key] != self.fields[key].default:
+            value = tuple(values[key]) if isinstance(values[key], list) else values[key]
+            if value != self.fields[key].default:
                 refuse(f"has no effect on {name}; remove it", key)
         return TypeAdapter(self.types[name]).validate_python(self.own(values))
 

@@ -116,10 +116,9 @@ def _choices(values: Any) -> Choices:
         except ValidationError as error:
             refuse(cause(error.errors()[0]), f"{key}[{place}]")
         # The beam is chosen last, so a list of beams may try greedy decoding under any penalty.
-        return getattr(
-            decoder if key == "beam" and isinstance(decoder, BeamDecoder) else _meaningful(decoder),
-            key,
-        )
+        if not (key == "beam" and isinstance(decoder, BeamDecoder)):
+            _meaningful(decoder)
+        return getattr(decoder, key)
 
     decoder = _meaningful(DECODERS.choose(first))
     return Choices(decoder, {k: tuple(option(k, i) for i in range(len(lists[k]))) for k in lists})

@@ -22,6 +22,13 @@ from rlcap.settings.runs import ActorCriticRun, AlternatingRun, AnyRun, PolicyRu
 from rlcap.settings.variants import FURTHER_MEMBERS, Evaluation, Variant
 
 ENTRIES = ("corpora", "features", "runs", "variants")  # the sections whose keys the user names
+NAMED_IN_DVC = {
+    "data": ("root", "captions"),
+    "eval": ("spice_jars",),
+    "features": ("source",),
+    "runs": ("parent", "critic", "embedding"),
+    "variants": ("critic", "embedding"),
+}
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,7 @@ def check_study(values: Any, path: Path) -> Study:
         for name in getattr(study, section):
             if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
                 raise UserError(f"{path}: {section}.{name}: use only letters, digits and _")
+    _check_for_dvc(values, path)
     if not study.seeds or len(set(study.seeds)) < len(study.seeds):
         raise UserError(f"{path}: seeds: list at least one value, and each only once")
     data = study.data
@@ -68,6 +76,17 @@ def check_study(values: Any, path: Path) -> Study:
     for name, variant in variants.items():
         _check_variant(live, variant, f"{path}: variants.{name}")
     return study
+
+
+def _check_for_dvc(values: Any, path: Path) -> None:
+    """dvc.yaml names these keys, and DVC has no default for one that is left out or empty."""
+    groups = {"data": values["data"], "eval": values["eval"]}
+    for section in ("features", "runs", "variants"):
+        groups |= {f"{section}.{name}": entry for name, entry in values[section].items()}
+    for where, group in groups.items():
+        for key in NAMED_IN_DVC[where.partition(".")[0]]:
+            if group.get(key) is None:
+                raise UserError(f"{path}: {where}.{key}: missing; write {NONE} if it is not needed")
 
 
 def _slots(entry: Run | Variant) -> dict[str, tuple[str | None, str]]:
@@ -116,10 +135,8 @@ def _check_run(study: Study, run: Run, where: str) -> None:
     if isinstance(run, PolicyRun):
         methods = [name for name, kind in DECODERS.types.items() if kind.consults is None]
         methods += ["lookahead"] * ("critic" in run.trains)
-        for key, decoder in (
-            ("validation", run.validation),
-            ("decoder", run.decoder and run.decoder.first),
-        ):
+        decoders = {"validation": run.validation, "decoder": run.decoder and run.decoder.first}
+        for key, decoder in decoders.items():
             if decoder and decoder.method not in methods:
                 choices = " or ".join(methods)
                 raise UserError(f"{where}.{key}.method: {run.objective} validates with {choices}")
@@ -130,10 +147,10 @@ def _check_network(run: Run, network: Network, where: str) -> None:
     if network.role not in run.trains:
         allowed = [each for each, kind in NETWORKS.types.items() if kind.role in run.trains]
         raise UserError(f"{where}.architecture: {run.objective} trains {' or '.join(allowed)}")
-    if isinstance(network, HiddenCriticNetwork) and network != HiddenCriticNetwork(
-        name, mlp_sizes=network.mlp_sizes
-    ):
-        raise UserError(f"{where}: {name} reads the policy's state, so it takes only mlp_sizes")
+    if isinstance(network, HiddenCriticNetwork):
+        plain = HiddenCriticNetwork(name, mlp_sizes=network.mlp_sizes)
+        if network != plain:
+            raise UserError(f"{where}: {name} reads the policy's state, so it takes only mlp_sizes")
 
 
 def _network(study: Study, run: Run, slot: str, where: str) -> Network:
@@ -174,9 +191,8 @@ def _check_critic(
     """Another policy's hidden states would mean nothing to a critic that reads them."""
     source = study.run_of(critic)
     own = critic if "policy" in source.trains else source.parent
-    if isinstance(_network(study, source, "critic", where), HiddenCriticNetwork) and policies != [
-        own
-    ]:
+    network = _network(study, source, "critic", where)
+    if isinstance(network, HiddenCriticNetwork) and policies != [own]:
         raise UserError(f"{where}.critic: {critic} reads the hidden state of {own} alone")
 
 

@@ -54,11 +54,9 @@ def add_run(
     runs[name] = as_document(run, f"runs.{name}")
     role = check_study(values, params).runs[name].trains[0]
     if role == "policy" or policy != NONE:
-        row = (
-            {"run": name}
-            if role == "policy"
-            else {"run": policy, role: name, "decoder": HELPING[role]}
-        )
+        row: Values = {"run": name}
+        if role != "policy":
+            row = {"run": policy, role: name, "decoder": HELPING[role]}
         key = f"variants.{name}"
         values["variants"][name] = as_document(variant(row, runs, where), key, compact=[key])
     study = check_study(values, params)

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +42,8 @@ def as_document(values: Any, key: str = "", compact: Collection[str] = ()) -> An
     elif isinstance(values, dict):
         keys = {name: f"{key}.{name}".lstrip(".") for name in values}
         document = CommentedMap((k, as_document(values[k], keys[k], compact)) for k in values)
-        in_braces = key.count(".") > key.startswith(ENTRIES) or key in compact
+        block_depth = 1 if key.startswith(ENTRIES) else 0
+        in_braces = key.count(".") > block_depth or key in compact
     else:
         return values
     document.fa.set_flow_style() if in_braces else document.fa.set_block_style()
@@ -53,24 +54,27 @@ def save_document(values: Any, params: Path) -> None:
     stream = io.StringIO()
     _yaml().dump(values, stream)
     comments, lines = read_yaml(params.parent / COMMENTS), [""]
-    path: list[tuple[int, str]] = []  # the indent and the key of each level
-    for line in stream.getvalue().splitlines():
-        if found := re.match(r"( *)(\w+):( |$)", line):
-            path = [
-                *(level for level in path if level[0] < len(found[1])),
-                (len(found[1]), found[2]),
-            ]
-            keys = [key for _, key in path]
-            is_section = line.endswith(":") and lines[-1][:1].isalpha()
-            if len(keys) == 1 and (is_section or lines[-1].startswith((" ", "-"))):
-                lines.append("")
-            if len(keys) == 3 and keys[0] in ENTRIES:
-                keys[1] = "*"
-            if "#" not in line and (comment := comments.pop(".".join(keys), None)):
-                line += f"  # {comment}"
-            line = _wrap(line) if len(keys) == 2 and keys[0] in ENTRIES else line
-        lines.append(line)
+    for line, keys in _with_keys(stream.getvalue().splitlines()):
+        starts_section = line.endswith(":") and lines[-1][:1].isalpha()
+        if len(keys) == 1 and (starts_section or lines[-1].startswith((" ", "-"))):
+            lines.append("")
+        in_entries = bool(keys) and keys[0] in ENTRIES
+        if in_entries and len(keys) == 3:
+            keys[1] = "*"  # one comment serves that key of all entries
+        if "#" not in line and (comment := comments.pop(".".join(keys), None)):
+            line += f"  # {comment}"
+        lines.append(_wrap(line) if in_entries and len(keys) == 2 else line)
     write_text(params, "\n".join(lines[1:]) + "\n", through=True)
+
+
+def _with_keys(lines: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
+    """Each line, and the keys that lead to the one that it starts with, if it does."""
+    levels: dict[int, str] = {}  # by indent
+    for line in lines:
+        if found := re.match(r"( *)(\w+):( |$)", line):
+            indent = len(found[1])
+            levels = {at: key for at, key in levels.items() if at < indent} | {indent: found[2]}
+        yield line, list(levels.values()) if found else []
 
 
 def _wrap(line: str) -> str:

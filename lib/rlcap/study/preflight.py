@@ -6,7 +6,7 @@ from rlcap.errors import clean_exit
 from rlcap.scoring.java import require_java
 from rlcap.settings.params import PARAMS, read_yaml
 from rlcap.settings.rules import Study, check_study
-from rlcap.study.private import keep_out_of_git
+from rlcap.study.gitignore import keep_out_of_git
 from rlcap.watch import watch_files
 
 

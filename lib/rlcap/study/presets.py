@@ -35,9 +35,9 @@ def apply_preset(name: str, overrides: Sequence[str], params: Path, reset: bool 
     """
     preset = Preset(name, params.parent / PRESETS)
     fresh = as_document(preset.values, compact=preset.repeats)
-    before, values = (
-        (load_document(params) for _ in "ab") if params.exists() else (preset.values, fresh)
-    )
+    before, values = preset.values, fresh
+    if params.exists():
+        before, values = load_document(params), load_document(params)
     if reset and before.get("preset") not in preset_names(params.parent / PRESETS):
         before.pop("preset", None)
     own = own_preset(before, params)

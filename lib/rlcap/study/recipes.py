@@ -6,7 +6,7 @@ from typing import Any
 
 from rlcap.errors import UserError
 from rlcap.settings.base import NONE, Family, check_known, suggest
-from rlcap.settings.decoders import DECODERS
+from rlcap.settings.decoders import DECODERS, Decoder
 from rlcap.settings.encoders import ENCODERS
 from rlcap.settings.networks import NETWORKS
 from rlcap.settings.params import read_yaml
@@ -34,10 +34,7 @@ class Preset:
             values[section] = {key: each for key, each in values[section].items() if key in kept}
         self.recipes: Values = values.pop("recipes")
         entries, values["runs"] = values["runs"], {}
-        first = {entry.get("recipe", key): key for key, entry in reversed(entries.items())}
-        # The entries that only repeat what one above them spells out.
-        self.repeats = {f"runs.{key}" for key in entries if key not in first.values()}
-        self.repeats |= {f"variants.{key}" for key in list(values["variants"])[1:]}
+        self.repeats = _repeats(entries, values["variants"])
         for key, entry in entries.items():
             values["runs"][key] = self.run(entry, values["runs"], f"{self.path}: runs.{key}")
         for key, entry in values["variants"].items():
@@ -55,10 +52,8 @@ class Preset:
             if run.get("objective") == "cross_entropy" and "network" not in entry:
                 run.pop("network", None)
             if "decoder" in parent and parent["critic"] == NONE:
-                run = (
-                    RUNS.own({"objective": run.get("objective"), "decoder": parent["decoder"]})
-                    | run
-                )
+                inherited = {"objective": run.get("objective"), "decoder": parent["decoder"]}
+                run = RUNS.own(inherited) | run
         for key in {"validation", "decoder"} & run.keys():
             run[key] = _in_order(run[key], DECODERS.fields)
         return _in_order(run, (*FIRST_KEYS, *RUNS.fields))
@@ -72,12 +67,19 @@ class Preset:
         return overlay(inherited, {key: entry[key] for key in entry if key != "recipe"})
 
 
+def _repeats(runs: Values, variants: Values) -> set[str]:
+    """The entries that only repeat what one above them spells out."""
+    first = {entry.get("recipe", key): key for key, entry in reversed(runs.items())}
+    later = {f"runs.{key}" for key in runs if key not in first.values()}
+    return later | {f"variants.{key}" for key in list(variants)[1:]}
+
+
 def variant(entry: Values, runs: Mapping[str, Any], where: str) -> Values:
     """Its `decoder` holds what differs from its run's."""
     check_known(Path(entry["run"]).name, runs, f"{where}.run")
     run = runs[Path(entry["run"]).name]
     decoder = overlay(run.get("decoder") or run.get("validation", {}), entry.get("decoder", {}))
-    looks_ahead = decoder.get("method") in ("lookahead", "constant")
+    looks_ahead = DECODERS.types.get(str(decoder.get("method")), Decoder).consults == "critic"
     members = [*entry.get("members", ()), *[NONE] * FURTHER_MEMBERS][:FURTHER_MEMBERS]
     whole = {
         "run": model_path(entry["run"]),
@@ -130,8 +132,6 @@ def _without_nulls(values: Any) -> Any:
 
 
 def _in_order(values: Any, keys: Collection[str]) -> Any:
-    return (
-        {key: values[key] for key in keys if key in values} | values
-        if isinstance(values, dict)
-        else values
-    )
+    if not isinstance(values, dict):
+        return values
+    return {key: values[key] for key in keys if key in values} | values

@@ -19,9 +19,7 @@ class History:
     totals: dict[str, list[float]] = field(default_factory=dict)  # this epoch's sums and counts
     environments: list[dict[str, Any]] = field(default_factory=list)  # it may resume in another
     points: list[dict[str, Any]] = field(default_factory=list)  # of the live curves
-    recent: dict[str, list[float]] = field(
-        default_factory=dict
-    )  # as `totals`, since the last point
+    recent: dict[str, list[float]] = field(default_factory=dict)  # totals since the last point
 
     def record(self, logs: dict[str, float]) -> None:
         """Count one more step."""
@@ -33,9 +31,7 @@ class History:
 
     def add_point(self) -> None:
         means = _take_means(self.recent)
-        shown = {
-            key: mean for key, mean in means.items() if key == "loss" or key.endswith("reward")
-        }
+        shown = {key: means[key] for key in means if key == "loss" or key.endswith("reward")}
         self.points.append({"step": self.step, "values": shown})
 
     def add_validation(
@@ -43,12 +39,10 @@ class History:
     ) -> None:
         name, score = next(iter(scores.items()))
         row = {"epoch": epoch, "step": self.step, "score": score}
-        self.curve.append(
-            row | {f"val_{k}": v for k, v in scores.items()} | _take_means(self.totals)
-        )
-        self.points.append(
-            {"step": self.step, "values": {f"val_{name}": score}, "captions": captions}
-        )
+        row |= {f"val_{key}": value for key, value in scores.items()}
+        self.curve.append(row | _take_means(self.totals))
+        point = {"step": self.step, "values": {f"val_{name}": score}, "captions": captions}
+        self.points.append(point)
 
     def write_curve(self, path: Path) -> None:
         """A row for each epoch: its validation, and the means of what its steps logged."""

@@ -25,11 +25,8 @@ def live_curves(folder: Path, prefix: str) -> Iterator[Callable[[History], None]
     It starts from the history's first point, so a resumed run has each point once.
     """
     # Events carry the host's name and the time, so they are no output of the stage.
-    events = scratch_folder(
-        "tensorboard",
-        os.environ.get("DVC_EXP_NAME", "workspace"),
-        folder.name + f"-{prefix}".rstrip("-/"),
-    )
+    experiment = os.environ.get("DVC_EXP_NAME", "workspace")
+    events = scratch_folder("tensorboard", experiment, f"{folder.name}-{prefix}".rstrip("-/"))
     shutil.rmtree(events)
     written = 0
 
@@ -51,24 +48,17 @@ def live_curves(folder: Path, prefix: str) -> Iterator[Callable[[History], None]
 
     with ExitStack() as stack:
         stack.callback((folder / "metrics.json").unlink, missing_ok=True)  # DVCLive's last point
-        live = stack.enter_context(
-            Live(str(folder), bool(prefix), save_dvc_exp=False, dvcyaml=None)
-        )
+        # A further seed writes beside the first, whose files DVCLive would otherwise delete.
+        live = Live(str(folder), resume=bool(prefix), save_dvc_exp=False, dvcyaml=None)
+        stack.enter_context(live)
         board = stack.enter_context(SummaryWriter(events))
         yield show
 
 
 def _picture(text: str) -> Image.Image:
     """`dvc plots` shows no text, but pictures."""
-    lines = [
-        part
-        for line in text.splitlines()
-        for part in textwrap.wrap(line, 80, subsequent_indent="    ")
-    ]
-    image, font = (
-        Image.new("RGB", (760, 22 * len(lines) + 16), "white"),
-        ImageFont.truetype(FONT, 15),
-    )
-    for number, line in enumerate(lines):
-        ImageDraw.Draw(image).text((10, 8 + 22 * number), line, "black", font)
+    lines = (textwrap.fill(line, 80, subsequent_indent="    ") for line in text.splitlines())
+    text = "\n".join(lines)
+    image = Image.new("RGB", (760, 22 * text.count("\n") + 38), "white")
+    ImageDraw.Draw(image).text((10, 8), text, "black", ImageFont.truetype(FONT, 15), spacing=8)
     return image

@@ -59,9 +59,8 @@ def train_seed(
         networks[role] = model.get(role)
     torch.manual_seed(run.seed)
     if new := run.new_network:
-        networks[new.role] = new_network(sized(new, networks), store.dim, len(vocabulary)).to(
-            device
-        )
+        made = new_network(sized(new, networks), store.dim, len(vocabulary))
+        networks[new.role] = made.to(device)
 
     regions = any(network.needs_regions for network in networks.values())
     train_set, val_set = (

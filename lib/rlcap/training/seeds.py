@@ -43,9 +43,8 @@ def train_run(
     for seed in seeds:
         label = name if len(seeds) == 1 else f"{name}, seed {seed}"
         sources = {role: seed_folder(Path(path), seeds, seed) for role, path in run.models.items()}
-        jobs[seed] = Job(
-            label, replace(run, seed=run.seed + seed), sources, precision, prepared, features
-        )
+        seeded = replace(run, seed=run.seed + seed)
+        jobs[seed] = Job(label, seeded, sources, precision, prepared, features)
     keys = {seed: job.key() for seed, job in jobs.items()}
     checkpoints = {s: scratch_folder("training") / f"{name}-{keys[s]}.safetensors" for s in seeds}
 
@@ -76,9 +75,7 @@ def train_run(
             checkpoint.unlink(missing_ok=True)
             checkpoint.with_suffix(".json").unlink(missing_ok=True)
 
-    if isinstance(
-        run, RankingRun
-    ):  # its negatives are the rest of the batch, which must stay whole
+    if isinstance(run, RankingRun):  # its negatives are the rest of the batch, so it stays whole
         distributed.run_on_first_process(train_all)
     else:
         with distributed.process_group(device, distributed.FOR_A_STEP):

@@ -34,15 +34,11 @@ from rlcap.training.value import ValuePretraining
 def make_task(run: Run, networks: dict[str, Any], train: Dataset, val: Dataset) -> Task:
     """`networks` holds, by role, those that the run trains and those that it only consults."""
 
-    def trained(*roles: str) -> nn.ModuleDict:
-        for role in roles:
-            networks[role].set_dropout(run.dropout, run.feature_dropout)
-        return nn.ModuleDict({role: networks[role] for role in roles})
-
+    trained = nn.ModuleDict({role: networks[role] for role in run.trains})
+    for role in run.trains:
+        networks[role].set_dropout(run.dropout, run.feature_dropout)
     if isinstance(run, RankingRun):
-        return Task(
-            trained("embedding"), partial(ranking, networks["embedding"], run), retrieval(val)
-        )
+        return Task(trained, partial(ranking, networks["embedding"], run), retrieval(val))
 
     policy, length = networks["policy"], train.max_length
 
@@ -54,7 +50,7 @@ def make_task(run: Run, networks: dict[str, Any], train: Dataset, val: Dataset) 
         on_train, on_val = (
             ValuePretraining(critic, policy, reward(d), run, length) for d in (train, val)
         )
-        return Task(trained("critic"), on_train, value_fit(val, on_val), per_reference=False)
+        return Task(trained, on_train, value_fit(val, on_val), per_reference=False)
 
     assert isinstance(run, PolicyRun)
     objective: Objective
@@ -62,15 +58,15 @@ def make_task(run: Run, networks: dict[str, Any], train: Dataset, val: Dataset) 
     if isinstance(run, ActorCriticRun):
         critic = networks["critic"].of(policy)
         objective = ActorCritic(policy, critic, reward(train), run.curriculum_step, length)
-        return Task(trained("policy", "critic"), objective, validation)
+        return Task(trained, objective, validation)
 
     if isinstance(run, CrossEntropyRun):
-        return Task(trained("policy"), partial(cross_entropy, policy, run), validation)
+        return Task(trained, partial(cross_entropy, policy, run), validation)
 
     assert isinstance(run, ScstRun)
     stages = SelfCritical(policy, reward(train), run, length)
     objective = stages.alternating if isinstance(run, AlternatingRun) else stages.together
-    return Task(trained("policy"), objective, validation, per_reference=False)
+    return Task(trained, objective, validation, per_reference=False)
 
 
 @torch.no_grad()

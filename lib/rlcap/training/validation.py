@@ -1,7 +1,6 @@
 """What each kind of network is judged by. The first score chooses the checkpoint."""
 
 from collections.abc import Callable
-from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +11,6 @@ from rlcap.data.batches import Dataset
 from rlcap.decoding.building import build_search
 from rlcap.decoding.quality import CaptionQuality
 from rlcap.models.model import Model
-from rlcap.ngrams.frequencies import Frequencies
 from rlcap.settings.decoders import Decoder
 from rlcap.training.value import ValuePretraining, visited_states
 
@@ -29,16 +27,11 @@ class Validated(NamedTuple):
 Validation = Callable[[nn.ModuleDict], Validated]
 
 
-@lru_cache(maxsize=1)  # each trial of a decoder asks again
-def _frequencies(train: Dataset) -> Frequencies:
-    return Frequencies.of(train.references(eos=False))
-
-
 def trained_model(networks: nn.ModuleDict, decoder: Decoder, train: Dataset) -> Model:
     """It has no folder yet."""
     parts = train.vocabulary, train.store.encoder, train.max_length, decoder
     return Model(
-        Path(), networks, *parts, probe=train.store.probe, frequencies=partial(_frequencies, train)
+        Path(), networks, *parts, probe=train.store.probe, frequencies=lambda: train.frequencies
     )
 
 

@@ -1,7 +1,6 @@
 """The demo dataset: seeded scenes of coloured shapes, with five true captions each."""
 
 import math
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -90,12 +89,6 @@ def generate_scenes(scenes: Scenes, folder: Path) -> None:
             {"filepath": DEMO_PHOTOS, "filename": name, "split": split, "sentences": sentences}
         )
     write_json(folder / DEMO_CAPTIONS, {"dataset": "demo", "images": images}, indent=None)
-
-
-def named_pairs(caption: str) -> set[tuple[str, str]]:
-    """Each (colour, shape) that a caption names."""
-    pattern = rf"\b({'|'.join(COLOURS)})\s+({'|'.join(SHAPES)})\b"
-    return set(re.findall(pattern, caption.lower()))
 
 
 def arrange(random: Random) -> list[Figure]:

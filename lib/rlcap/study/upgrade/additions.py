@@ -5,18 +5,19 @@ They were listed in three files that have gone or changed, so Git alone would fi
 
 import ast
 import re
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from copy import deepcopy
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
 
 from rlcap.files import read_text, write_text
+from rlcap.settings.networks import NETWORKS, AttendingNetwork, Network, TransformerNetwork
 from rlcap.study.git import git
 
 LIB = "lib/rlcap"
-CONFIG, MODEL, REWARDS = (
-    f"{LIB}/{name}.py" for name in ("config", "models/model", "training/rewards")
-)
-NETWORKS, RUNS = f"{LIB}/settings/networks.py", f"{LIB}/settings/runs.py"
+OLD_CONFIG, OLD_REWARDS = f"{LIB}/config.py", f"{LIB}/training/rewards.py"
+MODEL = f"{LIB}/models/model.py"
+NETWORK_SETTINGS, RUN_SETTINGS = f"{LIB}/settings/networks.py", f"{LIB}/settings/runs.py"
 NEW_IMPORTS = {
     "from rlcap.config import Network\n": "from rlcap.settings.networks import Network\n",
     "rlcap.data.vocabulary": "rlcap.text.vocabulary",
@@ -28,20 +29,55 @@ REWARD_HEADER = """import torch
 from torch import Tensor
 
 from rlcap.data.batches import Batch, Dataset
-from rlcap.rewards.base import Reward, reference_reward
-"""
+from rlcap.rewards.base import Reward, reference_reward"""
 
 
-@dataclass
+@dataclass(frozen=True)
+class OwnPolicy:
+    module: str  # in `rlcap.models`
+    class_name: str
+    source: str
+
+    @property
+    def base(self) -> type[Network]:
+        """The type of settings that its own class calls for, or the class that it extends."""
+        if "TransformerPolicy" in self.source:
+            return TransformerNetwork
+        attends = r"needs_regions *= *True|(Attending|Att2all|UpDown|Cascaded|SoftAda)Policy"
+        return AttendingNetwork if re.search(attends, self.source) else Network
+
+    @property
+    def further_sizes(self) -> list[str]:
+        """Every network then had every size, so it may read some that `base` lacks."""
+        lacking = [key for key in NETWORKS.fields if key not in self.base.__dataclass_fields__]
+        return [key for key in lacking if re.search(rf"\.{key}\b", self.source)]
+
+    @property
+    def keys(self) -> list[str]:
+        return [each.name for each in fields(self.base)] + self.further_sizes
+
+    def registered(self, name: str, text: str) -> str:
+        """`text`, which is that of settings/networks.py, with this policy in it."""
+        kind = self.base.__name__
+        if self.further_sizes:
+            kind = f"{self.class_name}Network"
+            sizes = [re.findall(rf"(?m)^    {key}: .*\n", text)[0] for key in self.further_sizes]
+            header = f"@dataclass(frozen=True, kw_only=True)\nclass {kind}({self.base.__name__}):\n"
+            text = text.replace("# By name:", f"{header}{''.join(sizes)}\n\n# By name:")
+        line = f'    "{name}": ({kind}, "{self.module}.{self.class_name}"),\n'
+        return text.replace("}\nNETWORKS", f"{line}}}\nNETWORKS")
+
+
+@dataclass(frozen=True)
 class Additions:
-    policies: dict[str, tuple[str, str]] = field(default_factory=dict)  # as in `ARCHITECTURES`
+    own_files: list[str]
+    policies: dict[str, OwnPolicy] = field(default_factory=dict)
     rewards: dict[str, str] = field(default_factory=dict)  # the text of each one's file
     settled: list[str] = field(default_factory=list)  # files with no edits but those
-    own_files: list[str] = field(default_factory=list)
 
     @property
     def notes(self) -> list[str]:
-        policies = [f"your policy {name} gets its line in {NETWORKS}" for name in self.policies]
+        policies = [f"your policy {n} gets its line in {NETWORK_SETTINGS}" for n in self.policies]
         return policies + [f"your reward {n} moves to {LIB}/rewards/{n}.py" for n in self.rewards]
 
     def carry_over(self, study: Path, theirs: str) -> None:
@@ -51,13 +87,14 @@ class Additions:
                 git(study, "checkout", theirs, "--", path)
             else:
                 git(study, "rm", "--force", "--ignore-unmatch", "--", path)
-        texts = {path: read_text(study / path) for path in (NETWORKS, RUNS, *self.own_files)}
-        for name, (kind, where) in self.policies.items():
-            line = f'    "{name}": ({kind}, "{where}"),\n'
-            texts[NETWORKS] = texts[NETWORKS].replace("}\nNETWORKS", line + "}\nNETWORKS")
+        edited = (NETWORK_SETTINGS, RUN_SETTINGS, *self.own_files)
+        texts = {path: read_text(study / path) for path in edited}
+        for name, policy in self.policies.items():
+            texts[NETWORK_SETTINGS] = policy.registered(name, texts[NETWORK_SETTINGS])
         for name, text in self.rewards.items():
-            line = "    cider: Weight = 0.0\n"
-            texts[RUNS] = texts[RUNS].replace(line, line + line.replace("cider", name))
+            line = "    embedding: Weight = 0.0\n"
+            added = f"{line}    {name}: Weight = 0.0\n"
+            texts[RUN_SETTINGS] = texts[RUN_SETTINGS].replace(line, added)
             texts[f"{LIB}/rewards/{name}.py"] = text
         for path, text in texts.items():
             for old, new in NEW_IMPORTS.items():
@@ -67,99 +104,94 @@ class Additions:
 
 
 def find_additions(study: Path, base: str) -> Additions:
-    found = Additions()
+    """By comparing the three files with those of the commit `base`."""
     known = set(git(study, "ls-tree", "-r", "--name-only", base, LIB).splitlines())
     files = (path.relative_to(study).as_posix() for path in sorted((study / LIB).rglob("*.py")))
-    found.own_files = [path for path in files if path not in known]
+    own_files = [path for path in files if path not in known]
     try:
-        now = {path: ast.parse(read_text(study / path)) for path in (CONFIG, MODEL, REWARDS)}
+        now = {p: ast.parse(read_text(study / p)) for p in (OLD_CONFIG, MODEL, OLD_REWARDS)}
     except (SyntaxError, FileNotFoundError):
-        return found
+        return Additions(own_files)
     then = {path: ast.parse(git(study, "show", f"{base}:{path}")) for path in now}
 
-    # Each addition is taken out of `now`. Where nothing else is left, the file is settled.
-    for name, kind in _take_entries(now[MODEL], then[MODEL], "ARCHITECTURES").items():
-        line = next((each for each in now[MODEL].body if _imports_policy(each, kind)), None)
-        if isinstance(line, ast.ImportFrom) and line.module:
-            module = line.module.removeprefix("rlcap.models.")
+    imports = _new_statements(now[MODEL], then[MODEL])
+    policies = {}
+    for name, kind in _new_entries(now[MODEL], then[MODEL], "ARCHITECTURES").items():
+        if module := _module_of(ast.unparse(kind), imports):
             source = read_text(study / LIB / "models" / f"{module.replace('.', '/')}.py")
-            found.policies[name] = _settings_type(source), f"{module}.{ast.unparse(kind)}"
-        else:
-            then[MODEL].body.clear()
-    kinds = [ast.Name(where.rpartition(".")[2]) for _, where in found.policies.values()]
-    before = list(map(ast.dump, then[MODEL].body))
-    now[MODEL].body = [
-        line
-        for line in now[MODEL].body
-        if ast.dump(line) in before or not any(_imports_policy(line, kind) for kind in kinds)
-    ]
+            policies[name] = OwnPolicy(module, ast.unparse(kind), source)
+    makers = _new_entries(now[OLD_REWARDS], then[OLD_REWARDS], "makers")
+    definitions = _new_statements(now[OLD_REWARDS], then[OLD_REWARDS]) if makers else []
+    source = read_text(study / OLD_REWARDS)
+    rewards = {name: _reward_file(source, definitions, maker) for name, maker in makers.items()}
 
-    if makers := _take_entries(now[REWARDS], then[REWARDS], "makers"):
-        source, before = read_text(study / REWARDS), list(map(ast.dump, then[REWARDS].body))
-        names = [
-            getattr(line, "name", None) for line in then[REWARDS].body if hasattr(line, "name")
-        ]
-        own = [
-            n
-            for n in now[REWARDS].body
-            if ast.dump(n) not in before and getattr(n, "name", "") not in names
-        ]
-        now[REWARDS].body = [line for line in now[REWARDS].body if line not in own]
-        parts = [REWARD_HEADER.rstrip(), *(_text(source, line) for line in own)]
-        for name, maker in makers.items():
-            made = (
-                ast.unparse(maker.body)
-                if isinstance(maker, ast.Lambda)
-                else f"{ast.unparse(maker)}()"
-            )
-            last = f"def make_reward(dataset, embedding):\n    return {made}\n"
-            found.rewards[name] = "\n\n\n".join([*parts, last])
+    classes = [policy.class_name for policy in policies.values()]
+    carried = [line for line in imports if any(_module_of(each, [line]) for each in classes)]
+    names, statements = {*policies, *rewards}, [*carried, *definitions]
+    settled = [p for p in now if _without(now[p], names, statements) == ast.dump(then[p])]
+    return Additions(own_files, policies, rewards, settled)
 
-    for node in ast.walk(now[CONFIG]):
+
+def _new_entries(now: ast.Module, then: ast.Module, table: str) -> dict[str, ast.expr]:
+    """Of the dictionary that is assigned to the name `table`."""
+
+    def entries(module: ast.Module) -> dict[str, ast.expr]:
+        for line in ast.walk(module):
+            is_assignment = isinstance(line, ast.Assign | ast.AnnAssign)
+            value = getattr(line, "value", None)
+            if (
+                is_assignment
+                and isinstance(value, ast.Dict)
+                and ast.unparse(line).startswith(table)
+            ):
+                return dict(zip(map(_name, value.keys), value.values, strict=True))
+        return {}
+
+    return {name: value for name, value in entries(now).items() if name not in entries(then)}
+
+
+def _new_statements(now: ast.Module, then: ast.Module) -> list[ast.stmt]:
+    """At the top level. A function or a class that was merely edited is not new."""
+    old = {_name(line) for line in then.body}
+    return [line for line in now.body if _name(line) not in old]
+
+
+def _name(node: ast.AST | None) -> str:
+    """That of a definition or a field, the text of a string, or else the node's whole syntax."""
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return node.name
+    if isinstance(node, ast.AnnAssign):
+        return ast.unparse(node.target)
+    return str(node.value) if isinstance(node, ast.Constant) else ast.dump(node or ast.Pass())
+
+
+def _module_of(class_name: str, statements: list[ast.stmt]) -> str | None:
+    """The module in `rlcap.models` that one of these statements imports it from."""
+    for line in statements:
+        found = re.fullmatch(r"from rlcap\.models\.(\S+) import (.*)", ast.unparse(line))
+        if found and class_name in found[2].split(", "):
+            return found[1]
+    return None
+
+
+def _reward_file(source: str, definitions: list[ast.stmt], maker: ast.expr) -> str:
+    parts = [REWARD_HEADER]
+    for node in definitions:
+        first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+        parts.append("\n".join(source.splitlines()[first - 1 : node.end_lineno]))
+    made = ast.unparse(maker.body) if isinstance(maker, ast.Lambda) else f"{ast.unparse(maker)}()"
+    return "\n\n\n".join([*parts, f"def make_reward(dataset, embedding):\n    return {made}\n"])
+
+
+def _without(module: ast.Module, names: Collection[str], statements: list[ast.stmt]) -> str:
+    """Its syntax, less these statements, and less the entries and fields that have these names."""
+    rest = deepcopy(ast.Module([line for line in module.body if line not in statements], []))
+    for node in ast.walk(rest):
         if isinstance(node, ast.Tuple):
-            node.elts = [
-                e for e in node.elts if getattr(e, "value", None) not in list(found.policies)
-            ]
+            node.elts = [each for each in node.elts if _name(each) not in names]
         elif isinstance(node, ast.ClassDef) and node.name == "RewardWeights":
-            node.body = [n for n in node.body if ast.unparse(n).split(":")[0] not in found.rewards]
-    found.settled = [path for path in now if ast.dump(now[path]) == ast.dump(then[path])]
-    return found
-
-
-def _take_entries(now: ast.Module, then: ast.Module, name: str) -> dict[str, ast.expr]:
-    """Remove the new entries of the dictionary that is assigned to `name`, and return them."""
-
-    def entries(module: ast.Module) -> Any:
-        lines = (n for n in ast.walk(module) if isinstance(n, ast.Assign | ast.AnnAssign))
-        tables = (n.value for n in lines if re.match(rf"{name}\b", ast.unparse(n)))
-        return next((each for each in tables if isinstance(each, ast.Dict)), ast.Dict([], []))
-
-    table, old = entries(now), [key.value for key in entries(then).keys]
-    pairs = list(zip(table.keys, table.values, strict=True))
-    new = {k.value: v for k, v in pairs if isinstance(k, ast.Constant) and k.value not in old}
-    kept = [(key, value) for key, value in pairs if value not in new.values()]
-    table.keys, table.values = [key for key, _ in kept], [value for _, value in kept]
-    return {str(key): value for key, value in new.items()}
-
-
-def _imports_policy(line: ast.stmt, kind: ast.expr) -> bool:
-    return (
-        isinstance(line, ast.ImportFrom)
-        and str(line.module).startswith("rlcap.models.")
-        and any(each.name == ast.unparse(kind) and not each.asname for each in line.names)
-    )
-
-
-def _settings_type(source: str) -> str:
-    """By the sizes that a policy's file, or a class that it extends, can read."""
-    if "TransformerPolicy" in source:
-        return "TransformerNetwork"
-    attends = re.search(
-        r"attention_size|needs_regions|(Attending|Att2all|UpDown|Cascaded|SoftAda)Policy", source
-    )
-    return "AttendingNetwork" if attends else "Network"
-
-
-def _text(source: str, node: ast.stmt) -> str:
-    first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
-    return "\n".join(source.splitlines()[first - 1 : node.end_lineno])
+            node.body = [each for each in node.body if _name(each) not in names]
+        elif isinstance(node, ast.Dict):
+            kept = [i for i, key in enumerate(node.keys) if _name(key) not in names]
+            node.keys, node.values = [node.keys[i] for i in kept], [node.values[i] for i in kept]
+    return ast.dump(rest)

@@ -16,8 +16,8 @@ from rlcap.settings.params import PARAMS
 from rlcap.study.create import FIRST_COMMIT, LOCK, PACKAGE, PARTS, copy_template
 from rlcap.study.git import git
 from rlcap.study.upgrade.additions import find_additions
-from rlcap.study.upgrade.keeping import current_stages, keep_results
 from rlcap.study.upgrade.parameters import upgrade_params
+from rlcap.study.upgrade.results import current_stages, keep_results
 
 LATER_COMMIT = "Take the files of rlcap"
 OURS = ("lib/rlcap", *PARTS)

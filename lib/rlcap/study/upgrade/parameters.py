@@ -2,19 +2,19 @@
 
 import re
 import shutil
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from rlcap.errors import UserError
-from rlcap.settings import networks
 from rlcap.settings.base import AUTO
 from rlcap.settings.encoders import ENCODERS
+from rlcap.settings.networks import NETWORKS
 from rlcap.settings.params import PARAMS
 from rlcap.settings.runs import RUNS
 from rlcap.study.git import git
 from rlcap.study.params_file import as_document, load_document, save_document
 from rlcap.study.presets import own_preset
+from rlcap.study.recipes import Preset
 from rlcap.study.upgrade.additions import Additions
 
 OLD_CUSTOM_LENGTH = 30
@@ -50,38 +50,38 @@ def _upgrade(values: Any, params: Path, additions: Additions) -> list[str]:
             corpus["max_length"] = AUTO
             notes.append(f"corpora.{name}.max_length becomes auto, so that no caption is cut")
 
+    notes += [f"{key} is removed, as nothing read it" for key in _drop_unread(values, additions)]
+    _shorten(values, preset)
+    return [*notes, "settings at their defaults are left out, and each key is explained once"]
+
+
+def _drop_unread(values: Any, additions: Additions) -> list[str]:
+    """The first release let an encoder, a run or a network have the keys of other types."""
     unread = []
     for name, encoder in values["features"].items():
         unread += _drop(encoder, ENCODERS.foreign(encoder), f"features.{name}")
     for name, run in values["runs"].items():
         unread += _drop(run, RUNS.foreign(run), f"runs.{name}")
         if network := run.get("network"):
-            foreign = networks.NETWORKS.foreign(network)
+            foreign = NETWORKS.foreign(network)
             if own := additions.policies.get(network["architecture"]):
-                read = [each.name for each in fields(getattr(networks, own[0]))]
-                foreign = [
-                    key for key in network if key in networks.NETWORKS.fields and key not in read
-                ]
+                foreign = [key for key in network if key in NETWORKS.fields.keys() - own.keys]
             unread += _drop(network, foreign, f"runs.{name}.network")
-        # Only the keys that the preset wrote, and no longer does.
-        shown = preset.values["runs"].get(name, run)
-        defaults = [
-            k
-            for k in run
-            if k not in shown and k in RUNS.fields and run[k] == RUNS.fields[k].default
-        ]
-        _drop(run, [key for key in defaults if not _has_comment(run, key)], "")
+    return unread
+
+
+def _shorten(values: Any, preset: Preset) -> None:
+    """To the preset's form, except where the user has written a comment."""
+    for name, run in values["runs"].items():
+        no_longer_shown = (RUNS.fields.keys() & run) - set(preset.values["runs"].get(name, run))
+        for key in no_longer_shown:
+            if run[key] == RUNS.fields[key].default and not _has_comment(run, key):
+                del run[key]
     for section, name in (key.split(".") for key in preset.repeats):
-        entry = values[section].get(name)
-        if (
-            entry
-            and not _has_comment(values[section], name)
-            and not any(_has_comment(entry, k) for k in entry)
-        ):
-            values[section].ca.items.pop(name, None)
-            values[section][name] = as_document(entry, f"{section}.{name}", preset.repeats)
-    notes += [f"{key} is removed, as nothing read it" for key in unread]
-    return [*notes, "settings at their defaults are left out, and each key is explained once"]
+        group, entry = values[section], values[section].get(name)
+        if entry and not any([_has_comment(group, name), *(_has_comment(entry, k) for k in entry)]):
+            group.ca.items.pop(name, None)
+            group[name] = as_document(entry, f"{section}.{name}", preset.repeats)
 
 
 def _drop(group: Any, keys: list[str], where: str) -> list[str]:

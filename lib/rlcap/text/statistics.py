@@ -1,0 +1,31 @@
+"""What a score hides: how long, how varied and how original captions are, and how they end.
+
+A model trained on CIDEr without a reward for EOS learns to break off, as in "a wave with a".
+"""
+
+from collections.abc import Collection, Sequence
+from statistics import fmean
+
+# Words that often end a whole caption are left out: "looking up", "standing outside", "behind her".
+_ARTICLES = {"a", "an", "the"}
+_POSSESSIVES = {"his", "its", "their", "my", "your", "our", "whose", "'s"}
+_CONJUNCTIONS = {"and", "or", "but", "nor", "as", "while", "because", "than", "&"}
+_RELATIVES = {"that", "which", "who", "where"}
+_AUXILIARIES = {"is", "are", "was", "were", "has", "have", "being"}
+_PREPOSITIONS = {
+    *("of", "with", "in", "on", "at", "to", "for", "from", "by", "into", "onto", "upon", "near"),
+    *("under", "beside", "between", "among", "against", "atop", "toward", "towards", "during"),
+}
+FUNCTION_WORDS = frozenset(
+    _ARTICLES | _POSSESSIVES | _CONJUNCTIONS | _RELATIVES | _AUXILIARIES | _PREPOSITIONS
+)
+
+
+def caption_statistics(captions: Sequence[str], training: Collection[str] = ()) -> dict[str, float]:
+    """All captions are tokens joined by spaces. The last three figures are shares of them."""
+    return {
+        "words": fmean(len(caption.split()) for caption in captions),
+        "distinct": len(set(captions)) / len(captions),
+        "copied": fmean(caption in training for caption in captions),
+        "bad_endings": fmean(caption.rpartition(" ")[2] in FUNCTION_WORDS for caption in captions),
+    }
