@@ -52,14 +52,12 @@ def undeclared(audit, stage):
     folder = Path(audit["folder"])
     declared = [folder / entry["path"] for entry in stage["deps"] + stage["outs"]]
     import_path = [folder / "stages", folder / "lib", *folder.glob("lib/rlcap/**/")]
-    # DVC reads these for itself, and so does DVCLive inside a stage.
-    own = [folder / name for name in ("", "params.yaml", "dvc.yaml", ".dvcignore", ".gitignore")]
-    unwatched = {"__pycache__", ".scratch", ".git", ".dvc"}
+    own = [folder / "params.yaml", folder / "dvc.yaml"]  # DVC reads these for itself
     # A write lists its folder, to find what a killed one left.
     own += [folder / "stages/watched", *((folder / out["path"]).parent for out in stage["outs"])]
     found = set()
     for path in [folder / name for name in audit["files"] + audit["modules"]]:
-        if not path.is_relative_to(folder) or unwatched & set(path.parts):
+        if not path.is_relative_to(folder) or {"__pycache__", ".scratch"} & set(path.parts):
             continue
         if path.exists() and path not in (*import_path, *own):
             found |= set() if any(map(path.is_relative_to, declared)) else {path}

@@ -7,6 +7,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from rlcap.settings.runs import RUNS
+from rlcap.study.git import git
 from rlcap.training.live import live_curves
 from rlcap.training.loop import train
 from support import synthetic
@@ -25,6 +26,9 @@ def in_dvc(folder, name):
 
 def test_points_appear_at_once_and_a_resumed_run_has_each_once(tmp_path, monkeypatch):
     monkeypatch.setenv("RLCAP_SCRATCH", str(tmp_path / "scratch"))
+    monkeypatch.chdir(tmp_path)
+    git(tmp_path, "init")  # as `rlcap init` leaves a study if Git does not know the user
+    (tmp_path / ".dvc").mkdir()
     data = synthetic.dataset(tmp_path / "store.h5", 10, regions=3, dim=6, words=6, max_length=5)
     folder, losses = tmp_path / "live/run", {}
 

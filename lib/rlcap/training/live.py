@@ -18,6 +18,11 @@ from rlcap.training.history import History
 FONT = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
 
 
+class FilesOnly(Live):
+    def _init_dvc(self) -> None:
+        """The pipeline does the versioning. DVCLive's own fails in a study with no commit yet."""
+
+
 @contextmanager
 def live_curves(folder: Path, prefix: str) -> Iterator[Callable[[History], None]]:
     """Yields a function that writes the points that are new. Each name starts with `prefix`.
@@ -49,7 +54,7 @@ def live_curves(folder: Path, prefix: str) -> Iterator[Callable[[History], None]
     with ExitStack() as stack:
         stack.callback((folder / "metrics.json").unlink, missing_ok=True)  # DVCLive's last point
         # A further seed writes beside the first, whose files DVCLive would otherwise delete.
-        live = Live(str(folder), resume=bool(prefix), save_dvc_exp=False, dvcyaml=None)
+        live = FilesOnly(str(folder), resume=bool(prefix), save_dvc_exp=False, dvcyaml=None)
         stack.enter_context(live)
         board = stack.enter_context(SummaryWriter(events))
         yield show
