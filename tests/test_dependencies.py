@@ -36,7 +36,7 @@ def test_a_stage_depends_on_just_the_code_that_it_imports(stage):
 @pytest.mark.parametrize(
     ("path", "stages"),
     [
-        ("ingest/captions/tables.py", {"download", "prepare"}),
+        ("ingest/captions/cells.py", {"download", "prepare"}),
         ("settings/runs.py", {"train", "report"}),
         ("settings/rules.py", set()),
         ("training/self_critical.py", {"train"}),

@@ -10,7 +10,7 @@ import textwrap
 import pytest
 import yaml
 
-from support.study import PROJECT, Study
+from support.study import PROJECT, TINY_CUSTOM, Study, own_photos
 
 RELEASE = "b046c77"
 TINY = ("data.scenes={train: 60, val: 10, test: 10}", "features.grid.image_size=64")
@@ -20,8 +20,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("upgrade")]
 
 
 class OldStudy(Study):
-    def create(self, release):
-        command = ("python", "-m", "rlcap", "init", self.folder, "--preset", "demo", *TINY)
+    def create(self, release, preset, *overrides):
+        command = ("python", "-m", "rlcap", "init", self.folder, "--preset", preset, *overrides)
         self.folder.mkdir()
         identity = (
             f"GIT_{who}_{what}=test"
@@ -36,17 +36,21 @@ class OldStudy(Study):
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("upgrade")
+def release(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
     if subprocess.run(
         ["git", "archive", "-o", folder / "old.tar", RELEASE], cwd=PROJECT
     ).returncode:
         pytest.skip(f"this copy of the project lacks the history back to {RELEASE}")
     with tarfile.open(folder / "old.tar") as archive:
         archive.extractall(folder / "release", filter="data")
-    study = OldStudy(folder / "study", folder / "release")
+    return folder / "release"
 
-    page = (folder / "release/docs/architecture.md").read_text(encoding="utf-8")
+
+@pytest.fixture(scope="module")
+def trained(release, tmp_path_factory):
+    study = OldStudy(tmp_path_factory.mktemp("upgrade") / "study", release, "demo", *TINY)
+    page = (release / "docs/architecture.md").read_text(encoding="utf-8")
     policy, reward = map(textwrap.dedent, re.findall(r"```python\n(.*?)```", page, re.S))
     # A size that today's type of settings for such a policy lacks.
     policy = policy.replace(
@@ -111,7 +115,8 @@ def test_the_models_caption_as_before_and_nothing_is_trained_again(study):
         study.run("git", "log").stdout,
     )
 
-    assert "4 feature stores and models are kept" in study.run("rlcap", "upgrade").stdout
+    kept = "need not run again: features@grid, train@ca_s1, train@gru, train@varied."
+    assert kept in study.run("rlcap", "upgrade").stdout
     assert {name: study.captions(f"models/{name}") for name in before} == before
     assert not [stage for stage in study.repro() if not re.match("evaluate|report", stage)]
     assert study.json("reports/captions/varied.json") == results
@@ -126,6 +131,20 @@ def test_the_models_caption_as_before_and_nothing_is_trained_again(study):
     assert (study.folder / "models/varied/weights.safetensors").read_bytes() == weights
     study.run("rlcap", "add", "more", "--recipe", "scst", "--parent", "gru", "reward.variety=2")
     assert "train@more" in json.loads(study.run("dvc", "status", "--json").stdout)
+
+
+@pytest.mark.parametrize(("words", "length", "kept"), [(29, 30, True), (30, "auto", False)])
+def test_a_model_of_own_photos_is_kept_unless_its_captions_were_cut(
+    release, tmp_path, words, length, kept
+):
+    data = own_photos(tmp_path / "photos", [f"{n}.png" for n in range(20)], words)
+    study = OldStudy(tmp_path / "study", release, "custom", *data, *TINY_CUSTOM)
+    study.repro("train@best")
+    study.run("rlcap", "upgrade")
+    with (study.folder / "params.yaml").open(encoding="utf-8") as file:
+        assert yaml.safe_load(file)["corpora"]["huang"]["max_length"] == length
+    stale = json.loads(study.run("dvc", "status", "--json").stdout)
+    assert "features@siglip" not in stale and ("train@best" not in stale) == kept
 
 
 def test_a_conflict_is_named_and_can_be_undone(study):

@@ -5,6 +5,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from rlcap.data.prepared import Prepared
+from rlcap.data.splits import SPLITS
 from rlcap.errors import UserError
 from rlcap.settings.base import AUTO
 from rlcap.settings.encoders import ENCODERS
@@ -27,7 +29,7 @@ def upgrade_params(study: Path, base: str, new: Path, additions: Additions) -> l
     written = git(study, "grep", "--no-line-number", "--no-color", "-h", "#", base, "--", "presets")
     try:
         values = load_document(params, re.findall(r"(?m)# (.*)$", written))
-        notes = _upgrade(values, params, additions)
+        notes = _upgrade(values, params, additions, study)
     except UserError as error:
         raise UserError(str(error).replace(str(params), str(PARAMS))) from None
     except (KeyError, TypeError, AttributeError):
@@ -39,20 +41,31 @@ def upgrade_params(study: Path, base: str, new: Path, additions: Additions) -> l
     return notes
 
 
-def _upgrade(values: Any, params: Path, additions: Additions) -> list[str]:
+def _upgrade(values: Any, params: Path, additions: Additions, study: Path) -> list[str]:
     preset, notes = own_preset(values, params), []
     for key, place in (("preset", 0), ("precision", list(values).index("seeds") + 2)):
         if key not in values:
             values.insert(place, key, "float32" if key == "precision" else preset.values[key])
             notes.append(f"{key}: {values[key]} is added")
     for name, corpus in values["corpora"].items():
-        if values["data"]["name"] == "custom" and corpus["max_length"] == OLD_CUSTOM_LENGTH:
+        is_old_default = (
+            values["data"]["name"] == "custom" and corpus["max_length"] == OLD_CUSTOM_LENGTH
+        )
+        if is_old_default and _may_cut(study / "data/prepared"):
             corpus["max_length"] = AUTO
             notes.append(f"corpora.{name}.max_length becomes auto, so that no caption is cut")
 
     notes += [f"{key} is removed, as nothing read it" for key in _drop_unread(values, additions)]
     _shorten(values, preset)
     return [*notes, "settings at their defaults are left out, and each key is explained once"]
+
+
+def _may_cut(prepared: Path) -> bool:
+    """If the old length is known to cut nothing, it stays, or the models would have to go."""
+    if not (prepared / CAPTIONS).exists():
+        return True
+    examples = Prepared(prepared).examples(SPLITS)
+    return any(len(tokens) >= OLD_CUSTOM_LENGTH for each in examples for tokens in each.tokens)
 
 
 def _drop_unread(values: Any, additions: Additions) -> list[str]:
