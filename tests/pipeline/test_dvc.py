@@ -134,7 +134,7 @@ def test_a_change_to_the_reports_code_reruns_the_report_alone(study):
 
 
 def test_a_comment_in_the_csv_reader_retrains_nothing(study):
-    study.edit("lib/rlcap/ingest/captions/cells.py", "import csv\n", "import csv  # mine\n")
+    study.edit("lib/rlcap/ingest/captions/cells.py", "\n\nimport", "\n\n# Mine.\nimport")
     assert study.repro() == ["download", "prepare"]
 
 

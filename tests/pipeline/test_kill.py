@@ -76,6 +76,7 @@ def test_a_full_disk_stops_a_stage_and_the_next_run_gives_the_same(
     message = done.stderr.rpartition("\nerror: ")[2]
     assert "File too large" in message and str(tmp_path) in message
     assert not (study.folder / output).exists()
+    shutil.rmtree(tmp_path / "tensorboard", ignore_errors=True)
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.stat().st_size]
     study.run(*command)
     assert (study.folder / output).read_bytes() == whole

@@ -76,9 +76,8 @@ def upgrade_study(study: Path, base: str | None, dry_run: bool) -> None:
             f"{error}\nThe study is upgraded, but `dvc repro` will run every stage again"
         ) from None
     _commit(study, "Keep the results of the earlier rlcap")
-    print(
-        f"Upgraded. These stages need not run again: {', '.join(kept) or 'none'}. Next:\n  dvc repro"
-    )
+    print(f"Upgraded. These stages need not run again: {', '.join(kept) or 'none'}.")
+    print("Next:\n  dvc repro")
 
 
 def _find_base(study: Path, given: str | None) -> str:

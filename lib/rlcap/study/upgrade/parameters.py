@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from rlcap.data.prepared import Prepared
+from rlcap.data.prepared import CAPTIONS, Prepared
 from rlcap.data.splits import SPLITS
 from rlcap.errors import UserError
 from rlcap.settings.base import AUTO
