@@ -5,7 +5,7 @@ The edits are to its text, since writing it out again would move every line.
 
 import json
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from rlcap.errors import UserError
-from rlcap.files import read_json, read_text, write_json, write_text
+from rlcap.files import file_digest, read_json, read_text, write_json, write_text
 
 PIPELINE = Path("dvc.yaml")
 ALWAYS = "always_changed: true  # set by this stage, as DVC could miss a change to your files"
@@ -37,12 +37,16 @@ def always_list_files(needed: bool, study: Path = Path()) -> None:
         write_text(pipeline, text.replace(line, ""), through=True)
 
 
-def watch_files(read: Mapping[str, Iterable[Path]], study: Path) -> None:
+def watch_files(read: Mapping[str, Sequence[Path]], study: Path) -> None:
     """Make the features stages depend on the files that each entry reads."""
     before = read_json(study / ADDED) if (study / ADDED).exists() else {}
-    wanted = {key: list(map(str, each)) for key, each in read.items()}
-    # DVC refuses to start a stage while one of its dependencies is missing.
-    after = {key: paths for key, paths in wanted.items() if _exist(paths, study)}
+    # DVC refuses to start a stage while one of its dependencies is missing. It also misses an edit
+    # to dvc.yaml until its next start, so until then the digests must stand for the files.
+    after = {
+        key: {str(path): file_digest(study / path) for path in paths}
+        for key, paths in read.items()
+        if paths and all((study / path).is_file() for path in paths)
+    }
     if after == before:
         return
     pipeline = study / PIPELINE
@@ -59,11 +63,7 @@ def watch_files(read: Mapping[str, Iterable[Path]], study: Path) -> None:
     write_json(study / ADDED, after)
 
 
-def _exist(paths: list[str], study: Path) -> bool:
-    return bool(paths) and all((study / path).exists() for path in paths)
-
-
-def _as_written(files: Mapping[str, list[str]]) -> list[str]:
+def _as_written(files: Mapping[str, Iterable[str]]) -> list[str]:
     return sorted({path.replace("${", "\\${") for paths in files.values() for path in paths})
 
 

@@ -112,6 +112,7 @@ def test_an_epoch_holds_each_photo_once_with_its_own_captions_and_features(data)
     assert_same(batch.features.pooled, data.store.read([5, 0], regions=False).pooled.float())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PARAMS["runs"])
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_one_step_at_the_papers_full_size(tmp_path, name, device):
