@@ -124,10 +124,8 @@ def sample(folder, terms, data):
     return (batch.features, photo, tokens), reward(batch, tokens, photo)
 
 
-@pytest.mark.parametrize(
-    "policy",
-    [pytest.param(name, marks=[pytest.mark.slow] * (name != "cascaded")) for name in POLICIES],
-)
+@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.slow
 def test_each_run_earns_more_of_its_reward_and_each_decoder_finds_the_caption(data, policy):
     study, prepared = check_study(matrix(policy), Path("params.yaml")), Path("prepared")
     for name, entry in study.runs.items():

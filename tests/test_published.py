@@ -13,6 +13,7 @@ NAMES = sorted({path.stem for path in RESULTS.glob("*/*.json") if path.parent.na
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_rlcap_score_gives_the_published_metrics(real_data, capsys, name):
     published = json.loads((RESULTS / f"metrics/{name}.json").read_text(encoding="utf-8"))
     # METEOR takes long to start, so one variant stands for all.

@@ -1,3 +1,5 @@
+import pytest
+
 from refusals import oversized, run_capped
 
 LIMITS = {
@@ -11,6 +13,7 @@ LIMITS = {
 }
 
 
+@pytest.mark.slow
 def test_each_oversized_input_is_refused_by_its_limit_under_a_memory_cap(tmp_path):
     seen = set()
     for what, arguments in oversized(tmp_path):

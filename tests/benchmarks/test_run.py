@@ -23,6 +23,7 @@ runpy.run_path("benchmarks/run.py", run_name="__main__")
 """
 
 
+@pytest.mark.slow
 def test_the_quick_run_gives_four_speed_ups_and_needs_no_dvc():
     command = [sys.executable, "-c", WITHOUT_DVC, "--quick", "--json", "--rounds", "1"]
     result = json.loads(subprocess.check_output(command, cwd=PROJECT))

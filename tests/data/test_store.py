@@ -119,6 +119,7 @@ def test_other_files_are_refused(tmp_path, store):
             FeatureStore(tmp_path / f"{name}.h5")
 
 
+@pytest.mark.slow
 def test_training_can_read_features_without_the_vision_libraries():
     code = "import sys, rlcap.data.store; assert not {'timm', 'torchvision'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=Path(rlcap.__file__).parents[1], check=True)
@@ -138,6 +139,7 @@ with clean_exit():
 """
 
 
+@pytest.mark.slow
 def test_a_full_disk_ends_in_one_line(tmp_path):
     command = [sys.executable, "-c", FULL_DISK, tmp_path / "a.h5"]
     lib = Path(rlcap.__file__).parents[1]

@@ -161,6 +161,7 @@ def test_an_ensemble_of_clones_is_one_model(policy):
     tiny.assert_equal(together.scores, alone.scores)
 
 
+@pytest.mark.slow
 def test_an_ensemble_averages_the_probabilities_of_members_with_their_own_gates(policy):
     members = [policy, tiny.network("cascaded", WORDS, 5), tiny.network("att2all", WORDS, 6)]
     photo = tiny.features()

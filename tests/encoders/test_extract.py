@@ -84,6 +84,7 @@ def test_the_store_holds_what_captioning_computes(settings, photo_files, tmp_pat
     torch.testing.assert_close(vars(stored), vars(computed), rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_bytes(
     settings, photo_files, encoded, tmp_path, monkeypatch
 ):
@@ -103,6 +104,7 @@ def test_a_killed_run_resumes_to_the_same_bytes(
     assert output.read_bytes() == (tmp_path / "whole.h5").read_bytes()
 
 
+@pytest.mark.slow
 def test_two_processes_share_the_photos(settings, photo_files, tmp_path, monkeypatch):
     photos, settings = photo_files(11), replace(settings, max_skipped=0.2)
     photos[8] = damaged(photos[8])  # only the second process meets it

@@ -157,6 +157,7 @@ def test_a_model_saved_from_a_gpu_captions_on_a_cpu(models, photos, tmp_path):
     assert rlcap.Captioner(tmp_path / "moved")(photos) == rlcap.Captioner(model.folder)(photos)
 
 
+@pytest.mark.slow
 def test_help_imports_no_torch_and_captioning_no_training(models, photos):
     def imported(*arguments):
         command = [sys.executable, "-X", "importtime", "-m", "rlcap", *map(str, arguments)]

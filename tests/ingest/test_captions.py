@@ -136,6 +136,7 @@ def test_numbers_and_half_an_emoji_in_json_become_text_that_can_be_stored(tmp_pa
         ("flickr8k/Flickr8k.token.txt", 8092, 40_460, str),
     ],
 )
+@pytest.mark.slow
 def test_official_files(real_data, file, photos, captions, id_type):
     found = read_captions(real_data / file)
     assert (len(found), sum(len(photo.captions) for photo in found)) == (photos, captions)

@@ -175,6 +175,7 @@ def test_another_format_version_is_refused(file):
         ("coco", "coco-sample", {"train": 60, "restval": 340, "val": 100, "test": 100}),
     ],
 )
+@pytest.mark.slow
 def test_real_datasets_have_their_standard_splits(real_data, name, folder, sizes):
     prepared = prepare(Data(name, str(real_data / folder)))
     assert {split: len(prepared.examples([split])) for split in sizes} == sizes

@@ -179,6 +179,7 @@ torch.testing.assert_close(*both)
         "del torch._C._current_graph_task_id",
     ],
 )
+@pytest.mark.slow
 def test_linear_is_right_under_a_torch_whose_private_functions_differ(change):
     code = ANOTHER_TORCH.format(change=change)
     done = subprocess.run(

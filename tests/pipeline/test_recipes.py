@@ -69,7 +69,9 @@ def test_every_recipe(tmp_path):
     assert stored("greedy", "metrics/greedy")["cider"] > 0.5
     steered = stored("critic", "headline")
     assert steered["variant"] == "steered" and steered["policy_weight"] in (0.4, 0.7, 1)
-    assert stages_run(of("--name bleu")) == ["train@tuned", "evaluate@tuned", "report"] * 2
+    ran = stages_run(of("--name bleu"))  # a run that does not help is not scored again
+    assert ran[:4] == ["train@tuned", "evaluate@tuned", "report", "train@tuned"]
+    assert set(ran[4:]) <= {"evaluate@tuned", "report"}
     with (study.folder / "reports/curves/tuned.csv").open(encoding="utf-8") as file:
         *_, plain = csv.DictReader(file)
     assert logged("bleu", "tuned")["reward"] > float(plain["reward"])

@@ -62,6 +62,7 @@ def test_the_page_loads_nothing_and_starts_with_the_claims(results):
 
 @needs("chromium")
 @pytest.mark.parametrize(("order", "photo"), [("-1", 7), ("1", 3)])
+@pytest.mark.slow
 def test_the_browser_sorts_by_the_difference(results, tmp_path, order, photo):
     choose = f'<script>order.value = "{order}"; order.dispatchEvent(new Event("change"))</script>'
     (tmp_path / "page.html").write_text(results.text("index.html") + choose, encoding="utf-8")

@@ -42,6 +42,7 @@ def test_published_scores_without_java(real_data, tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(shutil.which("java") is None, reason="needs Java")
+@pytest.mark.slow
 def test_published_meteor(real_data):
     scores, published = score_example(real_data, ["rouge_l", "meteor"])
     assert list(scores) == ["meteor", "rouge_l"]

@@ -97,6 +97,7 @@ def test_bad_requests_are_refused(candidates, metrics, message):
 
 
 @needs_java
+@pytest.mark.slow
 def test_scoring_writes_nothing_into_the_install_which_may_be_read_only():
     def changed():  # a file that came and went shows in its folder's time
         folders = [files("pycocoevalcap") / part for part in ("meteor", "spice")]
@@ -108,6 +109,7 @@ def test_scoring_writes_nothing_into_the_install_which_may_be_read_only():
 
 
 @needs_java
+@pytest.mark.slow
 def test_meteor_equals_pycocoevalcap_on_uneven_references_in_a_decimal_comma_locale(monkeypatch):
     candidates = CANDIDATES | {"d": ""}
     references = REFERENCES | {"d": ["a toad", "a toad on a log"]}

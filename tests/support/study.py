@@ -28,10 +28,23 @@ def tiny_runs():
     return overrides
 
 
+def short_sweeps():
+    """Overrides for few values in each list that validation chooses from."""
+    few = {"beam": [3, 5], "policy_weight": [0, 0.4, 0.7, 1]}
+    return [
+        f"{section}.{name}.decoder.{key}={few[key]}"
+        for section in ("runs", "variants")
+        for name, entry in PARAMS[section].items()
+        for key, value in entry.get("decoder", {}).items()
+        if isinstance(value, list)
+    ]
+
+
 TINY_DEMO = (
     "data.scenes={train: 60, val: 10, test: 10}",
     "features.grid.image_size=64",
     *tiny_runs(),
+    *short_sweeps(),
     # Enough learning for captions to differ between photos, and for RL to change them.
     *(f"runs.{name}.{key}" for name in ("sl", "ca_s1") for key in ("epochs=5", "lr=0.02")),
     *(f"runs.{name}.batch_size=4" for name in PARAMS["runs"]),
@@ -67,6 +80,7 @@ class Study:
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith("RLCAP_")}
         self.environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         self.environment["RLCAP_DEVICE"] = "cpu"
+        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or each stage compiles lib/ anew
         self.create(*arguments)
         self.run("git", "config", "user.name", "test")
         self.run("git", "config", "user.email", "test@example.org")

@@ -95,6 +95,7 @@ def real_captions(root, name):
         ("flickr8k/Flickr8k.token.txt", 40_460),
     ],
 )
+@pytest.mark.slow
 def test_real_captions_agree_with_ptb(real_data, name, size):
     captions = real_captions(real_data, name)
     assert len(captions) == size

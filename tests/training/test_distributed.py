@@ -16,6 +16,7 @@ def results(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", shared_steps.NAMES)
+@pytest.mark.slow
 def test_two_processes_give_the_gradients_of_one_on_the_joined_batch(results, name):
     alone, first, second = (result[name] for result in results)
     torch.testing.assert_close(first, alone, rtol=1e-4, atol=1e-5)

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dvc.api import DVCFileSystem
-
 from rlcap.files import atomic, read_versioned
 from rlcap.models.model import seed_folder
 from rlcap.scratch import scratch_folder
@@ -17,13 +15,14 @@ def restore_seeds(keys: Mapping[int, str], folder: Path, record: Path) -> dict[i
 
     If nothing at all has changed, the stage was forced to run, and none is put back.
     """
+    from dvc.api import DVCFileSystem  # slow to import, and a run of one seed never asks
+
     with TemporaryDirectory(dir=scratch_folder()) as name:
         try:
             files = DVCFileSystem()
             files.get_file(record.as_posix(), f"{name}/record")
-            stored = {
-                each["seed"]: each for each in read_versioned(Path(name, "record"), FORMAT)["seeds"]
-            }
+            seeds = read_versioned(Path(name, "record"), FORMAT)["seeds"]
+            stored = {each["seed"]: each for each in seeds}
             same = [seed for seed in stored if stored[seed]["key"] == keys.get(seed)]
             if not same or same == list(keys) == list(stored):
                 return {}
