@@ -19,6 +19,6 @@ class CaptionQuality:
     def __call__(self, tokens: Tensor) -> dict[str, float]:
         """`tokens` has a caption for each photo."""
         words = tokens.masked_fill(tokens == EOS, PAD)
-        habits = caption_statistics(list(map(self._vocabulary.decode, words.tolist())))
+        statistics = caption_statistics(list(map(self._vocabulary.decode, words.tolist())))
         cider = float(self._cider(words, torch.arange(len(words))).mean())
-        return {"cider": cider, "words": habits["words"], "bad_endings": habits["bad_endings"]}
+        return {"cider": cider} | {key: statistics[key] for key in ("words", "bad_endings")}

@@ -29,19 +29,19 @@ def reference_prefix(tokens: Tensor, sampled: int) -> Tensor:
     return tokens.masked_fill(torch.arange(tokens.size(1), device=tokens.device) >= kept, PAD)
 
 
-def actor_critic_loss(sample: Rollout, own: Tensor, values: Tensor, reward: Tensor) -> Loss:
+def actor_critic_loss(sample: Rollout, on_policy: Tensor, values: Tensor, reward: Tensor) -> Loss:
     """Eq. 8-9, with cross entropy on the reference's words.
 
-    `values` and `own` are (captions, steps + 1). `own` marks the states from which the policy
-    wrote the rest: only for those is the reward a sample of their value.
+    `values` and `on_policy` are (captions, steps + 1). The latter marks the states from which the
+    policy wrote the rest: only for those is the reward a sample of their value.
     """
     captions = len(reward)
-    sampled = own[:, :-1] & sample.mask
+    sampled = on_policy[:, :-1] & sample.mask
     baseline = values[:, :-1].detach()  # the state before each action
     advantage = (reward[:, None] - baseline) * sampled
     actor = -(advantage * joint_log_prob(sample)).sum() / captions
     supervised = -sample.word_log_prob[sample.mask & ~sampled].sum() / captions
-    critic = 0.5 * (reward[:, None] - values)[own].square().sum() / captions
+    critic = 0.5 * (reward[:, None] - values)[on_policy].square().sum() / captions
     logs = {
         "reward": reward.mean(),
         "baseline": baseline[sampled].mean(),
@@ -83,8 +83,8 @@ class ActorCritic:
         sample = rollout(self.policy, context, batch.photo, self.max_length, words, gates, prefix)
         visited = visited_states(sample.tokens)
         given = functional.pad(prefix != PAD, (0, visited.size(1) - prefix.size(1)))
-        own = visited & ~given
-        values = self.critic.values(batch.features, batch.photo, sample.tokens, own)
+        on_policy = visited & ~given
+        values = self.critic.values(batch.features, batch.photo, sample.tokens, on_policy)
         reward = self.reward(batch, sample.tokens, batch.photo)
-        loss = actor_critic_loss(sample, own, values, reward)
+        loss = actor_critic_loss(sample, on_policy, values, reward)
         return Loss(loss.value, loss.logs | {"level": torch.tensor(float(level))})

@@ -55,20 +55,20 @@ def train(
     if (here := environment(dataset.device, precision)) not in history.environments:
         history.environments.append(here)
     per_epoch = math.ceil(len(dataset) / run.batch_size)
-    total = per_epoch * run.epochs
+    steps = per_epoch * run.epochs
     interval, saved_at = _checkpoint_seconds(), time.monotonic()
     per_point = min(math.ceil(per_epoch / POINTS_IN_AN_EPOCH), MOST_STEPS_IN_A_POINT)
     show(history)
 
     hidden = None if distributed.is_first() else True
-    with tqdm(desc=name, total=total, initial=history.step, unit="step", disable=hidden) as bar:
+    with tqdm(desc=name, total=steps, initial=history.step, unit="step", disable=hidden) as bar:
         for epoch in range(history.step // per_epoch, run.epochs):
             task.networks.train()
             batches = dataset.shuffled(run.batch_size, run.seed, epoch)
             for batch in own_batches(task, dataset, batches[history.step % per_epoch :], epoch):
                 for group in state.optimizer.param_groups:
                     group["lr"] = learning_rate(run, history.step, per_epoch)
-                logs = stepper(batch, Progress(history.step, epoch, total, state.memory))
+                logs = stepper(batch, Progress(history.step, epoch, steps, state.memory))
                 if logs is None:
                     raise UserError(
                         f"{name}: the loss or its gradient is not finite at step {history.step + 1}"

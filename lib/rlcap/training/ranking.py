@@ -20,8 +20,8 @@ def ranking_loss(photos: Tensor, captions: Tensor, photo: Tensor, margin: float)
     # Row i: the photo of pair i against all captions. Column j: caption j against all photos.
     wrong_captions = (margin - true[:, None] + similarity.index_select(0, photo)).relu()
     wrong_photos = (margin - true + similarity).relu()
-    total = (wrong_captions * ~own[photo]).sum() + (wrong_photos * ~own).sum()
-    return Loss(total / len(captions), {"similarity": true.mean()})
+    hinge_sum = (wrong_captions * ~own[photo]).sum() + (wrong_photos * ~own).sum()
+    return Loss(hinge_sum / len(captions), {"similarity": true.mean()})
 
 
 def ranking(embedding: Embedding, run: RankingRun, batch: Batch, progress: Progress) -> Loss:

@@ -63,13 +63,7 @@ def train_run(
                     show(done[seed])
         if not is_first:
             return
-        done[seeds[0]].write_curve(Path(f"reports/curves/{name}.csv"))
-        for seed in seeds[1:]:
-            done[seed].write_curve(seed_folder(folder, seeds, seed) / "curve.csv")
-        each = {"seeds": {seed: done[seed].summary() for seed in seeds}} if len(seeds) > 1 else {}
-        write_json(Path(f"reports/training/{name}.json"), done[seeds[0]].summary() | each)
-        histories = [{"seed": s, "key": keys[s], "history": asdict(done[s])} for s in seeds]
-        write_json(record, {"format": FORMAT, "seeds": histories}, indent=None)
+        _write_reports(name, {seed: done[seed] for seed in seeds}, keys, record)
         # Only now: until the stage has ended, a finished seed lives on in its checkpoint.
         for checkpoint in checkpoints.values():
             checkpoint.unlink(missing_ok=True)
@@ -80,3 +74,17 @@ def train_run(
     else:
         with distributed.process_group(device, distributed.FOR_A_STEP):
             train_all()
+
+
+def _write_reports(
+    name: str, histories: Mapping[int, History], keys: Mapping[int, str], record: Path
+) -> None:
+    first, *others = seeds = list(histories)
+    histories[first].write_curve(Path(f"reports/curves/{name}.csv"))
+    for seed in others:
+        histories[seed].write_curve(seed_folder(Path("models", name), seeds, seed) / "curve.csv")
+    summaries = {seed: history.summary() for seed, history in histories.items()}
+    each = {"seeds": summaries} if others else {}
+    write_json(Path(f"reports/training/{name}.json"), summaries[first] | each)
+    kept = [{"seed": s, "key": keys[s], "history": asdict(histories[s])} for s in seeds]
+    write_json(record, {"format": FORMAT, "seeds": kept}, indent=None)
