@@ -147,17 +147,75 @@ def test_a_model_of_own_photos_is_kept_unless_its_captions_were_cut(
     assert "features@siglip" not in stale and ("train@best" not in stale) == kept
 
 
-def test_a_conflict_is_named_and_can_be_undone(study):
-    study.edit(
-        "lib/rlcap/training/loop.py", "from rlcap.config import Run", "from rlcap.config import *"
-    )
-    before = study.captions("models/varied")
+def test_a_conflict_can_be_undone_or_resolved_with_the_models_kept(study):
+    path = "lib/rlcap/training/loop.py"
+    study.edit(path, "from rlcap.config import Run", "from rlcap.config import Run  # mine")
+    study.run("dvc", "commit", "--force")
     said = study.run("rlcap", "upgrade", succeeds=False).stderr
-    assert "both you and the upgrade changed lib/rlcap/training/loop.py" in said
+    assert f"both you and the upgrade changed {path}." in said
     assert "a merge is under way" in study.run("rlcap", "upgrade", succeeds=False).stderr
     study.run("git", "merge", "--abort")
-    assert "import *" in (study.folder / "lib/rlcap/training/loop.py").read_text()
-    assert study.captions("models/varied") == before
+    assert "# mine" in (study.folder / path).read_text() and study.repro() == []
+
+    study.run("rlcap", "upgrade", succeeds=False)
+    study.run("git", "checkout", "--theirs", path)
+    study.run("git", "commit", "--all", "--no-edit")
+    assert "train@varied." in study.run("rlcap", "upgrade").stdout
+
+
+def test_own_code_goes_on_importing_what_has_moved(release, tmp_path):
+    study = OldStudy(tmp_path / "study", release, "demo")
+    metric = (
+        "from rlcap.metrics.bleu import SentenceBleu\n\n\nclass Mine(SentenceBleu):\n    pass\n"
+    )
+    (study.folder / "lib/rlcap/metrics/mine.py").write_text(metric)
+    (study.folder / "stages/mine.py").write_text(
+        "from rlcap.params import (\n    Params,\n    Gone,\n)\n"
+    )
+    reward = "# Why.\ndef mixed(data):\n    return reference_reward(Mine or CiderD, data)\n"
+    for path, old, new in (
+        (
+            "training/rewards.py",
+            "from rlcap.models",
+            "from rlcap.metrics.mine import Mine\nfrom rlcap.models",
+        ),
+        ("training/rewards.py", "def embedding_reward", f"{reward}\n\ndef embedding_reward"),
+        (
+            "training/rewards.py",
+            "makers = {\n",
+            'makers = {\n        "mine": lambda: mixed(dataset),\n',
+        ),
+        (
+            "config.py",
+            "    bleu: Weight = 0.0\n",
+            "    bleu: Weight = 0.0\n    mine: Weight = 0.5\n",
+        ),
+    ):
+        study.edit(f"lib/rlcap/{path}", old, new)
+    for name in (".gitignore", ".dvcignore"):
+        with (study.folder / name).open("a") as file:
+            file.write("/notes/\n")
+
+    assert "stages/mine.py imports Gone" in study.run("rlcap", "upgrade").stderr
+    assert "rlcap.settings.params import Params" in (study.folder / "stages/mine.py").read_text()
+    assert "/notes/" in (study.folder / ".gitignore").read_text()
+    assert "# Why." in (study.folder / "lib/rlcap/rewards/mine.py").read_text()
+    check = """from rlcap.rewards.mine import *
+from rlcap.settings.runs import RewardWeights
+print(RewardWeights().mine, Mine.__module__, CiderD.__module__, reference_reward.__module__)"""
+    printed = study.run("env", "PYTHONPATH=lib", "python", "-c", check).stdout
+    assert printed == "0.5 rlcap.ngrams.mine rlcap.ngrams.cider rlcap.rewards.base\n"
+
+
+def test_what_would_lose_an_edit_or_stop_the_merge_is_refused_first(release, tmp_path):
+    study = OldStudy(tmp_path / "study", release, "demo")
+    (study.folder / "NOTES.md").touch()
+    study.run("git", "add", "NOTES.md")
+    assert "NOTES.md is staged" in study.run("rlcap", "upgrade", succeeds=False).stderr
+    study.edit("lib/rlcap/models/lstm.py", "import torch", "import torch  # mine")
+    study.run("git", "commit", "--all", "--amend", "--no-edit")
+    assert "would lose your edits" in study.run("rlcap", "upgrade", succeeds=False).stderr
+    assert len(study.run("git", "rev-list", "--all").stdout.split()) == 1
 
 
 @pytest.mark.parametrize("command", ["preset demo eval.split=val", "add new --recipe lstm"])

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from rlcap.cli import main
+from rlcap.settings.decoders import ConsensusDecoder
 from rlcap.settings.params import PARAMS, read_yaml
 from rlcap.settings.rules import check_study
 from rlcap.study.presets import apply_preset
@@ -58,6 +59,16 @@ def test_a_recipe_gives_the_presets_own_run(preset, twin, arguments):
 def test_a_network_that_writes_no_captions_helps_to_decode_its_parent(recipe, role):
     variant = add("--recipe", recipe, "--parent", "sl").variants["new"]
     assert (variant.run, variant.helpers) == ("models/sl", {role: "models/new"})
+
+
+def test_a_change_to_the_decoder_keeps_the_rest_of_the_parents():
+    decoder = add("--recipe", "scst", "--parent", "best", "decoder.beam=5").runs["new"].decoder
+    assert decoder.first == ConsensusDecoder(beam=5, temperature=0.5, voters=20)
+
+
+def test_a_name_that_yaml_could_take_for_false_stays_text():
+    main(["add", "no", "--recipe", "lstm"])
+    assert "no" in check_study(read_yaml(PARAMS), PARAMS).runs
 
 
 def test_the_custom_preset_can_add_scst():

@@ -302,6 +302,12 @@ def test_meteor_without_java_stops_every_stage(params, monkeypatch):
         runpy.run_path(PROJECT / "lib/rlcap/study/preflight.py", run_name="__main__")
 
 
+def test_a_preset_of_the_first_releases_form_is_refused_by_name(params):
+    (params.parent / "presets/quick.yaml").write_text("runs: {sl: {epochs: 3}}")
+    with pytest.raises(SystemExit, match=r"quick\.yaml: has no recipes"):
+        main(["preset", "quick"])
+
+
 def test_a_preset_inherits_no_tuning(params):
     """Whatever the demo's file says, the others stay as they are, and the shared plan has none."""
     presets, others = params.parent / "presets", ("flickr8k", "coco", "custom")

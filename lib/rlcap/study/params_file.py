@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, CommentedMap, CommentedSeq, YAMLError
+from ruamel.yaml import YAML, CommentedMap, CommentedSeq, RoundTripRepresenter, YAMLError
 
 from rlcap.errors import UserError
 from rlcap.files import read_text, write_text
@@ -89,7 +89,18 @@ def _wrap(line: str) -> str:
     return "\n".join(rows) + mark + comment
 
 
+class _Representer(RoundTripRepresenter):
+    """Stages read YAML 1.1, in which these words and `1:30` are no text unless they are quoted."""
+
+    def represent_text(self, text: str) -> Any:
+        style = '"' if re.fullmatch(r"(?i)yes|no|on|off|\d+(:\d+)+", text) else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Representer.add_representer(str, _Representer.represent_text)
+
+
 def _yaml() -> YAML:
     yaml = YAML()
-    yaml.width, yaml.preserve_quotes = 4096, True
+    yaml.Representer, yaml.width, yaml.preserve_quotes = _Representer, 4096, True
     return yaml

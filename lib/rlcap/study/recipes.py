@@ -29,6 +29,8 @@ class Preset:
         plan, own = read_yaml(presets / PLAN), read_yaml(self.path)
         if not isinstance(own, dict):
             raise UserError(f"{self.path}: expected a mapping of settings")
+        if "recipes" not in own:
+            raise UserError(f"{self.path}: has no recipes; start from a copy of another preset")
         self.values = values = overlay(plan, own | {"preset": name})
         for section, kept in values.pop("only", {}).items():
             values[section] = {key: each for key, each in values[section].items() if key in kept}
@@ -48,12 +50,14 @@ class Preset:
         if run["parent"] != NONE:
             check_known(Path(run["parent"]).name, runs, f"{where}.parent")
             parent = runs[Path(run["parent"]).name]
-            run |= {key: parent[key] for key in ("features", "corpus") if key not in entry}
+            run |= {key: parent.get(key) for key in ("features", "corpus") if key not in entry}
             if run.get("objective") == "cross_entropy" and "network" not in entry:
                 run.pop("network", None)
-            if "decoder" in parent and parent["critic"] == NONE:
-                inherited = {"objective": run.get("objective"), "decoder": parent["decoder"]}
-                run = RUNS.own(inherited) | run
+            own = run.get("decoder", {})
+            names_none = isinstance(own, dict) and "method" not in own
+            can_have = "decoder" not in RUNS.foreign(run | {"decoder": own})
+            if names_none and can_have and "decoder" in parent and parent["critic"] == NONE:
+                run["decoder"] = parent["decoder"] | own
         for key in {"validation", "decoder"} & run.keys():
             run[key] = _in_order(run[key], DECODERS.fields)
         return _in_order(run, (*FIRST_KEYS, *RUNS.fields))

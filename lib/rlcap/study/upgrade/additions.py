@@ -9,27 +9,19 @@ from collections.abc import Collection
 from copy import deepcopy
 from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import NamedTuple
 
 from rlcap.files import read_text, write_text
 from rlcap.settings.networks import NETWORKS, AttendingNetwork, Network, TransformerNetwork
 from rlcap.study.git import git
+from rlcap.study.upgrade.imports import repoint_imports
 
 LIB = "lib/rlcap"
+CODE = (LIB, "stages")
 OLD_CONFIG, OLD_REWARDS = f"{LIB}/config.py", f"{LIB}/training/rewards.py"
 MODEL = f"{LIB}/models/model.py"
 NETWORK_SETTINGS, RUN_SETTINGS = f"{LIB}/settings/networks.py", f"{LIB}/settings/runs.py"
-NEW_IMPORTS = {
-    "from rlcap.config import Network\n": "from rlcap.settings.networks import Network\n",
-    "rlcap.data.vocabulary": "rlcap.text.vocabulary",
-    "rlcap.metrics.ngrams": "rlcap.ngrams.counting",
-    "rlcap.metrics.cider": "rlcap.ngrams.cider",
-    "rlcap.device": "rlcap.runtime.device",
-}
-REWARD_HEADER = """import torch
-from torch import Tensor
-
-from rlcap.data.batches import Batch, Dataset
-from rlcap.rewards.base import Reward, reference_reward"""
+OLD_METRICS, NGRAMS = f"{LIB}/metrics/", f"{LIB}/ngrams/"
 
 
 @dataclass(frozen=True)
@@ -63,16 +55,21 @@ class OwnPolicy:
             kind = f"{self.class_name}Network"
             sizes = [re.findall(rf"(?m)^    {key}: .*\n", text)[0] for key in self.further_sizes]
             header = f"@dataclass(frozen=True, kw_only=True)\nclass {kind}({self.base.__name__}):\n"
-            text = text.replace("# By name:", f"{header}{''.join(sizes)}\n\n# By name:")
+            text = _insert(text, f"{header}{''.join(sizes)}\n\n", before="# By name:")
         line = f'    "{name}": ({kind}, "{self.module}.{self.class_name}"),\n'
-        return text.replace("}\nNETWORKS", f"{line}}}\nNETWORKS")
+        return _insert(text, line, before="}\nNETWORKS")
+
+
+class OwnReward(NamedTuple):
+    weight: str  # its line in `RewardWeights`
+    file: str
 
 
 @dataclass(frozen=True)
 class Additions:
     own_files: list[str]
     policies: dict[str, OwnPolicy] = field(default_factory=dict)
-    rewards: dict[str, str] = field(default_factory=dict)  # the text of each one's file
+    rewards: dict[str, OwnReward] = field(default_factory=dict)
     settled: list[str] = field(default_factory=list)  # files with no edits but those
 
     @property
@@ -80,34 +77,48 @@ class Additions:
         policies = [f"your policy {n} gets its line in {NETWORK_SETTINGS}" for n in self.policies]
         return policies + [f"your reward {n} moves to {LIB}/rewards/{n}.py" for n in self.rewards]
 
-    def carry_over(self, study: Path, theirs: str) -> None:
-        """In the middle of the merge."""
+    def carry_over(self, study: Path, theirs: str) -> list[str]:
+        """In the middle of the merge. Returns the imports that lead nowhere now, in words."""
         for path in self.settled:
             if git(study, "ls-tree", theirs, path):
                 git(study, "checkout", theirs, "--", path)
             else:
                 git(study, "rm", "--force", "--ignore-unmatch", "--", path)
-        edited = (NETWORK_SETTINGS, RUN_SETTINGS, *self.own_files)
-        texts = {path: read_text(study / path) for path in edited}
+        texts = {path: read_text(study / path) for path in (NETWORK_SETTINGS, RUN_SETTINGS)}
         for name, policy in self.policies.items():
             texts[NETWORK_SETTINGS] = policy.registered(name, texts[NETWORK_SETTINGS])
-        for name, text in self.rewards.items():
-            line = "    embedding: Weight = 0.0\n"
-            added = f"{line}    {name}: Weight = 0.0\n"
-            texts[RUN_SETTINGS] = texts[RUN_SETTINGS].replace(line, added)
-            texts[f"{LIB}/rewards/{name}.py"] = text
+        for name, reward in self.rewards.items():
+            line, end = (
+                f"    {reward.weight}\n",
+                "\n\n@dataclass(frozen=True, kw_only=True)\nclass Run(",
+            )
+            texts[RUN_SETTINGS] = _insert(texts[RUN_SETTINGS], line, before=end)
+            texts[f"{LIB}/rewards/{name}.py"] = reward.file
         for path, text in texts.items():
-            for old, new in NEW_IMPORTS.items():
-                text = text.replace(old, new)
             write_text(study / path, text)
-        git(study, "add", "--", *texts)
+
+        # No stage depends on the folder metrics/ any more, so an edit there would rerun nothing.
+        moved = {path: path.replace(OLD_METRICS, NGRAMS) for path in self.own_files}
+        for old, new in moved.items():
+            if old != new:
+                (study / new).parent.mkdir(exist_ok=True)
+                git(study, "mv", "--", old, new)
+        files = [*texts, *moved.values()]
+        lost = repoint_imports(study, files)
+        git(study, "add", "--", *files)
+        return lost
+
+
+def _insert(text: str, new: str, before: str) -> str:
+    place = text.index(before)
+    return text[:place] + new + text[place:]
 
 
 def find_additions(study: Path, base: str) -> Additions:
     """By comparing the three files with those of the commit `base`."""
-    known = set(git(study, "ls-tree", "-r", "--name-only", base, LIB).splitlines())
-    files = (path.relative_to(study).as_posix() for path in sorted((study / LIB).rglob("*.py")))
-    own_files = [path for path in files if path not in known]
+    added = git(study, "diff", "--name-only", "--no-renames", "--diff-filter=A", base, "--", *CODE)
+    added += git(study, "ls-files", "--others", "--exclude-standard", "--", *CODE)
+    own_files = [path for path in added.splitlines() if path.endswith(".py")]
     try:
         now = {p: ast.parse(read_text(study / p)) for p in (OLD_CONFIG, MODEL, OLD_REWARDS)}
     except (SyntaxError, FileNotFoundError):
@@ -122,8 +133,11 @@ def find_additions(study: Path, base: str) -> Additions:
             policies[name] = OwnPolicy(module, ast.unparse(kind), source)
     makers = _new_entries(now[OLD_REWARDS], then[OLD_REWARDS], "makers")
     definitions = _new_statements(now[OLD_REWARDS], then[OLD_REWARDS]) if makers else []
-    source = read_text(study / OLD_REWARDS)
-    rewards = {name: _reward_file(source, definitions, maker) for name, maker in makers.items()}
+    source, config = read_text(study / OLD_REWARDS), read_text(study / OLD_CONFIG)
+    rewards = {
+        name: OwnReward(_weight(name, config), _reward_file(source, definitions, maker))
+        for name, maker in makers.items()
+    }
 
     classes = [policy.class_name for policy in policies.values()]
     carried = [line for line in imports if any(_module_of(each, [line]) for each in classes)]
@@ -174,13 +188,31 @@ def _module_of(class_name: str, statements: list[ast.stmt]) -> str | None:
     return None
 
 
+def _weight(name: str, config: str) -> str:
+    found = re.search(rf"(?ms)^class RewardWeights.*?^    ({name}:[^\n]*)", config)
+    return found[1] if found else f"{name}: Weight = 0.0"
+
+
 def _reward_file(source: str, definitions: list[ast.stmt], maker: ast.expr) -> str:
-    parts = [REWARD_HEADER]
+    """The user's definitions with their comments, and the imports that they use."""
+    lines, parts = source.splitlines(), []
     for node in definitions:
-        first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
-        parts.append("\n".join(source.splitlines()[first - 1 : node.end_lineno]))
+        first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ()))) - 1
+        while lines[first - 1].startswith("#"):
+            first -= 1
+        parts.append("\n".join(lines[first : node.end_lineno]))
     made = ast.unparse(maker.body) if isinstance(maker, ast.Lambda) else f"{ast.unparse(maker)}()"
-    return "\n\n\n".join([*parts, f"def make_reward(dataset, embedding):\n    return {made}\n"])
+    body = "\n\n\n".join([*parts, f"def make_reward(dataset, embedding):\n    return {made}\n"])
+
+    own, used = set(map(_name, definitions)), set(re.findall(r"\w+", body))
+    header = []
+    for line in (line for line in ast.parse(source).body if _name(line) not in own):
+        if isinstance(line, ast.Import | ast.ImportFrom):
+            line.names = [each for each in line.names if (each.asname or each.name) in used]
+            header += [ast.unparse(line)] if line.names else []
+        elif isinstance(line, ast.FunctionDef) and line.name in used - {"make_reward"}:
+            header.append(f"from rlcap.training.rewards import {line.name}")
+    return "\n\n\n".join(filter(None, ["\n".join(header), body]))
 
 
 def _without(module: ast.Module, names: Collection[str], statements: list[ast.stmt]) -> str:

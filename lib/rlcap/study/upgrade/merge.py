@@ -10,30 +10,39 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from rlcap.errors import UserError
-from rlcap.files import write_text
+from rlcap.errors import UserError, warn
+from rlcap.files import read_text, write_text
 from rlcap.settings.params import PARAMS
-from rlcap.study.create import FIRST_COMMIT, LOCK, PACKAGE, PARTS, copy_template
+from rlcap.study.create import LOCK, copy_template
 from rlcap.study.git import git
 from rlcap.study.upgrade.additions import find_additions
+from rlcap.study.upgrade.history import (
+    LATER_COMMIT,
+    OURS,
+    check_git_can_merge,
+    check_unedited,
+    find_base,
+)
 from rlcap.study.upgrade.parameters import upgrade_params
-from rlcap.study.upgrade.results import current_stages, keep_results
+from rlcap.study.upgrade.results import PENDING, current_stages, keep_results, remember
 
-LATER_COMMIT = "Take the files of rlcap"
-OURS = ("lib/rlcap", *PARTS)
 VERBS = {"A": "added", "D": "removed", "M": "changed", "R": "moved"}
 
 
 def upgrade_study(study: Path, base: str | None, dry_run: bool) -> None:
-    base, installed = _find_base(study, base), version("rlcap")
+    is_given, base, installed = base is not None, find_base(study, base), version("rlcap")
     with TemporaryDirectory() as name:
         new = Path(name, "new")
         copy_template(new)
         tree = _tree(study, base, new)
         if not (changes := git(study, "diff", "--name-status", "-M", base, tree).splitlines()):
-            print(f"This study has the files of rlcap {installed} already.")
+            if _is_just_merged(study, base) and not dry_run:
+                _finish(study)
+            else:
+                print(f"This study has the files of rlcap {installed} already.")
             return
         is_first_release = bool(git(study, "ls-tree", base, "lib/rlcap/config.py"))
+        check_unedited(study, base, is_first_release, is_given)
         additions = find_additions(study, base) if is_first_release else None
         notes = upgrade_params(study, base, new, additions) if additions else []
         params = (new / PARAMS).read_text("utf-8") if additions else None
@@ -50,27 +59,36 @@ def upgrade_study(study: Path, base: str | None, dry_run: bool) -> None:
         print("Nothing was changed.")
         return
 
-    theirs = git(
-        study, "commit-tree", tree, "-p", base, "-m", f"{LATER_COMMIT} {installed}"
-    ).strip()
+    check_git_can_merge(study)
     current = current_stages(study)
     if is_first_release and any(path.startswith("lib/rlcap/encoders/") for path in edited):
-        current = set()  # that release could hand back the features of the unedited code
+        current = []  # that release could hand back the features of the unedited code
     _commit(study, "Save the study before its upgrade")
+    subject = f"{LATER_COMMIT} {installed}"
+    theirs = git(study, "commit-tree", tree, "-p", base, "-m", subject).strip()
     _merge(study, theirs)
     if additions and params:
-        additions.carry_over(study, theirs)
+        for lost in additions.carry_over(study, theirs):
+            warn(f"{lost}, which has gone; rlcap's changelog says what has moved")
         write_text(study / PARAMS, params, through=True)
         git(study, "add", "--", PARAMS)
+    remember(study, current)
     if conflicts := git(study, "diff", "--name-only", "--diff-filter=U").splitlines():
         raise UserError(
-            f"both you and the upgrade changed {', '.join(conflicts)}. Resolve that "
-            "as in any merge (rlcap's changelog says what has moved) and `git commit`, or undo the "
-            "upgrade with `git merge --abort`. Models and features are as they were"
+            f"both you and the upgrade changed {', '.join(conflicts)}. Resolve that as in any "
+            "merge, `git commit`, and run `rlcap upgrade` again, to keep your features and models. "
+            "Or undo the upgrade with `git merge --abort`"
         )
     git(study, "commit", "--message", f"Upgrade to rlcap {installed}")
+    _finish(study)
+
+
+def _finish(study: Path) -> None:
+    for path in sorted(set(re.findall(r"lib/rlcap/[\w/.]+", read_text(study / "dvc.yaml")))):
+        if not (study / path).exists():
+            warn(f"dvc.yaml: a stage of yours depends on {path}, which has moved")
     try:
-        kept = keep_results(study, current)
+        kept = keep_results(study)
     except UserError as error:
         raise UserError(
             f"{error}\nThe study is upgraded, but `dvc repro` will run every stage again"
@@ -80,38 +98,11 @@ def upgrade_study(study: Path, base: str | None, dry_run: bool) -> None:
     print("Next:\n  dvc repro")
 
 
-def _find_base(study: Path, given: str | None) -> str:
-    """The latest commit that holds rlcap's files as they came."""
-    if not all((study / name).exists() for name in (".git", "dvc.yaml", "lib/rlcap", PARAMS)):
-        raise UserError("run this in a study: the folder that `rlcap init` made")
-    if PACKAGE.is_relative_to(study.resolve() / "lib"):
-        raise UserError(
-            "this is the study's own rlcap. Run the installed one, or in a clone `git pull`"
-        )
-    if (study / ".git/MERGE_HEAD").exists():
-        raise UserError("a merge is under way; finish it with `git commit`, or `git merge --abort`")
-    if not git(study, "rev-list", "--all", "-1"):
-        raise UserError(
-            f"the study has no commit yet; `git commit --message '{FIRST_COMMIT}'` makes it"
-        )
-    subjects = f"--grep=^{FIRST_COMMIT}$", f"--grep=^{LATER_COMMIT} "
-    wanted = ["--end-of-options", given, "--"] if given else ["--topo-order", *subjects]
-    commit, _, message = git(study, "log", "-1", "--format=%H %B", *wanted).partition(" ")
-    if not commit:
-        raise UserError(
-            f'there is no commit "{FIRST_COMMIT}"; give --base a commit in which lib/ and stages/ '
-            "are still unedited. A clone of rlcap is upgraded by `git pull`"
-        )
-    if _release(message) > _release(f"rlcap {version('rlcap')}"):
-        raise UserError(
-            f"this study comes from a later rlcap than {version('rlcap')}; install that"
-        )
-    return commit
-
-
-def _release(text: str) -> list[int]:
-    found = re.search(r"rlcap (\d+)\.(\d+)\.(\d+)", text)
-    return list(map(int, found.groups())) if found else []
+def _is_just_merged(study: Path, base: str) -> bool:
+    """The user has resolved an upgrade's conflicts, and changed no code since."""
+    parents = git(study, "log", "-1", "--format=%P").split()
+    is_clean = not git(study, "status", "--porcelain", "--", *OURS)
+    return (study / PENDING).exists() and parents[1:] == [base] and is_clean
 
 
 def _tree(study: Path, base: str, new: Path) -> str:
@@ -131,8 +122,12 @@ def _commit(study: Path, message: str) -> None:
 
 
 def _merge(study: Path, commit: str) -> None:
-    try:
-        git(study, "-c", "merge.directoryRenames=false", "merge", "--no-ff", "--no-commit", commit)
-    except UserError:
-        if not (study / ".git/MERGE_HEAD").exists():  # with it, there are merely conflicts
-            raise
+    with TemporaryDirectory() as name:
+        attributes = Path(name, "attributes")
+        write_text(attributes, ".gitignore merge=union\n.dvcignore merge=union\n")
+        options = ("-c", "merge.directoryRenames=false", "-c", f"core.attributesFile={attributes}")
+        try:
+            git(study, *options, "merge", "--no-ff", "--no-commit", commit)
+        except UserError:
+            if not (study / ".git/MERGE_HEAD").exists():  # with it, there are merely conflicts
+                raise

@@ -7,32 +7,41 @@ import sys
 from pathlib import Path
 
 from rlcap.errors import UserError
-from rlcap.files import read_json, value_digest, write_json
+from rlcap.files import file_digest, read_json, value_digest, write_json
 from rlcap.settings.params import PARAMS, read_yaml
 from rlcap.study.create import LOCK
 from rlcap.training.history import FORMAT
 
+PENDING = ".git/rlcap-upgrade.json"
 
-def current_stages(study: Path) -> set[str]:
+
+def current_stages(study: Path) -> list[str]:
     """Those of features and training that are up to date."""
     if not (study / LOCK).exists():
-        return set()
+        return []
     values = read_yaml(study / PARAMS)
     named = {f"features@{n}" for n in values["features"]} | {f"train@{n}" for n in values["runs"]}
     locked = named & set(read_yaml(study / LOCK)["stages"])
-    return locked and locked - set(json.loads(_dvc(study, "status", "--json")))
+    return sorted(locked and locked - set(json.loads(_dvc(study, "status", "--json"))))
 
 
-def keep_results(study: Path, current: set[str]) -> list[str]:
+def remember(study: Path, current: list[str]) -> None:
+    """For `keep_results`, which may have to wait until the user has resolved a conflict."""
+    write_json(study / PENDING, {"stages": current, "state": _state(study)})
+
+
+def keep_results(study: Path) -> list[str]:
     """Prepare the data anew, and enter in the lock those stages whose inputs came out the same."""
-    if not current:
+    pending = read_json(study / PENDING)
+    (study / PENDING).unlink()
+    if not pending["stages"] or pending["state"] != _state(study):
         return []
     photos, texts = _inputs(study)
     print("Preparing the data, to see which results still hold.", flush=True)
     _dvc(study, "repro", "prepare")
     now = _inputs(study)
     kinds = ["features@"] * (now[0] == photos) + ["train@"] * (now == (photos, texts))
-    kept = sorted(stage for stage in current if stage.startswith(tuple(kinds)))
+    kept = [stage for stage in pending["stages"] if stage.startswith(tuple(kinds))]
     for name in (stage.removeprefix("train@") for stage in kept if stage.startswith("train@")):
         if not (history := study / f"reports/history/{name}.json").exists():
             write_json(history, {"format": FORMAT, "seeds": []})
@@ -40,6 +49,10 @@ def keep_results(study: Path, current: set[str]) -> list[str]:
     if kept:
         _dvc(study, "commit", "--force", *kept)
     return kept
+
+
+def _state(study: Path) -> list[str]:
+    return [file_digest(study / name) for name in (PARAMS, LOCK) if (study / name).exists()]
 
 
 def _inputs(study: Path) -> tuple[str, str]:
