@@ -212,7 +212,7 @@ def test_what_would_lose_an_edit_or_stop_the_merge_is_refused_first(release, tmp
     (study.folder / "NOTES.md").touch()
     study.run("git", "add", "NOTES.md")
     assert "NOTES.md is staged" in study.run("rlcap", "upgrade", succeeds=False).stderr
-    study.edit("lib/rlcap/models/lstm.py", "import torch", "import torch  # mine")
+    study.edit("lib/rlcap/models/lstm.py", "class LstmPolicy", "# Mine.\nclass LstmPolicy")
     study.run("git", "commit", "--all", "--amend", "--no-edit")
     assert "would lose your edits" in study.run("rlcap", "upgrade", succeeds=False).stderr
     assert len(study.run("git", "rev-list", "--all").stdout.split()) == 1
