@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Collection, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -37,7 +38,8 @@ def apply_preset(name: str, overrides: Sequence[str], params: Path, reset: bool 
     fresh = as_document(preset.values, compact=preset.repeats)
     before, values = preset.values, fresh
     if params.exists():
-        before, values = load_document(params), load_document(params)
+        values = load_document(params)
+        before = deepcopy(values)
     if reset and before.get("preset") not in preset_names(params.parent / PRESETS):
         before.pop("preset", None)
     own = own_preset(before, params)

@@ -22,6 +22,7 @@ OLD_CONFIG, OLD_REWARDS = f"{LIB}/config.py", f"{LIB}/training/rewards.py"
 MODEL = f"{LIB}/models/model.py"
 NETWORK_SETTINGS, RUN_SETTINGS = f"{LIB}/settings/networks.py", f"{LIB}/settings/runs.py"
 OLD_METRICS, NGRAMS = f"{LIB}/metrics/", f"{LIB}/ngrams/"
+AFTER_THE_WEIGHTS = "\n\n@dataclass(frozen=True, kw_only=True)\nclass Run("  # in RUN_SETTINGS
 
 
 @dataclass(frozen=True)
@@ -88,11 +89,8 @@ class Additions:
         for name, policy in self.policies.items():
             texts[NETWORK_SETTINGS] = policy.registered(name, texts[NETWORK_SETTINGS])
         for name, reward in self.rewards.items():
-            line, end = (
-                f"    {reward.weight}\n",
-                "\n\n@dataclass(frozen=True, kw_only=True)\nclass Run(",
-            )
-            texts[RUN_SETTINGS] = _insert(texts[RUN_SETTINGS], line, before=end)
+            line = f"    {reward.weight}\n"
+            texts[RUN_SETTINGS] = _insert(texts[RUN_SETTINGS], line, before=AFTER_THE_WEIGHTS)
             texts[f"{LIB}/rewards/{name}.py"] = reward.file
         for path, text in texts.items():
             write_text(study / path, text)
@@ -161,7 +159,8 @@ def _new_entries(now: ast.Module, then: ast.Module, table: str) -> dict[str, ast
                 return dict(zip(map(_name, value.keys), value.values, strict=True))
         return {}
 
-    return {name: value for name, value in entries(now).items() if name not in entries(then)}
+    old = entries(then)
+    return {name: value for name, value in entries(now).items() if name not in old}
 
 
 def _new_statements(now: ast.Module, then: ast.Module) -> list[ast.stmt]:

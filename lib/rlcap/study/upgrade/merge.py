@@ -60,9 +60,9 @@ def upgrade_study(study: Path, base: str | None, dry_run: bool) -> None:
         return
 
     check_git_can_merge(study)
-    current = current_stages(study)
-    if is_first_release and any(path.startswith("lib/rlcap/encoders/") for path in edited):
-        current = []  # that release could hand back the features of the unedited code
+    # The first release could hand back the features of an encoder's unedited code.
+    is_doubtful = is_first_release and any(p.startswith("lib/rlcap/encoders/") for p in edited)
+    current = [] if is_doubtful else current_stages(study)
     _commit(study, "Save the study before its upgrade")
     subject = f"{LATER_COMMIT} {installed}"
     theirs = git(study, "commit-tree", tree, "-p", base, "-m", subject).strip()

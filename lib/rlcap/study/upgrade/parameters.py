@@ -47,12 +47,11 @@ def _upgrade(values: Any, params: Path, additions: Additions, study: Path) -> li
         if key not in values:
             values.insert(place, key, "float32" if key == "precision" else preset.values[key])
             notes.append(f"{key}: {values[key]} is added")
-    for name, corpus in values["corpora"].items():
-        is_old_default = (
-            values["data"]["name"] == "custom" and corpus["max_length"] == OLD_CUSTOM_LENGTH
-        )
-        if is_old_default and _may_cut(study / "data/prepared"):
-            corpus["max_length"] = AUTO
+    corpora = values["corpora"]
+    at_old_length = [name for name in corpora if corpora[name]["max_length"] == OLD_CUSTOM_LENGTH]
+    if values["data"]["name"] == "custom" and at_old_length and _may_cut(study / "data/prepared"):
+        for name in at_old_length:
+            corpora[name]["max_length"] = AUTO
             notes.append(f"corpora.{name}.max_length becomes auto, so that no caption is cut")
 
     notes += [f"{key} is removed, as nothing read it" for key in _drop_unread(values, additions)]
