@@ -12,7 +12,13 @@ corpora:
   huang: {min_count: 6, max_length: 20}
 
 features:
-  fc7: {kind: fc7, source: none, image_size: 224, max_skipped: 0.01}
+  fc7:
+    kind: fc7
+    model: timm/vgg16.tv_in1k
+    revision: b8d8aa2dd860af9233c8c67385a8097fd6c35d3f
+    source: none
+    image_size: 224
+    max_skipped: 0.01
   regions:
     kind: grid
     model: timm/resnet101.a1_in1k  # trained on ImageNet, so it has not seen the test photos

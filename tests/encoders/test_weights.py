@@ -29,7 +29,9 @@ def test_other_files_are_refused(tmp_path, name, content):
         read_weights(tmp_path / name)
 
 
-@pytest.mark.parametrize(("kind", "file"), [("fc7", "vgg16"), ("regions", "fasterrcnn_resnet50")])
+@pytest.mark.parametrize(
+    ("kind", "file"), [("fc7", "vgg16"), ("regions", "fasterrcnn_resnet50_fpn")]
+)
 def test_a_failed_download_is_an_error(monkeypatch, capsys, kind, file):
     def fail(*_, **__):
         print("Downloading")
@@ -37,5 +39,5 @@ def test_a_failed_download_is_an_error(monkeypatch, capsys, kind, file):
 
     monkeypatch.setattr(WeightsEnum, "get_state_dict", fail)
     with pytest.raises(UserError, match=f"cannot download https://.*{file}.*no network.*`source`"):
-        load_encoder(ENCODERS.types[kind](), torch.device("cpu"))
+        load_encoder(ENCODERS.types[kind](model=file), torch.device("cpu"))
     assert not capsys.readouterr().out

@@ -7,27 +7,36 @@ from torchvision.models import VGG16_Weights, vgg16
 
 from rlcap.data.store import Row
 from rlcap.encoders.base import ImageEncoder, squash
-from rlcap.encoders.weights import assign_weights, torchvision_weights
+from rlcap.encoders.weights import (
+    Weights,
+    assign_weights,
+    hub_file,
+    read_weights,
+    torchvision_weights,
+)
 from rlcap.errors import UserError
 from rlcap.settings.encoders import Fc7Features
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's, as torchvision trained with
+HUB, TORCHVISION = Fc7Features.model, "vgg16"  # two homes of the same weights
+TIMM_LAYERS = {
+    "pre_logits.fc1": "classifier.0",
+    "pre_logits.fc2": "classifier.3",
+    "head.fc": "classifier.6",
+}
 
 
 class Fc7Encoder(ImageEncoder):
     def __init__(self, settings: Fc7Features, device: torch.device) -> None:
-        if settings.model not in ("", "vgg16"):
-            raise UserError(f"features of kind fc7 come from vgg16, not {settings.model!r}")
         self.size, self.device = settings.image_size, device
-        weights, origin = torchvision_weights(settings.source, VGG16_Weights.IMAGENET1K_V1)
+        weights, origin = _load_weights(settings)
         with torch.device("meta"):  # saves drawing 138 million numbers only to overwrite them
             network = vgg16()
-        assign_weights(network, weights, "vgg16", settings.source)
+        assign_weights(network, _as_torchvision(weights), "vgg16", settings.source)
         del network.classifier[-1]
         self.network = network.eval().to(device, torch.float32, memory_format=torch.channels_last)
         self.identity = {
             "kind": "fc7",
-            "model": "vgg16",
             **origin,
             "image_size": self.size,
             "resize": "bicubic",
@@ -41,3 +50,28 @@ class Fc7Encoder(ImageEncoder):
     def forward(self, pixels: Tensor) -> list[Row]:
         vectors = self.network(pixels.contiguous(memory_format=torch.channels_last))
         return [{"pooled": vector} for vector in vectors]
+
+
+def _load_weights(settings: Fc7Features) -> tuple[Weights, dict[str, str]]:
+    """The weights, and the part of the identity that pins them."""
+    if settings.model not in ("", HUB, TORCHVISION):
+        raise UserError(
+            f"features of kind fc7 come from {HUB} or {TORCHVISION}, not {settings.model!r}"
+        )
+    if settings.source is None and settings.model != TORCHVISION:
+        path = hub_file(HUB, settings.revision, "model.safetensors")
+        return read_weights(path), {"model": HUB, "revision": path.parent.name}
+    weights, origin = torchvision_weights(settings.source, VGG16_Weights.IMAGENET1K_V1)
+    return weights, {"model": TORCHVISION, **origin}
+
+
+def _as_torchvision(weights: Weights) -> Weights:
+    """timm holds the fully connected layers as convolutions, under other names."""
+    renamed = {}
+    for name, values in weights.items():
+        layer, _, part = name.rpartition(".")
+        if layer in TIMM_LAYERS:
+            name = f"{TIMM_LAYERS[layer]}.{part}"
+            values = values.flatten(1) if values.ndim == 4 else values
+        renamed[name] = values
+    return renamed

@@ -44,6 +44,8 @@ class ComputedFeatures(Encoder):
 class Fc7Features(ComputedFeatures):
     has_regions = False
     kind: str = "fc7"
+    model: str = "timm/vgg16.tv_in1k"
+    revision: str = "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"
 
 
 @dataclass(frozen=True, kw_only=True)
