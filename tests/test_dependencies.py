@@ -40,7 +40,7 @@ def test_a_stage_depends_on_just_the_code_that_it_imports(stage):
         ("settings/runs.py", {"train", "report"}),
         ("settings/rules.py", set()),
         ("training/self_critical.py", {"train"}),
-        ("scoring/java_scorers.py", {"evaluate"}),
+        ("scoring/spice/parses.py", {"evaluate"}),
         ("encoders/base.py", {"features"}),
     ],
 )

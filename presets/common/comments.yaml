@@ -102,7 +102,7 @@ variants.*.sweep: also score each listed value on eval.split, for Tables 3 and 4
 eval: how variants are scored
 eval.split: val while you choose settings, test for the final table
 eval.metrics: meteor and spice also exist, and need Java
-eval.spice_jars: the folder of CoreNLP 3.6.0's jars, for spice
+eval.spice_jars: a folder of CoreNLP 3.6.0's jars for spice, if not through Maven
 headline: the variant whose metrics go to reports/headline.json
 report: the tables, the figures and the page
 report.resamples: of the photos, for each bootstrap interval

@@ -45,12 +45,12 @@ class Setting:
             where = seed_folder(folder / "model", SEEDS, seed)
             Model(where, held, self.data.vocabulary, {}, LENGTH, BeamDecoder()).save()
 
-    def evaluate(self, method="lookahead", seeds=SEEDS[:1]):
+    def evaluate(self, method="lookahead", seeds=SEEDS[:1], metrics=("bleu",)):
         model = str(self.folder / "model")
         decoder = {"method": method, "beam": BEAMS, "policy_weight": WEIGHTS}
         variant = Variant(run=model, features="grid", critic=model, decoder=decoder, sweep=True)
         paths = (self.folder / name for name in ("prepared", "grid.h5", "reports"))
-        evaluate_variant("v", variant, seeds, Evaluation("test", ("bleu",)), *paths)
+        evaluate_variant("v", variant, seeds, Evaluation("test", metrics), *paths)
         return [
             read_json(self.folder / f"reports/{part}/v.json") for part in ("metrics", "details")
         ]
@@ -162,3 +162,14 @@ def test_a_fixed_decoder_asks_validation_nothing_and_a_tie_goes_to_the_first():
     fixed = build(AnyChoices, {"method": "lookahead", "beam": 3, "policy_weight": 0.7}, "")
     assert choose_decoder(fixed, None) == (LookaheadDecoder(beam=3, policy_weight=0.7), {})
     assert choose_decoder(build(AnyChoices, {"beam": [5, 2]}, ""), lambda _: 1.0)[0].beam == 5
+
+
+def test_spice_scores_the_chosen_decoder_and_no_swept_point(setting, monkeypatch):
+    asked = []
+    monkeypatch.setattr("rlcap.scoring.scorers.require_java", lambda *_: None)
+    monkeypatch.setattr(
+        "rlcap.scoring.scorers.spice", lambda ours, *_: asked.append(ours) or [0.25] * len(ours)
+    )
+    metrics, details = setting.evaluate(metrics=("spice",))
+    assert metrics["spice"] == 0.25 and asked == [details["seeds"][0]["captions"]]
+    assert {tuple(t["scores"]) for t in details["seeds"][0]["trials"]["beam"]} == {("cider",)}

@@ -139,7 +139,7 @@ def test_a_comment_in_the_csv_reader_retrains_nothing(study):
 
 
 def test_an_edit_to_the_meteor_wrapper_reruns_only_evaluation(study):
-    study.edit("lib/rlcap/scoring/java_scorers.py", "\n\nimport", "\n\n# Mine.\nimport")
+    study.edit("lib/rlcap/scoring/meteor.py", "\n\nimport", "\n\n# Mine.\nimport")
     assert stale(study) == {f"evaluate@{name}" for name in PARAMS["variants"]}
     assert study.repro("evaluate@ca_s3") == ["evaluate@ca_s3"]
 

@@ -17,7 +17,12 @@ def declare(command: ArgumentParser) -> None:
         default="bleu,rouge_l,cider",
         help="any of bleu, meteor, rouge_l, cider and spice (default: %(default)s)",
     )
-    command.add_argument("--spice-jars", type=Path, metavar="DIR", help="CoreNLP's jars, for SPICE")
+    command.add_argument(
+        "--spice-jars",
+        type=Path,
+        metavar="DIR",
+        help="a folder with CoreNLP 3.6.0's jars, for SPICE (default: get them through Maven)",
+    )
     command.add_argument("--json", action="store_true", help="print a JSON object")
     declare_columns(command)
     command.set_defaults(run=run)

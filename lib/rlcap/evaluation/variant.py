@@ -75,29 +75,30 @@ def _one_seed(
         return [model.vocabulary.decode(row) for row in rows]
 
     @cache
-    def scored(decoder: Decoder) -> dict[str, Any]:
+    def scored(decoder: Decoder, metrics: frozenset[str]) -> dict[str, Any]:
         texts = captions(decoder)
         candidates = dict(zip(references, texts, strict=True))
-        metrics = [*settings.metrics, "cider"]  # the claims rest on it
-        counts = count(candidates, references, metrics, settings.jars)
+        counts = count(candidates, references, sorted(metrics), settings.jars)
         return {
             "scores": corpus_scores(counts),
             "counts": {metric: rows.tolist() for metric, rows in counts.items()},
             "habits": caption_statistics(texts, training),
         }
 
+    metrics = frozenset([*settings.metrics, "cider"])  # the claims rest on it
+    swept = metrics - {"spice"}  # it takes minutes a point, and no paper's sweep has it
     best, trials = choose_decoder(variant.decoder, source.validation_cider)
     search, tokens = source.search(best), source.tokens(best, settings.split)
     return {
         "decoder": asdict(best),
         "constant": search.constant,
-        **scored(best),
+        **scored(best, metrics),
         "captions": captions(best),
         "steps": describe_steps(search, dataset, tokens, in_full=is_first),
         "trials": {
             setting: [
                 {"decoder": asdict(each), "val_cider": score}
-                | (scored(each) if variant.sweep else {})
+                | (scored(each, swept) if variant.sweep else {})
                 for each, score in scores.items()
             ]
             for setting, scores in trials.items()

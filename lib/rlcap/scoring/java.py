@@ -1,17 +1,24 @@
-"""What METEOR and SPICE need from the machine, checked before any slow work starts."""
+"""Running Java, and what METEOR and SPICE need from the machine."""
 
+import re
 import shutil
-from collections.abc import Sequence
+import subprocess
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from threading import Timer
 
 from rlcap.errors import UserError
+from rlcap.scoring.jars import require_corenlp
 
-CORENLP_JARS = ("stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar")
-CORENLP_URL = "http://nlp.stanford.edu/software/stanford-corenlp-full-2015-12-09.zip"
+# Java otherwise takes its decimal mark and its encoding from the user's locale.
+_LOCALE = ("-Duser.language=en", "-Duser.country=US", "-Dfile.encoding=UTF-8")
+# A limit only stops a stuck process, so it lies far above what a slow machine needs.
+START_SECONDS = 600.0
+SECONDS_PER_CAPTION = 1.0
 
 
 def require_java(metrics: Sequence[str], spice_jars: Path | None) -> None:
-    """Refuse metrics that this machine cannot compute, and say what to install."""
+    """Refuse metrics that this machine cannot compute, before any slow work starts."""
     wanted = [metric for metric in ("meteor", "spice") if metric in metrics]
     if wanted and shutil.which("java") is None:
         raise UserError(
@@ -19,11 +26,59 @@ def require_java(metrics: Sequence[str], spice_jars: Path | None) -> None:
             "install a Java runtime (Debian and Ubuntu: `apt install default-jre-headless`), "
             "or ask only for bleu, rouge_l and cider"
         )
-    if "spice" not in metrics:
-        return
-    remedy = f"unzip {CORENLP_URL} and give its folder as eval.spice_jars or --spice-jars"
-    if spice_jars is None:
-        raise UserError(f"spice needs Stanford CoreNLP 3.6.0; {remedy}")
-    missing = [name for name in CORENLP_JARS if not (spice_jars / name).is_file()]
-    if missing:
-        raise UserError(f"{spice_jars}: no {' or '.join(missing)}, which spice needs; {remedy}")
+    if "spice" in metrics:
+        require_corenlp(spice_jars)
+
+
+def java_version(metric: str) -> int:
+    output = run_java(metric, ["-version"], Path(), captions=0)
+    found = re.search(r'version "(?:1\.)?(\d+)', output)  # Java 8 calls itself 1.8
+    if found is None:
+        raise UserError(f"{metric}: `java -version` names no version: {tail(output)}")
+    return int(found[1])
+
+
+def run_java(
+    metric: str,
+    arguments: Sequence[str],
+    folder: Path,
+    captions: int,
+    take: Callable[[str], bool] = lambda line: False,
+) -> str:
+    """Run Java to its end. Offer each line to `take` as it comes, and return those that it left."""
+    limit = START_SECONDS + SECONDS_PER_CAPTION * captions
+    with subprocess.Popen(
+        ["java", *_LOCALE, *arguments],
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+    ) as process:
+        stuck = False
+
+        def stop() -> None:
+            nonlocal stuck
+            stuck = True
+            process.kill()
+
+        timer = Timer(limit, stop)
+        timer.start()
+        try:
+            output = "".join(line for line in process.stdout or () if not take(line))
+            status = process.wait()
+        finally:
+            timer.cancel()
+            process.kill()
+    if stuck:
+        raise UserError(f"{metric}: Java did not finish in {limit:.0f} seconds")
+    if status != 0:
+        raise UserError(f"{metric}: Java failed with status {status}: {tail(output)}")
+    return output
+
+
+def tail(output: str) -> str:
+    """The last lines that Java printed, without the frames of a stack trace."""
+    lines = [line for line in output.splitlines() if line.strip() and not line.startswith("\t")]
+    return " / ".join(lines[-3:]) or "it printed nothing"

@@ -12,7 +12,8 @@ from pycocoevalcap.rouge.rouge import Rouge
 from rlcap.errors import UserError, warn
 from rlcap.scoring.corpus import Counts, corpus_scores
 from rlcap.scoring.java import require_java
-from rlcap.scoring.java_scorers import meteor, spice
+from rlcap.scoring.meteor import meteor
+from rlcap.scoring.spice import spice
 from rlcap.settings.variants import Metric
 from rlcap.text.tokenizer import tokenize
 
@@ -61,7 +62,7 @@ def count(
         if len(ours) == 1:
             warn("CIDEr needs a corpus to weigh its n-grams; for a single image it is always 0")
         counts["cider"] = _for_a_mean(Cider().compute_score(truth, results)[1])
-    if "spice" in metrics and spice_jars is not None:
+    if "spice" in metrics:
         counts["spice"] = _for_a_mean(spice(ours, theirs, spice_jars))
     return counts
 
