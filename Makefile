@@ -9,7 +9,7 @@ PYTEST = OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadgroup
 .PHONY: run test test-all lint
 
 run: .venv/installed
-	.venv/bin/dvc repro
+	.venv/bin/rlcap repro
 	@echo
 	@cat reports/tables/summary.md
 	@echo

@@ -14,7 +14,9 @@ from rlcap.errors import exit_cleanly  # noqa: E402
 exit_cleanly()
 
 # In a process of its own, so that a stage imports, and depends on, only its own settings.
-if "RLCAP_LAUNCHER" not in os.environ:  # torchrun's workers need not ask again
+# torchrun's workers need not ask again, nor the stages of `rlcap repro` while the file is unedited.
+is_checked = os.environ.get("RLCAP_CHECKED") == str(Path("params.yaml").stat().st_mtime_ns)
+if not is_checked and "RLCAP_LAUNCHER" not in os.environ:
     check = [sys.executable, "-P", "-m", "rlcap.study.preflight"]
     if status := subprocess.run(
         check, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 
 def test_ca_s3_names_the_objects_in_held_out_scenes(tmp_path):
     study, cpu = Study(tmp_path, "demo"), torch.device("cpu")
-    study.repro("evaluate@ca_s3")
+    study.build("evaluate@ca_s3")
     examples = Prepared(tmp_path / "data/prepared").examples(["test"])
     truth = [named_pairs(example.captions[0]) for example in examples]
 

@@ -23,7 +23,7 @@ def test_other_pages_repeat_only_commands_that_are_run_here(page):
 def test_every_recipe(tmp_path):
     study = Study(tmp_path / "study", "demo", *TINY_DEMO)
     study.keep(RUNS, ("ren_full", "ca_s2", "ca_s3"))
-    study.repro()  # and no commit: the lock and the reports are as new as `rlcap init` leaves them
+    study.build()  # and no commit: the lock and the reports are as new as `rlcap init` leaves them
     study.environment["PYTHONPATH"] = str(PROJECT / "tests/support/audit")
     study.environment["AUDIT_LOG"] = str(tmp_path / "audit.jsonl")
     done = {block: study.run("bash", "-ec", block) for block in recipes("docs/experiments.md")}

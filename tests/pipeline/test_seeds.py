@@ -11,7 +11,7 @@ def test_adding_a_seed_trains_only_that_seed_and_gives_what_a_fresh_run_would(tm
     data = own_photos(tmp_path / "photos", [f"{n}.png" for n in range(12)])
     study = Study(tmp_path / "s", "custom", *data, *TINY_CUSTOM)
     study.run("rlcap", "add", "tuned", "--recipe", "scst", "--parent", "best", "epochs=1")
-    study.repro("train@tuned")
+    study.build("train@tuned")
 
     def trained(*command):
         lines = study.run("dvc", *command).stderr.splitlines()

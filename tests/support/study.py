@@ -108,6 +108,10 @@ class Study:
         """The stages that ran."""
         return stages_run(self.run("dvc", "repro", *targets))
 
+    def build(self, *targets):
+        """Quicker than `repro`, for a test that only needs the results."""
+        return stages_started(self.run("rlcap", "repro", *targets))
+
     @contextmanager
     def params(self):
         """The parameters, to edit."""
@@ -137,6 +141,11 @@ class Study:
 
 def stages_run(done):
     return re.findall(r"Running stage '(.+)':", done.stdout)
+
+
+def stages_started(done):
+    """By `rlcap repro`."""
+    return re.findall(r"left\] (.+): started", done.stdout)
 
 
 def recipes(page):

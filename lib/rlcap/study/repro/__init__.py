@@ -1,0 +1,1 @@
+"""`rlcap repro`: what `dvc repro` does, with independent stages side by side."""

@@ -1,0 +1,162 @@
+"""DVC's part in a run: which stages are due, and recording those that have run.
+
+`dvc repro` does a stage in one call, `Stage.reproduce`. Here that call is cut in two where the
+command would run. No other module uses DVC's internals, and tests hold the outcome to DVC's own.
+"""
+
+import logging
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from dvc.exceptions import DvcException
+from dvc.logger import set_loggers_level
+from dvc.repo import Repo
+from dvc.repo.reproduce import get_active_graph, plan_repro
+from dvc.stage.cache import RunCacheNotFoundError
+from dvc.stage.serialize import to_lockfile
+from dvc.utils.serialize import modify_yaml
+
+from rlcap.errors import UserError
+from rlcap.files import atomic_through
+from rlcap.settings.base import check_known
+from rlcap.study.repro.task import Task, is_named
+
+# Writing dvc.lock takes seconds. What a kill keeps out of it comes back from DVC's run cache.
+LOCK_SECONDS = 300
+
+Outcome = Literal["up to date", "from the cache", "due"]
+
+
+@contextmanager
+def open_pipeline(targets: Sequence[str]) -> Iterator["Pipeline"]:
+    """DVC's lock is held throughout, so that no other command changes what was read here."""
+    with (
+        set_loggers_level(logging.WARNING),
+        _explained(),
+        Repo() as repo,
+        repo.lock,
+        repo.scm_context(),
+    ):
+        pipeline = Pipeline(repo, targets)
+        try:
+            yield pipeline
+        finally:
+            pipeline.write_lock()
+
+
+class Pipeline:
+    def __init__(self, repo: Any, targets: Sequence[str]) -> None:
+        self._repo = repo
+        graph = get_active_graph(repo.index.graph)  # a frozen stage needs nothing
+        self.all_names = [stage.addressing for stage in graph]
+        for target in targets:
+            if not any(is_named(name, target) for name in self.all_names):
+                check_known(target, self.all_names, "dvc.yaml: stages")
+        wanted = [
+            stage
+            for stage in repo.index.stages
+            if any(is_named(stage.addressing, target) for target in targets)
+            or (not targets and stage.relpath == "dvc.yaml")
+        ]
+        self._stages = {stage.addressing: stage for stage in plan_repro(graph, wanted)}
+        # In the order in which `dvc repro` would run them.
+        self.needs = {
+            name: [each.addressing for each in graph.successors(stage)]
+            for name, stage in self._stages.items()
+        }
+        self._begun: set[str] = set()
+        self._unwritten: set[str] = set()
+        self._written_at = time.monotonic()
+
+    def begin(self, name: str, force: bool) -> Outcome:
+        """If the stage is due, its outputs are gone, and `finish` must follow its command."""
+        stage = self._stages[name]
+        # Once begun, it holds its new inputs' hashes beside its old outputs', which would pass.
+        force = force or name in self._begun
+        self._begun.add(name)
+        with _explained(), _hashing_once(stage):
+            if not force and not stage.changed():
+                return "up to date"
+            if stage.frozen or not stage.cmd:  # only outputs to record, or an import
+                stage.run(force=force)
+                self._enter(stage)
+                return "up to date"
+            stage.remove_outs()
+            if force or not self._restored(stage):
+                stage.save_deps()  # it names a dependency that is missing
+                return "due"
+        self.finish(name)
+        return "from the cache"
+
+    def task(self, name: str, log: Path) -> Task:
+        stage = self._stages[name]
+        commands = stage.cmd if isinstance(stage.cmd, list) else stage.cmd.splitlines()
+        environment = {"DVC_ROOT": self._repo.root_dir, "DVC_STAGE": name}
+        outputs = [Path(out.fs_path) for out in stage.outs]
+        return Task(name, commands, Path(stage.wdir), environment, outputs, log)
+
+    def finish(self, name: str) -> None:
+        stage = self._stages[name]
+        with _explained(), _hashing_once(stage):
+            stage.save(run_cache=all(o.use_cache or o.is_metric or o.is_plot for o in stage.outs))
+            stage.commit()
+        self._enter(stage)
+
+    def write_lock_now_and_then(self) -> None:
+        if time.monotonic() > self._written_at + LOCK_SECONDS:
+            self.write_lock()
+
+    def write_lock(self) -> None:
+        """Atomically, which DVC would not: a running stage may be reading it."""
+        stages = [stage for name, stage in self._stages.items() if name in self._unwritten]
+        for lock in {Path(stage.relpath).with_suffix(".lock") for stage in stages}:
+            with atomic_through(lock) as partial:
+                if lock.exists():
+                    shutil.copyfile(lock, partial)
+                with modify_yaml(partial) as content:
+                    content.setdefault("schema", "2.0")
+                    for stage in stages:
+                        if Path(stage.relpath).parent == lock.parent:
+                            content.setdefault("stages", {}).update(to_lockfile(stage))
+            self._repo.scm_context.track_file(str(lock))
+            self._written_at = time.monotonic()
+        self._unwritten.clear()
+
+    def _restored(self, stage: Any) -> bool:
+        try:
+            self._repo.stage_cache.restore(stage)
+        except RunCacheNotFoundError:
+            return False
+        return True
+
+    def _enter(self, stage: Any) -> None:
+        if stage.cmd:
+            self._unwritten.add(stage.addressing)
+        else:
+            stage.dump()  # to its own .dvc file
+
+
+@contextmanager
+def _hashing_once(stage: Any) -> Iterator[None]:
+    """DVC would hash each dependency, and parse `params.yaml`, up to six times in one step."""
+    for dep in stage.deps:
+        dep.get_hash, dep.save = cache(dep.get_hash), cache(dep.save)
+    try:
+        yield
+    finally:
+        for dep in stage.deps:
+            del dep.get_hash, dep.save
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except DvcException as error:
+        cause = f": {error.__cause__}" if error.__cause__ else ""
+        raise UserError(f"{error}{cause}") from None

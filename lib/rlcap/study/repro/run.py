@@ -1,0 +1,185 @@
+"""A whole run. `graphlib` says which stages are ready, and they start as places come free."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+
+from rlcap.errors import UserError
+from rlcap.settings.params import PARAMS
+from rlcap.study.repro.local import Local
+from rlcap.study.repro.pipeline import Pipeline, open_pipeline
+from rlcap.study.repro.progress import Progress
+from rlcap.study.repro.slurm import Slurm
+from rlcap.study.repro.task import STOP_SIGNALS, stop
+
+CHECK = Path("stages/checkout.py")
+
+
+@dataclass(frozen=True)
+class Options:
+    jobs: int | None
+    force: bool
+    keep_going: bool
+    sbatch: Sequence[str] | None  # None for this machine
+    retries: int
+
+
+def reproduce(targets: Sequence[str], options: Options) -> None:
+    if not Path("dvc.yaml").is_file():
+        raise UserError("no dvc.yaml here; run this in a study's folder, which `rlcap init` makes")
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"
+    _check_the_study()
+    with _noting_signals() as signals, open_pipeline(targets) as pipeline:
+        place: Local | Slurm = (
+            Local(options.jobs, pipeline.needs)
+            if options.sbatch is None
+            else Slurm(options.jobs, options.sbatch, pipeline.all_names)
+        )
+        progress = Progress(len(pipeline.needs))
+        progress.say(f"{len(pipeline.needs)} stages, {place}. Logs: {progress.log('x').parent}")
+        failed = Run(pipeline, place, progress, options).go(signals)
+    progress.say(f"Stages: {progress.summary()}.")
+    if signals:
+        raise KeyboardInterrupt
+    if failed:
+        raise UserError(f"{', '.join(failed)} failed; mend that, and run the same command again")
+
+
+class Run:
+    def __init__(
+        self, pipeline: Pipeline, place: Local | Slurm, progress: Progress, options: Options
+    ) -> None:
+        self._pipeline, self._place, self._progress = pipeline, place, progress
+        self._options = options
+        self._sorter = TopologicalSorter(pipeline.needs)
+        self._order, self._alone = by_urgency(pipeline.needs), never_beside_another(pipeline.needs)
+        self._ready: set[str] = set()
+        self._running: dict[str, BaseProcess] = {}
+        self._starts: Counter[str] = Counter()
+        self._failed: list[str] = []
+
+    def go(self, signals: Sequence[int]) -> list[str]:
+        """Until all is done, or there is something in `signals`. Returns the stages that failed."""
+        self._sorter.prepare()
+        try:
+            while not signals:
+                for name in [name for name, each in self._running.items() if not each.is_alive()]:
+                    self._end(name)
+                self._ready.update(self._sorter.get_ready())
+                may_start = self._options.keep_going or not self._failed
+                if may_start and self._ready and len(self._running) < self._place.jobs:
+                    self._begin(min(self._ready, key=self._order.index))
+                elif self._running:
+                    self._pipeline.write_lock_now_and_then()
+                    self._progress.show(self._running)
+                    wait([process.sentinel for process in self._running.values()], timeout=0.5)
+                else:
+                    break
+        finally:
+            stop(list(self._running.values()))
+            self._progress.show([])
+        return self._failed
+
+    def _begin(self, name: str) -> None:
+        self._ready.remove(name)
+        try:
+            outcome = self._pipeline.begin(name, self._options.force)
+        except UserError as error:
+            self._fail(name, str(error))
+            return
+        if outcome == "due":
+            self._progress.started(name)
+            self._starts[name] += 1
+            task = self._pipeline.task(name, self._progress.log(name).resolve())
+            self._running[name] = self._place.start(task, name in self._alone)
+        else:
+            self._progress.skipped(name, outcome)
+            self._sorter.done(name)
+
+    def _end(self, name: str) -> None:
+        process = self._running.pop(name)
+        status = process.exitcode
+        if status:
+            stop([process])  # what it had started
+            if self._place.was_cut_short(status) and self._starts[name] <= self._options.retries:
+                self._progress.cut_short(name)
+                self._ready.add(name)
+            else:
+                self._fail(name, _ending(status), quoting_the_log=True)
+            return
+        try:
+            self._pipeline.finish(name)
+        except UserError as error:
+            self._fail(name, str(error))
+        else:
+            self._progress.finished(name)
+            self._sorter.done(name)
+
+    def _fail(self, name: str, cause: str, quoting_the_log: bool = False) -> None:
+        self._failed.append(name)
+        self._progress.failed(name, cause, quoting_the_log)
+        if self._running and not self._options.keep_going:
+            self._progress.say(f"Waiting for {', '.join(self._running)}. Ctrl-C stops now.")
+
+
+def by_urgency(needs: Mapping[str, Sequence[str]]) -> list[str]:
+    """Scoring first. Then the heads of the longest chains, so that none is left to run alone.
+
+    In `needs`, each stage comes after those that it needs.
+    """
+    chain = dict.fromkeys(needs, 0)
+    for name in reversed(list(needs)):
+        for needed in needs[name]:
+            chain[needed] = max(chain[needed], chain[name] + 1)
+    return sorted(needs, key=lambda name: (not name.startswith("evaluate@"), -chain[name]))
+
+
+def never_beside_another(needs: Mapping[str, Sequence[str]]) -> set[str]:
+    """By the graph alone. If timing decided a stage's threads, it would change its last digits."""
+    before: dict[str, set[str]] = {}
+    for name, needed in needs.items():
+        before[name] = {name}.union(*(before[each] for each in needed))
+    return {a for a in needs if all(a in before[b] or b in before[a] for b in needs)}
+
+
+def _ending(status: int) -> str:
+    if status in (-signal.SIGKILL, 128 + signal.SIGKILL):
+        return "killed, perhaps for want of memory; try fewer --jobs"
+    return f"ended by signal {-status}" if status < 0 else f"ended with status {status}"
+
+
+def _check_the_study() -> None:
+    """Once for all stages, and before DVC reads `dvc.yaml`, which the check may edit."""
+    if CHECK.is_file():
+        edited_at = PARAMS.stat().st_mtime_ns
+        if status := subprocess.run([sys.executable, CHECK]).returncode:
+            sys.exit(status)
+        os.environ["RLCAP_CHECKED"] = str(edited_at)
+
+
+@contextmanager
+def _noting_signals() -> Iterator[list[int]]:
+    """The first only asks to stop, so that a stage that has ended is still recorded."""
+    signals: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        if number == signal.SIGINT and number in signals:
+            raise KeyboardInterrupt
+        signals.append(number)
+
+    heeded = [each for each in STOP_SIGNALS if signal.getsignal(each) != signal.SIG_IGN]  # nohup
+    before = {each: signal.signal(each, note) for each in heeded}
+    try:
+        yield signals
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
