@@ -9,6 +9,7 @@ from safetensors.torch import save_file
 from torchvision import transforms
 
 from rlcap.encoders.load import load_encoder, restore_encoder
+from rlcap.encoders.resnet import RESNETS, ResNet
 from rlcap.errors import UserError
 from rlcap.settings.encoders import GridFeatures, PooledFeatures
 
@@ -58,17 +59,28 @@ def test_a_pretrained_resnet_gives_timm_s_own_vector(pictures):
     assert len(encoder.identity["revision"]) == 40
 
 
-def test_a_cached_commit_needs_no_hub(random_timm, pictures, tmp_path, monkeypatch):
-    network, local = random_timm(RESNET, image_size=32)
+@pytest.mark.parametrize("name", RESNETS)
+def test_a_classic_resnet_has_the_layers_of_timm_s(name):
+    def layers(network):
+        kinds = torch.nn.Conv2d | torch.nn.BatchNorm2d
+        return {key: repr(each) for key, each in network.named_modules() if isinstance(each, kinds)}
+
+    with torch.device("meta"):
+        assert layers(ResNet(name)) == layers(timm.create_model(name))
+
+
+@pytest.mark.parametrize("name", [RESNET, "resnet18.a1_in1k", "resnet50.a1_in1k"])
+def test_a_cached_commit_needs_no_hub_and_gives_the_bits_of_timm_s_model(
+    random_timm, pictures, tmp_path, monkeypatch, name
+):
+    network, local = random_timm(name, image_size=32)
     commit = "a" * 40
     snapshot = tmp_path / "hub" / "models--someone--net" / "snapshots" / commit
     snapshot.mkdir(parents=True)
     timm.models.save_for_hf(network, snapshot, safe_serialization=True)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(
-        huggingface_hub.file_download,
-        "get_hf_file_metadata",
-        lambda *_, **__: pytest.fail("asked the hub"),
+        "rlcap.encoders.weights.hf_hub_download", lambda *_, **__: pytest.fail("asked the hub")
     )
     encoder = load_encoder(GridFeatures(model="someone/net", revision=commit, image_size=32), CPU)
     assert torch.equal(encoder(pictures(1)).regions, load_encoder(local, CPU)(pictures(1)).regions)

@@ -53,7 +53,10 @@ def test_siglip_gives_its_pooling_heads_vector_and_its_pooled_patches(siglip, pi
     assert_rounds_to(whole.regions, expected.last_hidden_state)
     assert_rounds_to(coarse.regions[:, 1], expected.last_hidden_state[:, [2, 3, 6, 7]].mean(dim=1))
     assert coarse.boxes[0, 1].tolist() == [0.5, 0, 1, 0.5]
-    assert load_encoder(replace(settings, image_size=96), CPU)(pictures(1)).regions.size(1) == 36
+    pixels = processor(pictures(1), return_tensors="pt", size={"height": 96, "width": 96})
+    expected = network.vision_model(**pixels, interpolate_pos_encoding=True).last_hidden_state
+    larger = load_encoder(replace(settings, image_size=96), CPU)(pictures(1))
+    assert_rounds_to(larger.regions, expected)
 
 
 @torch.no_grad()
@@ -85,6 +88,9 @@ def test_no_weight_is_ever_left_random(siglip, fault):
         ('{"model_type": "bert"}', "holds neither a SigLIP nor a DINOv2 model"),
         ("[]", "holds neither a SigLIP nor a DINOv2 model"),
         ('{"model_type": "siglip", "vision_config": {"hidden_size": "x"}}', "does not fit"),
+        ('{"model_type": "siglip", "num_attention_heads": 7}', "heads: must divide hidden_size"),
+        ('{"model_type": "siglip", "vision_config": 3}', "does not fit"),
+        ('{"model_type": "dinov2", "hidden_size": "x"}', "does not fit"),
         (None, "config.json: missing"),
     ],
 )

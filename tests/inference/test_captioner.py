@@ -29,6 +29,22 @@ def test_paths_and_images_one_or_many_give_the_same_captions(models, photos):
     assert captioner([]) == []
 
 
+@pytest.mark.parametrize(("method", "encoded"), [("beam", 1), ("consensus", 1), ("nucleus", 8)])
+def test_one_photo_is_encoded_alone_unless_its_bits_seed_the_samples(
+    models, photos, method, encoded
+):
+    captioner, sizes = rlcap.Captioner(models / "best", method=method), set()
+
+    def note(module, inputs):
+        if isinstance(module, torch.nn.Conv2d):
+            sizes.add(len(inputs[0]))
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(note):
+        alone = [captioner(photo) for photo in photos]
+    assert sizes == {encoded}
+    assert alone == captioner(photos)
+
+
 def test_what_is_no_photo_is_a_user_error(models, photos):
     captioner = rlcap.Captioner(models / "updown")
     with pytest.raises(rlcap.UserError, match=r"^absent\.jpg: No such file") as caught:
@@ -166,7 +182,8 @@ def test_help_imports_no_torch_and_captioning_no_training(models, photos):
 
     assert imported("--help") & {"argparse", "torch", "numpy"} == {"argparse"}
     found = imported("caption", photos[0], "--model", models / "ren")
-    assert found & {"torch", "dvc", "rlcap.training", "pycocoevalcap", "matplotlib"} == {"torch"}
+    slow = {"dvc", "rlcap.training", "pycocoevalcap", "matplotlib", "timm", "torch._dynamo"}
+    assert "torch" in found and not found & slow
 
 
 def test_the_examples_of_the_manual_run_and_cover_the_whole_api(models, photos, tmp_path):

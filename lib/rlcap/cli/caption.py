@@ -1,6 +1,9 @@
 """`rlcap caption`."""
 
+import gc
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rlcap.cli.columns import declare_columns, given_columns
@@ -66,17 +69,29 @@ def run(arguments: Namespace) -> None:
     ids = own_ids(names) if arguments.ids is None else listed_ids(names, arguments.ids, columns)
 
     # Only now: a mistake above is worth no wait for torch.
-    from rlcap.inference.command import Output, caption_photos
-    from rlcap.inference.engine import Engine
-    from rlcap.runtime.device import choose_device
+    with _loading_for_good():
+        from rlcap.inference.command import Output, caption_photos
+        from rlcap.inference.engine import Engine
+        from rlcap.runtime.device import choose_device
 
-    options = {name: getattr(arguments, name) for name in OPTIONS}
-    engine = Engine(arguments.model, options, choose_device())
+        options = {name: getattr(arguments, name) for name in OPTIONS}
+        engine = Engine(arguments.model, options, choose_device())
     if file is not None:
         check_file(file, engine.encoder_files)
     if arguments.format is None:
         arguments.format = "json" if file and file.suffix.lower() == ".json" else "text"
     caption_photos(engine, names, ids, Output(arguments.format, file, arguments.n_best, figures))
+
+
+@contextmanager
+def _loading_for_good() -> Iterator[None]:
+    """Python would search these objects for garbage, as they load and at exit, for a second."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _check(arguments: Namespace) -> None:

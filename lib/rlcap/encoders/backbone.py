@@ -1,17 +1,14 @@
 """Pooled and grid features from the last layer of a timm model, convolutional or transformer."""
 
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import timm
 import torch
-from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_eval
+from torch import Tensor
 
 from rlcap.encoders.grid import GridEncoder, patch_grid
-from rlcap.encoders.weights import Weights, brief, hub_file, local_identity, read_weights
-from rlcap.errors import UserError
+from rlcap.encoders.resnet import is_classic, load_resnet
+from rlcap.encoders.weights import Weights, hub_file, local_identity, read_weights
 from rlcap.files import read_json
 from rlcap.settings.encoders import PooledFeatures
 
@@ -20,10 +17,7 @@ class BackboneEncoder(GridEncoder):
     """The pooled vector is the mean of the cells."""
 
     def __init__(self, settings: PooledFeatures, device: torch.device) -> None:
-        network, origin = _load_network(settings)
-        if isinstance(network, timm.models.ResNet):
-            _fold_batch_norm(network)
-        recipe = network.pretrained_cfg
+        network, recipe, origin = _load_network(settings)
         super().__init__(settings, device, origin, recipe["mean"], recipe["std"])
         self.network: Any = network.to(device, memory_format=torch.channels_last)
 
@@ -36,61 +30,28 @@ class BackboneEncoder(GridEncoder):
         return grid.mean((2, 3)), grid
 
 
-def _load_network(settings: PooledFeatures) -> tuple[Any, dict[str, str]]:
-    """The model with its weights, and the part of the identity that pins those."""
-    if settings.source is not None:
-        origin = local_identity(settings.source)
-        name = settings.model.removeprefix("timm/")
-        try:
-            recipe = timm.get_pretrained_cfg(name, allow_unregistered=False)
-        except RuntimeError:
-            raise UserError(
-                f"timm has no model {settings.model!r}; name one such as timm/resnet50.a1_in1k"
-            ) from None
-        assert recipe is not None
-        config = {"architecture": name.split(".")[0], "pretrained_cfg": recipe.to_dict()}
-        return _build(config, read_weights(Path(settings.source)), settings), origin
-
-    config_path = hub_file(settings.model, settings.revision, "config.json")
-    commit = config_path.parent.name  # the hub's cache keeps files in snapshots/<commit>/
-    config = read_json(config_path)
-    if "pretrained_cfg" not in config or not timm.is_model(config.get("architecture", "")):
-        raise UserError(
-            f"{settings.model} is not a timm model, such as timm/resnet50.a1_in1k, "
-            "nor is it named as SigLIP and DINOv2 are, such as facebook/dinov2-small"
-        )
-    weights = read_weights(hub_file(settings.model, commit, "model.safetensors"))
-    return _build(config, weights, settings), {"revision": commit}
-
-
-def _build(config: dict[str, Any], weights: Weights, settings: PooledFeatures) -> Any:
-    recipe, arguments = config["pretrained_cfg"], dict(config.get("model_args", {}))
-    if recipe.get("fixed_input_size"):  # timm then resamples the position embeddings
-        arguments["img_size"] = settings.image_size
-    # The classifier stays, though unused: without it timm would let any weight be missing.
-    overlay = {"state_dict": weights, "source": None, "custom_load": False}
-    overlay["num_classes"] = config.get("num_classes", recipe.get("num_classes", 1000))
-    try:
-        with torch.random.fork_rng(devices=[]):
-            network = timm.models.model_entrypoint(config["architecture"])(
-                pretrained=True, pretrained_cfg=recipe, pretrained_cfg_overlay=overlay, **arguments
+def _load_network(settings: PooledFeatures) -> tuple[Any, dict[str, Any], dict[str, str]]:
+    """The model with its weights, how it takes pixels, and what pins those weights."""
+    if settings.source is None:
+        path = hub_file(settings.model, settings.revision, "config.json")
+        config = read_json(path)
+        origin = {"revision": path.parent.name}  # the hub's cache has files in snapshots/<commit>/
+        if is_classic(config):
+            network = load_resnet(
+                config["architecture"], _weights(settings, origin), settings.model
             )
-    except (RuntimeError, TypeError, KeyError, AssertionError) as error:
-        source = settings.source or "the hub"
-        raise UserError(
-            f"the weights from {source} do not fit {settings.model} "
-            f"at image_size {settings.image_size}: {brief(error)}"
-        ) from None
-    return network.eval()
+            return network, config["pretrained_cfg"], origin
+
+    from rlcap.encoders import timm_models  # timm takes seconds to import
+
+    if settings.source is not None:
+        origin, config = local_identity(settings.source), timm_models.config_by_name(settings.model)
+    timm_models.check_config(config, settings.model)
+    network = timm_models.build_network(config, _weights(settings, origin), settings)
+    return network, network.pretrained_cfg, origin
 
 
-def _fold_batch_norm(resnet: nn.Module) -> None:
-    """Merge each batch norm into the convolution before it.
-
-    Only for ResNets, where layers are declared in the order that they run.
-    """
-    for parent in list(resnet.modules()):
-        for (conv_name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):
-            if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
-                setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))
-                setattr(parent, norm_name, nn.Identity())
+def _weights(settings: PooledFeatures, origin: dict[str, str]) -> Weights:
+    if settings.source is not None:
+        return read_weights(Path(settings.source))
+    return read_weights(hub_file(settings.model, origin["revision"], "model.safetensors"))

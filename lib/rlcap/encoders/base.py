@@ -43,13 +43,14 @@ class ImageEncoder(ABC):
 
     @torch.no_grad()
     @computing_in("float32")
-    def encode(self, prepared: Sequence[Tensor]) -> list[Row]:
+    def encode(self, prepared: Sequence[Tensor], fill: bool = True) -> list[Row]:
+        """Kernels are chosen by shape, and may round differently. To `fill` the last batch up
+        takes time, but makes a photo's features the same bits however many are encoded with it.
+        """
         rows: list[Row] = []
         for start in range(0, len(prepared), self.batch_size):
             batch = list(prepared[start : start + self.batch_size])
-            # Kernels are chosen by shape and round differently. Filling the batch up makes a
-            # photo's features the same bits, however many others are encoded with it.
-            filler = batch[-1:] * (self.batch_size - len(batch))
+            filler = batch[-1:] * (self.batch_size - len(batch)) if fill else []
             rows += self.forward(torch.stack(batch + filler).to(self.device))[: len(batch)]
         where = self.identity["source"] if "source" in self.identity else self.identity["model"]
         return [round_row(row, where) for row in rows]

@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import re
 import sys
 from contextlib import redirect_stdout
 from http.client import HTTPException
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -45,6 +46,11 @@ def hub_file(model: str, revision: str, name: str) -> Path:
     level = log.level
     log.setLevel(logging.ERROR)  # it would print two lines for each attempt
     try:
+        # Even for a file that it has, the download starts a client, which may call the hub.
+        is_commit = re.fullmatch("[0-9a-f]{40}", revision)
+        cached = is_commit and try_to_load_from_cache(model, name, revision=revision)
+        if isinstance(cached, str):
+            return Path(cached)
         return Path(hf_hub_download(model, name, revision=revision))
     except Exception as error:  # its HTTP and Xet clients have no class of error in common
         raise UserError(

@@ -9,7 +9,7 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from rlcap.data.store import stack_rows
+from rlcap.data.store import Row, stack_rows
 from rlcap.decoding.building import build_search
 from rlcap.decoding.search import Search
 from rlcap.encoders.load import restore_encoder
@@ -64,7 +64,7 @@ class Engine:
     @computing_in("float32")
     def caption(self, prepared: Sequence[Tensor], n: int) -> list[list[Caption]]:
         """The `n` best captions of each photo that `encoder.prepare` has made ready."""
-        search, rows, found = self.search_for(n), self.encoder.encode(prepared), []
+        search, rows, found = self.search_for(n), self._encode(prepared), []
         size = search.photos_at_once(self.device)
         for start in range(0, len(rows), size):
             beams = search.ranked(stack_rows(rows[start : start + size]).to(self.device))
@@ -81,9 +81,13 @@ class Engine:
         from rlcap.inference.explain import draw_figures  # Matplotlib takes a second to import
 
         self.check_explainable()
-        search, features = self.search_for(n), self.encoder([image])
+        search, features = self.search_for(n), stack_rows(self._encode([self.encoder.prepare(image)]))
         tokens = search(features.to(self.device))[0].cpu()
         return draw_figures(search, self.vocabulary, image, features, tokens, self.device)
+
+    def _encode(self, prepared: Sequence[Tensor]) -> list[Row]:
+        # The features' bits seed nucleus. To all other decoders, the last bit is mere rounding.
+        return self.encoder.encode(prepared, fill=self.search.settings.method == "nucleus")
 
     def check_explainable(self) -> None:
         if not (self.search.policy.needs_regions or self.search.settings.method == "lookahead"):
