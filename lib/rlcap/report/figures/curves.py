@@ -12,16 +12,27 @@ from matplotlib.ticker import MaxNLocator
 from rlcap.files import read_json, read_text
 
 PANELS_ACROSS = 4
+WIDTH, HEIGHT = 3.0, 2.0  # inches of a panel, with its margins
+LEFT, RIGHT, BELOW, ABOVE = 0.85, 0.1, 0.5, 0.3
+HEADING, LEAST_WIDTH = 0.3, 4.6  # the heading's room
 LABELS = {"val_cider": "CIDEr", "val_mean_recall": "mean recall", "val_r_squared": "R²"}
 
 
 def draw_curves(runs: Sequence[str], reports: Path) -> Figure:
     across = min(PANELS_ACROSS, len(runs))
     down = math.ceil(len(runs) / across)
-    figure = Figure(figsize=(3.0 * across, 2.0 * down + 0.3), layout="constrained")
-    figure.suptitle("Validation after each epoch; the ring marks the weights kept", size="medium")
-    for place, run in enumerate(runs, start=1):
-        _draw_run(figure.add_subplot(down, across, place), run, reports)
+    width, height = max(WIDTH * across, LEAST_WIDTH), HEIGHT * down + HEADING
+    figure = Figure(figsize=(width, height))
+    heading = "Validation after each epoch; the ring marks the weights kept"
+    figure.suptitle(heading, y=1 - 0.08 / height, size="medium")
+    # By hand, since a layout engine takes seconds to measure so many panels.
+    cell = width / across
+    for place, run in enumerate(runs):
+        row, column = divmod(place, across)
+        left, bottom = column * cell + LEFT, (down - 1 - row) * HEIGHT + BELOW
+        wide, high = cell - LEFT - RIGHT, HEIGHT - BELOW - ABOVE
+        axes = figure.add_axes((left / width, bottom / height, wide / width, high / height))
+        _draw_run(axes, run, reports)
     return figure
 
 
@@ -32,7 +43,8 @@ def _draw_run(axes: Axes, run: str, reports: Path) -> None:
     chooser = next(column for column in rows[0] if column.startswith("val_"))
     axes.plot(list(scores), list(scores.values()), marker=".")
     axes.plot(kept, scores[kept], marker="o", markersize=10, fillstyle="none", color="black")
-    axes.set(title=run, xlabel="epoch", ylabel=LABELS[chooser])
+    axes.set_title(run, y=1)
+    axes.set(xlabel="epoch", ylabel=LABELS[chooser])
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.margins(0.08, 0.12)
     axes.grid(alpha=0.3)
