@@ -1,9 +1,10 @@
 import copy
+from dataclasses import replace
 
 import pytest
 import torch
 
-from rlcap.decoding.beam import beam_search
+from rlcap.decoding.beam import beam_search, beam_searches
 from rlcap.decoding.ensemble import Ensemble
 from rlcap.decoding.lookahead import Lookahead
 from rlcap.decoding.search import Search
@@ -11,7 +12,7 @@ from rlcap.models.actions import Choice
 from rlcap.settings.decoders import ConstantDecoder, LookaheadDecoder
 from rlcap.text.vocabulary import BOS, EOS
 from rlcap.training.rollout import rollout
-from support import plain, tiny
+from support import plain, synthetic, tiny
 
 STEPS, WORDS, COUNTS = 4, 3, (3, 1, 2, 3)
 WIDE = (WORDS + 1) ** STEPS
@@ -52,7 +53,7 @@ def test_beam_of_one_is_greedy(policy):
 def test_wide_beam_is_brute_force(policy, weight):
     photos, critic = tiny.features(COUNTS[:2]), tiny.network("value", WORDS, seed=1)
     critic.mlp[-1].bias += 3  # positive steps, which would mislead an early stop
-    guide = None if weight is None else Lookahead(critic, photos, weight, WORDS + 4)
+    guide = None if weight is None else Lookahead(critic, photos, [weight], WORDS + 4)
     beams = beam_search(policy, photos, WIDE, STEPS, guide)
     for index in range(len(photos)):
         photo, scores = tiny.one_photo(photos, index), {}
@@ -95,6 +96,48 @@ def test_narrow_beam_and_reranking_equal_a_plain_search(policy, beam):
         assert found(beams, index) == pytest.approx(expected, abs=1e-8)
         ended = {w: plain.similarity(embedding, photo, w) for w in expected if w[-1] == EOS}
         assert reranked[index] == max(ended or expected, key=(ended or expected).get)
+
+
+def test_trials_side_by_side_keep_their_own_beams_and_share_their_rows(policy, monkeypatch):
+    photos, widths, rows, advance = tiny.features(COUNTS), (2, 6, 1, 3), [], policy.advance
+    for width, beams in zip(widths, beam_searches(policy, photos, widths, STEPS), strict=True):
+        for index in range(len(photos)):
+            expected = plain_beam_search(
+                plain.PlainPolicy(policy, tiny.one_photo(photos, index)), width
+            )
+            assert found(beams, index) == pytest.approx(expected, abs=1e-8)
+
+    def counted(state, word_term, gate):
+        rows.append(len(word_term))
+        return advance(state, word_term, gate)
+
+    monkeypatch.setattr(policy, "advance", counted)
+    beam_searches(policy, photos, [3, 3, 3], STEPS)
+    shared, rows[:] = list(rows), []
+    beam_search(policy, photos, 3, STEPS)
+    assert shared == rows
+
+
+@pytest.mark.parametrize(
+    ("method", "beam", "setting", "values"),
+    [
+        ("lookahead", 3, "policy_weight", (0.0, 0.2, 1.0)),
+        ("lookahead", 3, "beam", (4, 1, 9)),
+        ("constant", 12, "policy_weight", (0.1, 1.0)),
+        ("beam", 12, "length_penalty", (0.0, 10.0)),
+        ("rerank", 3, "beam", (1, 6)),
+        ("nucleus", 3, "temperature", (0.1, 5.0)),
+    ],
+)
+def test_a_sweep_gives_the_captions_of_each_trial_alone(method, beam, setting, values, tmp_path):
+    data = synthetic.dataset(tmp_path / "grid.h5", 12, 3, tiny.DIM, WORDS, STEPS)
+    networks = [tiny.network(name, WORDS).float().eval() for name in ("lstm", "value", "embedding")]
+    networks[0].output.bias.data[EOS] -= 2  # or most captions would be empty
+    trials = [replace(tiny.decoder(method, beam), **{setting: value}) for value in values]
+    searches = [Search(trial, STEPS, *networks, constant=20.0) for trial in trials]
+    alone = [each.over(data).tolist() for each in searches]
+    assert [tokens.tolist() for tokens in searches[0].sweep(data, trials)] == alone
+    assert alone[0] != alone[1]
 
 
 @pytest.mark.parametrize("shortlist", [3, 100])

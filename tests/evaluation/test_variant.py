@@ -108,15 +108,16 @@ def test_the_controls_constant_is_the_mean_value_on_validation(setting):
 
 
 def test_an_interrupted_sweep_decodes_nothing_twice(setting, monkeypatch):
-    unbroken, calls, over = setting.evaluate(), [], Search.over
+    unbroken, calls, sweep = setting.evaluate(), [], Search.sweep
 
-    def counted(search, dataset):
-        calls.append((search.settings, tuple(dataset.rows)))
-        if len(calls) == 8:
-            raise KeyboardInterrupt
-        return over(search, dataset)
+    def counted(search, dataset, trials):
+        for trial, tokens in zip(trials, sweep(search, dataset, trials), strict=True):
+            calls.append((trial, tuple(dataset.rows)))
+            if len(calls) == 8:
+                raise KeyboardInterrupt
+            yield tokens
 
-    monkeypatch.setattr(Search, "over", counted)
+    monkeypatch.setattr(Search, "sweep", counted)
     with pytest.raises(KeyboardInterrupt):
         setting.evaluate()
     assert setting.evaluate() == unbroken
@@ -161,7 +162,7 @@ def test_a_published_split_that_the_store_lacks_a_part_of_is_not_scored(setting,
 def test_a_fixed_decoder_asks_validation_nothing_and_a_tie_goes_to_the_first():
     fixed = build(AnyChoices, {"method": "lookahead", "beam": 3, "policy_weight": 0.7}, "")
     assert choose_decoder(fixed, None) == (LookaheadDecoder(beam=3, policy_weight=0.7), {})
-    assert choose_decoder(build(AnyChoices, {"beam": [5, 2]}, ""), lambda _: 1.0)[0].beam == 5
+    assert choose_decoder(build(AnyChoices, {"beam": [5, 2]}, ""), lambda _: [1, 1])[0].beam == 5
 
 
 def test_spice_scores_the_chosen_decoder_and_no_swept_point(setting, monkeypatch):

@@ -1,5 +1,6 @@
 """The beam search, for all photos of a batch at once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -17,7 +18,10 @@ class Guide(Protocol):
     """Scores next words in place of the policy's log-probability. It starts with a row a photo."""
 
     def propose(self, log_probs: Tensor) -> tuple[Tensor, Tensor]:
-        """What each candidate adds to its beam's score, and the candidates, (rows, candidates)."""
+        """What each candidate adds to its beam's score, and the candidates, (rows, candidates).
+
+        The gains may differ by trial, and are then (trials, rows, candidates).
+        """
 
     def follow(self, rows: Tensor, words: Tensor) -> None:
         """The beams that go on: each is one of the previous `rows`, and one more word."""
@@ -41,7 +45,6 @@ class Beams:
         return Beams(self.tokens.take_along_dim(order[:, :, None], dim=1), scores.gather(1, order))
 
 
-@torch.no_grad()
 def beam_search(
     policy: Policy | Ensemble,
     features: Features,
@@ -54,52 +57,70 @@ def beam_search(
 
     There is no other early stop: a guide's steps can raise a score.
     """
-    photos, device = len(features), features.pooled.device
-    photo = torch.arange(photos, device=device)
-    places = torch.arange(beam, device=device)
+    return beam_searches(policy, features, [beam], max_length, guide)[0]
+
+
+@torch.no_grad()
+def beam_searches(
+    policy: Policy | Ensemble,
+    features: Features,
+    widths: Sequence[int],
+    max_length: int,
+    guide: Guide | None = None,
+) -> list[Beams]:
+    """A trial for each of `widths`, side by side. The networks see each distinct prefix once."""
+    photos, trials, beam = len(features), len(widths), max(widths)
+    device, searches = features.pooled.device, trials * photos  # each trial has one for each photo
+    search, places = torch.arange(searches, device=device), torch.arange(beam, device=device)
     result = Beams(
-        photo.new_full((photos, beam, max_length), PAD),
-        features.pooled.new_full((photos, beam), -torch.inf),
+        search.new_full((searches, beam, max_length), PAD),
+        features.pooled.new_full((searches, beam), -torch.inf),
     )
-    width = torch.full_like(photo, beam)  # places not yet retired
-    # Only live beams are rows. Row i is in place `place[i]` of photo `photo[i]`.
-    place, word = torch.zeros_like(photo), torch.full_like(photo, BOS)
-    tokens, score = photo.new_empty(photos, 0), features.pooled.new_zeros(photos)
-    state = policy.start(policy.encode(features), photo)
+    width = search.new_tensor(widths).repeat_interleave(photos)  # places not yet retired
+    # Live beam i is in place `place[i]` of search `search[i]`. Its prefix is the state's `row[i]`.
+    place, row, score = torch.zeros_like(search), search % photos, result.scores.new_zeros(searches)
+    tokens, word = search.new_empty(photos, 0), search.new_full((photos,), BOS)  # of each row
+    state = policy.start(policy.encode(features), search[:photos])
 
     for t in range(max_length):
         distinct, which = word.unique(return_inverse=True)  # many beams end in the same word
         word_term = policy.embed(distinct).index_select(0, which)
         step, state = policy.advance(state, word_term, Choice.GREEDY)
         log_probs = policy.log_probs(step.hidden)
+        vocabulary_size = log_probs.size(1)
         if guide is None:
-            gain, candidates = log_probs.topk(min(beam, log_probs.size(1)))
+            gain, candidates = log_probs.topk(min(beam, vocabulary_size))
         else:
             gain, candidates = guide.propose(log_probs)
         count = candidates.size(1)
 
-        table = score.new_full((photos, beam, count), -torch.inf)
-        table[photo, place] = score[:, None] + gain
-        row_at = photo.new_zeros(photos, beam)
-        row_at[photo, place] = torch.arange(len(photo), device=device)
+        table = score.new_full((searches, beam, count), -torch.inf)
+        table[search, place] = score[:, None] + gain.expand(trials, -1, -1)[search // photos, row]
+        row_at = search.new_zeros(searches, beam)
+        row_at[search, place] = row
         top, index = table.flatten(1).topk(beam)
         kept = (places < width[:, None]) & (top > -torch.inf)
         parents = row_at.gather(1, index // count)
         words = candidates[parents, index % count]
-        extended = torch.cat([tokens[parents], words[:, :, None]], dim=2)
 
         ending = kept if t == max_length - 1 else kept & (words == EOS)
-        photo, place = ending.nonzero(as_tuple=True)
-        retired = (width[:, None] - ending.cumsum(dim=1))[photo, place]
-        result.tokens[photo, retired, : t + 1] = extended[photo, place]
-        result.scores[photo, retired] = top[photo, place]
+        search, place = ending.nonzero(as_tuple=True)
+        retired = (width[:, None] - ending.cumsum(dim=1))[search, place]
+        result.tokens[search, retired, :t] = tokens[parents[search, place]]
+        result.tokens[search, retired, t] = words[search, place]
+        result.scores[search, retired] = top[search, place]
         width -= ending.sum(dim=1)
 
-        photo, place = (kept & ~ending).nonzero(as_tuple=True)
-        if len(photo) == 0:
+        search, place = (kept & ~ending).nonzero(as_tuple=True)
+        if len(search) == 0:
             break
-        parent, word, tokens, score = (x[photo, place] for x in (parents, words, extended, top))
+        score = top[search, place]
+        # Sorted, so a photo's rows stay together.
+        longer, row = (parents * vocabulary_size + words)[search, place].unique(return_inverse=True)
+        parent, word = longer // vocabulary_size, longer % vocabulary_size
+        tokens = torch.cat([tokens.index_select(0, parent), word[:, None]], dim=1)
         state = policy.reorder(state, parent)
         if guide is not None:
             guide.follow(parent, word)
-    return result
+    each = zip(result.tokens.split(photos), result.scores.split(photos), widths, strict=True)
+    return [Beams(tokens[:, :own], scores[:, :own]) for tokens, scores, own in each]

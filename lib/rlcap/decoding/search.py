@@ -1,5 +1,6 @@
 """From features to captions, by the decoder that the settings name."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -8,7 +9,7 @@ from tqdm import tqdm
 
 from rlcap.data.batches import Dataset
 from rlcap.data.features import Features
-from rlcap.decoding.beam import Beams, Guide, beam_search
+from rlcap.decoding.beam import Beams, Guide, beam_searches
 from rlcap.decoding.consensus import Samples, agreement
 from rlcap.decoding.ensemble import Ensemble
 from rlcap.decoding.lookahead import ConstantValue, Lookahead
@@ -33,6 +34,7 @@ from rlcap.settings.decoders import (
 from rlcap.text.vocabulary import PAD
 
 ROWS_ON_A_CPU, ROWS_ON_A_GPU = 500, 2000  # photos times beams, at once
+SHARING = 3  # about this many beams of a sweep's trials have the same prefix, and so one row
 
 
 @dataclass(frozen=True)
@@ -51,34 +53,40 @@ class Search:
         """The tokens of each photo's caption, (photos, max_length)."""
         return self.ranked(features).tokens[:, 0]
 
-    @torch.no_grad()
     def ranked(self, features: Features) -> Beams:
         """All the beams, each photo's caption first."""
-        settings = self.settings
-        if isinstance(settings, ConsensusDecoder):
-            return self._by_consensus(features, settings)
-        beams = self._search(features, settings.beam, self._guide(features))
-        if isinstance(settings, RerankDecoder):
+        return self._ranked_by_each(features, [self.settings])[0]
+
+    @torch.no_grad()
+    def _ranked_by_each(self, features: Features, trials: Sequence[Decoder]) -> list[Beams]:
+        if isinstance(first := trials[0], ConsensusDecoder):
+            return [self._by_consensus(features, first)]
+        found = self._search(features, trials, self._guide(features, trials))
+        if isinstance(first, RerankDecoder):
             assert self.embedding is not None
-            return beams.ranked(embedding_scores(self.embedding, features, beams))
-        return length_normalised(beams, getattr(settings, "length_penalty", 0.0)).ranked()
+            return [each.ranked(embedding_scores(self.embedding, features, each)) for each in found]
+        penalties = [getattr(trial, "length_penalty", 0.0) for trial in trials]
+        return [each.ranked() for each in map(length_normalised, found, penalties)]
 
-    def _search(self, features: Features, beam: int, guide: Guide | None) -> Beams:
+    def _search(
+        self, features: Features, trials: Sequence[Decoder], guide: Guide | None
+    ) -> list[Beams]:
+        widths = [trial.beam for trial in trials]
         with stepping(self.policy, self.critic):
-            return beam_search(self.policy, features, beam, self.max_length, guide)
+            return beam_searches(self.policy, features, widths, self.max_length, guide)
 
-    def _guide(self, features: Features) -> Guide | None:
-        settings = self.settings
-        if isinstance(settings, ConstantDecoder):
-            return ConstantValue(self.constant, settings.policy_weight, settings.shortlist)
-        if isinstance(settings, NucleusDecoder):
-            return Sampler.of(features, settings, self.max_length)
-        return self.lookahead(features)
+    def _guide(self, features: Features, trials: Sequence[Decoder]) -> Guide | None:
+        if isinstance(first := trials[0], NucleusDecoder):
+            return Sampler.of(features, first, self.max_length)
+        weights = [trial.policy_weight for trial in trials if isinstance(trial, LookaheadDecoder)]
+        if isinstance(first, ConstantDecoder):
+            return ConstantValue(self.constant, weights, first.shortlist)
+        return self.lookahead(features, weights)
 
     def _by_consensus(self, features: Features, own: ConsensusDecoder) -> Beams:
         def draw(settings: ConsensusDecoder) -> Samples:
             sampler = Sampler.of(features, settings, self.max_length)
-            tokens = self._search(features, settings.beam, sampler).tokens
+            tokens = self._search(features, [settings], sampler)[0].tokens
             return Samples(tokens, sampler.times_drawn(tokens))
 
         # Voters stand in for the references, so they come from the policy as it is.
@@ -89,24 +97,43 @@ class Search:
         scores = agreement(candidates, voters, self.frequencies)
         return Beams(candidates.tokens, scores.to(features.pooled)).ranked()
 
-    def lookahead(self, features: Features) -> Lookahead | None:
-        """None for a decoder that asks no critic."""
+    def lookahead(self, features: Features, weights: Sequence[float] = ()) -> Lookahead | None:
+        """With its own λ, or with those of several trials. None if the decoder asks no critic."""
         if self.critic is None or not isinstance(settings := self.settings, LookaheadDecoder):
             return None
         critic = self.critic.of(self.policy)
-        return Lookahead(critic, features, settings.policy_weight, settings.shortlist)
+        return Lookahead(critic, features, weights or [settings.policy_weight], settings.shortlist)
 
-    def photos_at_once(self, device: torch.device) -> int:
+    def photos_at_once(self, device: torch.device, trials: Sequence[Decoder] = ()) -> int:
         rows = ROWS_ON_A_CPU if is_host(device) else ROWS_ON_A_GPU
-        return max(1, rows // max(self.settings.beam, getattr(self.settings, "voters", 0)))
+        widths = [max(each.beam, getattr(each, "voters", 0)) for each in trials or [self.settings]]
+        return max(1, rows // max(*widths, sum(widths) // SHARING))
 
     def over(self, dataset: Dataset) -> Tensor:
         """The same for every photo of `dataset`, on the CPU. Processes share the work."""
-        parts = distributed.own_slice(dataset.in_order(self.photos_at_once(dataset.device)))
+        return self._over(dataset, [self.settings])[0]
+
+    def sweep(self, dataset: Dataset, trials: Sequence[Decoder]) -> Iterator[Tensor]:
+        """`over`, under each of `trials`, which differ from its own settings only in what
+        validation can choose. Their beams mostly agree, so they are searched for together."""
+        if isinstance(self.settings, NucleusDecoder):  # a sampler steers one search
+            for trial in trials:
+                yield from self._over(dataset, [trial])
+        elif trials:
+            yield from self._over(dataset, trials)
+
+    def _over(self, dataset: Dataset, trials: Sequence[Decoder]) -> Tensor:
+        """(trials, photos, max_length)."""
+
+        def captions(part: Tensor) -> Tensor:
+            found = self._ranked_by_each(dataset.features(part), trials)
+            return torch.stack([beams.tokens[:, 0] for beams in found]).cpu()
+
+        parts = distributed.own_slice(dataset.in_order(self.photos_at_once(dataset.device, trials)))
         hidden = None if distributed.is_first() else True
         progress = tqdm(parts, desc="decoding", unit="batch", leave=False, disable=hidden)
-        own = [self(dataset.features(part)).cpu() for part in progress]
-        return torch.cat([tokens for process in distributed.gather(own) for tokens in process])
+        gathered = distributed.gather(list(map(captions, progress)))
+        return torch.cat([tokens for process in gathered for tokens in process], dim=1)
 
 
 def length_normalised(beams: Beams, exponent: float) -> Beams:

@@ -1,6 +1,6 @@
 """Choosing a decoder's settings on the validation split."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -17,14 +17,17 @@ Trials = dict[str, dict[Decoder, float]]  # for each setting with a choice: the 
 
 
 def choose_decoder(
-    choices: Choices, validate: Callable[[Decoder], float]
+    choices: Choices, validate: Callable[[list[Decoder]], Iterable[float]]
 ) -> tuple[Decoder, Trials]:
-    """One setting after the other, and the beam last. A tie goes to the value listed first."""
+    """One setting after the other, and the beam last. A tie goes to the value listed first.
+
+    `validate` scores all the values of one setting.
+    """
     best, trials = choices.first, {}
     for setting, values in choices.options.items():
         decoders = [replace(best, **{setting: value}) for value in values]
         if len(decoders) > 1:
-            scores = trials[setting] = {decoder: validate(decoder) for decoder in decoders}
+            scores = trials[setting] = dict(zip(decoders, validate(decoders), strict=True))
             best = max(scores, key=scores.__getitem__)
     return best, trials
 

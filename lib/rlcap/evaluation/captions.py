@@ -1,5 +1,7 @@
 """One seed of a variant, under any decoder. A sweep that is interrupted keeps what it decoded."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -74,26 +76,34 @@ class VariantCaptions:
         return build_search(decoder, self._policies, self._helpers, constant)
 
     def tokens(self, decoder: Decoder, split: str) -> Tensor:
-        dataset = self.dataset(split)
-        search = self.search(decoder)
-        name = value_digest([self.key, asdict(decoder), search.constant, dataset.rows])
-        path = scratch_folder("decoding") / f"{name}.json"
-        if path not in self._tokens:
-            try:
-                self._tokens[path] = torch.tensor(read_json(path))
-            except FileNotFoundError:
-                self._tokens[path] = search.over(dataset)
-                write_json(path, self._tokens[path].tolist(), indent=None)
-        return self._tokens[path]
+        return self.sweep([decoder], split)[0]
+
+    def sweep(self, decoders: Sequence[Decoder], split: str) -> list[Tensor]:
+        """The tokens under each of `decoders`, which differ in one setting."""
+        dataset, search = self.dataset(split), self.search(decoders[0])
+        paths = {}
+        for decoder in decoders:
+            name = value_digest([self.key, asdict(decoder), search.constant, dataset.rows])
+            paths[decoder] = path = scratch_folder("decoding") / f"{name}.json"
+            if path not in self._tokens:
+                with suppress(FileNotFoundError):
+                    self._tokens[path] = torch.tensor(read_json(path))
+        missing = [decoder for decoder, path in paths.items() if path not in self._tokens]
+        for decoder, tokens in zip(missing, search.sweep(dataset, missing), strict=True):
+            self._tokens[paths[decoder]] = tokens
+            write_json(paths[decoder], tokens.tolist(), indent=None)
+        return [self._tokens[path] for path in paths.values()]
 
     @property
     def kept_files(self) -> list[Path]:
         return list(self._tokens)
 
-    def validation_cider(self, decoder: Decoder) -> float:
-        if self._is_alone and decoder in self._known.scores:  # from the end of its training
-            return self._known.scores[decoder]
-        return self._quality(self.tokens(decoder, "val"))["cider"]
+    def validation_cider(self, decoders: Sequence[Decoder]) -> list[float]:
+        scores = dict(self._known.scores) if self._is_alone else {}  # from the end of its training
+        if missing := [decoder for decoder in decoders if decoder not in scores]:
+            for decoder, tokens in zip(missing, self.sweep(missing, "val"), strict=True):
+                scores[decoder] = self._quality(tokens)["cider"]
+        return [scores[decoder] for decoder in decoders]
 
     @cached_property
     def _known(self) -> KnownScores:

@@ -88,6 +88,9 @@ def _one_seed(
     metrics = frozenset([*settings.metrics, "cider"])  # the claims rest on it
     swept = metrics - {"spice"}  # it takes minutes a point, and no paper's sweep has it
     best, trials = choose_decoder(variant.decoder, source.validation_cider)
+    if variant.sweep:
+        for tried in trials.values():
+            source.sweep(list(tried), settings.split)  # together, they take half the time
     search, tokens = source.search(best), source.tokens(best, settings.split)
     return {
         "decoder": asdict(best),

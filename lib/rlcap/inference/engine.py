@@ -81,7 +81,10 @@ class Engine:
         from rlcap.inference.explain import draw_figures  # Matplotlib takes a second to import
 
         self.check_explainable()
-        search, features = self.search_for(n), stack_rows(self._encode([self.encoder.prepare(image)]))
+        search, features = (
+            self.search_for(n),
+            stack_rows(self._encode([self.encoder.prepare(image)])),
+        )
         tokens = search(features.to(self.device))[0].cpu()
         return draw_figures(search, self.vocabulary, image, features, tokens, self.device)
 

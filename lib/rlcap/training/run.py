@@ -10,6 +10,8 @@ import torch
 from rlcap.data.batches import Dataset
 from rlcap.data.prepared import CAPTIONS, Prepared, corpus_file
 from rlcap.data.store import FeatureStore
+from rlcap.decoding.building import build_search
+from rlcap.decoding.quality import CaptionQuality
 from rlcap.decoding.tuning import KnownScores, choose_decoder
 from rlcap.errors import UserError, warn
 from rlcap.files import file_digest, value_digest
@@ -23,7 +25,7 @@ from rlcap.settings.runs import PolicyRun, Run
 from rlcap.training.history import History
 from rlcap.training.loop import train
 from rlcap.training.tasks import initialise, make_task
-from rlcap.training.validation import captioning, trained_model
+from rlcap.training.validation import trained_model
 
 CODE = code_digest(__name__, "rlcap.models.*", "rlcap.rewards.*")
 
@@ -78,13 +80,16 @@ def train_seed(
     decoder = run.validation if isinstance(run, PolicyRun) else BeamDecoder()
     if isinstance(run, PolicyRun) and run.decoder is not None:
         known = KnownScores(progress := checkpoint.with_suffix(".json"), val_set)
+        model = trained_model(task.networks.eval(), decoder, train_set)
+        quality = CaptionQuality(val_set)
 
-        def validate(trial: Decoder) -> float:
-            if trial not in known.scores:
-                validated = captioning(trial, train_set, val_set)(task.networks.eval())
-                known.scores[trial] = validated.scores["cider"]
+        def validate(trials: list[Decoder]) -> list[float]:
+            missing = [trial for trial in trials if trial not in known.scores]
+            found = build_search(trials[0], [model]).sweep(val_set, missing)
+            for trial, tokens in zip(missing, found, strict=True):
+                known.scores[trial] = quality(tokens)["cider"]
                 known.save(progress)
-            return known.scores[trial]
+            return [known.scores[trial] for trial in trials]
 
         # As a variant chooses, so that the model's folder alone captions as its variant did.
         decoder, _ = choose_decoder(run.decoder, validate)
