@@ -33,7 +33,7 @@ from rlcap.settings.decoders import (
 )
 from rlcap.text.vocabulary import PAD
 
-ROWS_ON_A_CPU, ROWS_ON_A_GPU = 500, 2000  # photos times beams, at once
+FEW_ROWS, MANY_ROWS = 500, 2000  # photos times beams, at once
 SHARING = 3  # about this many beams of a sweep's trials have the same prefix, and so one row
 
 
@@ -105,7 +105,9 @@ class Search:
         return Lookahead(critic, features, weights or [settings.policy_weight], settings.shortlist)
 
     def photos_at_once(self, device: torch.device, trials: Sequence[Decoder] = ()) -> int:
-        rows = ROWS_ON_A_CPU if is_host(device) else ROWS_ON_A_GPU
+        # A sweep has more to keep track of at each step, and rows without regions are light.
+        is_light = len(trials) > 1 and not self.policy.needs_regions
+        rows = FEW_ROWS if is_host(device) and not is_light else MANY_ROWS
         widths = [max(each.beam, getattr(each, "voters", 0)) for each in trials or [self.settings]]
         return max(1, rows // max(*widths, sum(widths) // SHARING))
 

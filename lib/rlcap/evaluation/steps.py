@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from rlcap.data.batches import Dataset
@@ -21,11 +22,13 @@ def describe_steps(
 
     Attention and candidates take much room, and are kept only `in_full`.
     """
+    # One step of one photo shows what there is.
+    seen = trace(search, dataset.features(torch.arange(1)), tokens[:1, :1].to(dataset.device))
+    if seen.gate_action is None and (seen.candidates is None or not in_full):
+        return []
     photos = []
     for index in dataset.in_order(PHOTOS_AT_ONCE):
         seen = trace(search, dataset.features(index), tokens[index].to(dataset.device))
-        if seen.gate_action is None and (seen.candidates is None or not in_full):
-            return []
         for row, place in enumerate(index.tolist()):
             boxes = None
             if in_full and seen.gate_action is not None:

@@ -70,13 +70,12 @@ def _one_seed(
     references = {str(example.id): example.captions for example in dataset.examples}
     training = {" ".join(words) for e in source.data.examples(model.splits) for words in e.tokens}
 
-    def captions(decoder: Decoder) -> list[str]:
+    def captions(decoder: Decoder) -> tuple[str, ...]:
         rows = source.tokens(decoder, settings.split).tolist()
-        return [model.vocabulary.decode(row) for row in rows]
+        return tuple(map(model.vocabulary.decode, rows))
 
-    @cache
-    def scored(decoder: Decoder, metrics: frozenset[str]) -> dict[str, Any]:
-        texts = captions(decoder)
+    @cache  # wide beams often give the same captions
+    def scored(texts: tuple[str, ...], metrics: frozenset[str]) -> dict[str, Any]:
         candidates = dict(zip(references, texts, strict=True))
         counts = count(candidates, references, sorted(metrics), settings.jars)
         return {
@@ -90,18 +89,18 @@ def _one_seed(
     best, trials = choose_decoder(variant.decoder, source.validation_cider)
     if variant.sweep:
         for tried in trials.values():
-            source.sweep(list(tried), settings.split)  # together, they take half the time
+            source.sweep(list(tried), settings.split)  # together, they share most work
     search, tokens = source.search(best), source.tokens(best, settings.split)
     return {
         "decoder": asdict(best),
         "constant": search.constant,
-        **scored(best, metrics),
+        **scored(captions(best), metrics),
         "captions": captions(best),
         "steps": describe_steps(search, dataset, tokens, in_full=is_first),
         "trials": {
             setting: [
                 {"decoder": asdict(each), "val_cider": score}
-                | (scored(each, swept) if variant.sweep else {})
+                | (scored(captions(each), swept) if variant.sweep else {})
                 for each, score in scores.items()
             ]
             for setting, scores in trials.items()
