@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import chain, count
 
 import torch
+from torch import Tensor
 
 import workload
-from rlcap.data.batches import Batch, Dataset
+from rlcap.data.batches import Dataset
 from rlcap.decoding.search import Search
 from rlcap.models.model import new_network
 from rlcap.models.policy import Policy
@@ -45,8 +47,8 @@ def updown(size: Size, device: torch.device, ends: bool = True) -> UpDownPolicy:
     return policy
 
 
-def batch_at(data: Dataset, photos: int, turn: int) -> Batch:
-    return data.batch((torch.arange(photos) + turn * photos) % len(data))
+def photos_at(data: Dataset, photos: int, turn: int) -> Tensor:
+    return (torch.arange(photos) + turn * photos) % len(data)
 
 
 def train_step(policy: Policy, run: Run, data: Dataset, epoch: int = 0) -> Job:
@@ -55,9 +57,12 @@ def train_step(policy: Policy, run: Run, data: Dataset, epoch: int = 0) -> Job:
     state = TrainingState(task.networks, run)
     stepper = Stepper(task.objective, state, run, step_precision(data.device))
 
+    whole = [photos_at(data, run.batch_size, turn) for turn in range(len(data))]
+    batches = chain.from_iterable(data.batches(whole) for _ in count())
+
     def job(turn: int) -> None:
         progress = Progress(epoch * EPOCH + turn, epoch, run.epochs * EPOCH, state.memory)
-        assert stepper(batch_at(data, run.batch_size, turn), progress) is not None
+        stepper(next(batches), progress)
 
     return job
 
@@ -68,7 +73,7 @@ def training(objective: str, size: Size, data: Dataset, quick: bool = False) -> 
     trainer = TwinTrainer(Twin(policy), PlainCider(data.references(eos=True)), run, MAX_LENGTH)
     loss = trainer.cross_entropy if objective == "cross_entropy" else trainer.self_critical
     jobs: dict[str, Job] = {
-        "twin": lambda turn: trainer.update(loss(batch_at(data, size.photos, turn))),
+        "twin": lambda turn: trainer.update(loss(data.batch(photos_at(data, size.photos, turn)))),
         "rlcap": ours,
     }
     if not quick:

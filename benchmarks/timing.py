@@ -9,20 +9,22 @@ import torch
 from rlcap.runtime.device import device_name, gpu_has_bfloat16
 from rlcap.settings.base import Precision
 
+WARM_ON_A_GPU = 8  # rounds, in which a step is recorded and its replays are checked
 Job = Callable[[int], object]  # it is told the round, which picks its batch
 
 
 def interleaved(jobs: Mapping[str, Job], rounds: int, device: torch.device) -> dict[str, float]:
-    """Each job's median seconds. A first round warms up, and does not count."""
+    """Each job's median seconds. The first rounds warm up, and do not count."""
+    warm = WARM_ON_A_GPU if device.type == "cuda" else 1
     seconds: dict[str, list[float]] = {name: [] for name in jobs}
-    for turn in range(rounds + 1):
+    for turn in range(warm + rounds):
         for name, job in jobs.items():
             start = time.perf_counter()
             job(turn)
             if device.type == "cuda":
                 torch.cuda.synchronize()
             seconds[name].append(time.perf_counter() - start)
-    return {name: statistics.median(times[1:]) for name, times in seconds.items()}
+    return {name: statistics.median(times[warm:]) for name, times in seconds.items()}
 
 
 def step_precision(device: torch.device) -> Precision:

@@ -12,6 +12,21 @@ def real_data():
     return Path(os.environ["RLCAP_DATA"]).resolve()
 
 
+@pytest.fixture
+def gpu_path():
+    """The CPU takes the branches that a GPU would."""
+    from emulation import as_on_a_gpu
+
+    with as_on_a_gpu():
+        yield
+
+
+@pytest.fixture(params=["cpu_path", "gpu_path"])
+def either_path(request):
+    if request.param == "gpu_path":
+        request.getfixturevalue("gpu_path")
+
+
 def pytest_collection_modifyitems(items):
     """The longest first, so that neither worker is left alone with one at the end."""
     items.sort(key=lambda item: item.path.parent.name != "pipeline")

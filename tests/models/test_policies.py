@@ -40,7 +40,7 @@ def test_teacher_forcing_and_stepping_equal_the_equations(architecture):
         assert_equal(*(tiny.gradient(x.sum(), parameters) for x in (log_prob, expected[0])))
     assert (taught.gate is not None) == (stepped.gate is not None) == gated
     if gated:
-        assert_equal(torch.stack(taught.gate[1:]), expected[1:])
+        assert_equal(torch.stack([taught.gate.log_prob, taught.gate.entropy]), expected[1:])
         assert_equal(torch.stack(stepped.gate[1:])[:, real], expected[1:])
 
 

@@ -12,7 +12,7 @@ from rlcap.settings.runs import RUNS
 from rlcap.training.checkpoint import TrainingState
 from rlcap.training.loop import own_batches
 from rlcap.training.objective import Progress
-from rlcap.training.step import Stepper
+from rlcap.training.step import Stepper, read
 from support import synthetic
 from support.study import PARAMS
 
@@ -31,11 +31,7 @@ def small_run(name):
 
 def fixed_samples():
     """A row's draw then follows from its distribution, wherever in the batch the row stands."""
-    return mock.patch.multiple(
-        torch,
-        rand_like=lambda values: torch.full_like(values, 0.7),
-        multinomial=lambda weights, _: weights.sum(dim=1, keepdim=True).long() // 2,
-    )
+    return mock.patch.object(torch, "rand_like", lambda values: torch.full_like(values, 0.7))
 
 
 def steps(name, data):
@@ -48,10 +44,13 @@ def steps(name, data):
     state = TrainingState(task.networks, runs[name])
     stepper = Stepper(task.objective, state, runs[name])
     for step, batch in enumerate(own_batches(task, data, BATCHES)):
-        logs = stepper.differentiate(batch, Progress(step, 0, len(BATCHES), state.memory))
+        (logs,) = read(
+            [stepper.differentiate(batch, Progress(step, 0, len(BATCHES), state.memory))]
+        )
+        memory = {key: value.clone() for key, value in state.memory.items()}
         parameters = task.networks.named_parameters()
         gradients = {key: p.grad.clone() for key, p in parameters if p.grad is not None}
-        results.append({"loss": logs["loss"], "gradients": gradients, "memory": dict(state.memory)})
+        results.append({"loss": logs["loss"], "gradients": gradients, "memory": memory})
     return results
 
 

@@ -14,8 +14,11 @@ from rlcap.training.run import sized
 from rlcap.training.tasks import make_task
 
 
-def dataset(path, photos, regions, dim, words, max_length, device="cpu"):
-    """Photos have one to three captions, which now and then hold an unknown word."""
+def dataset(path, photos, regions, dim, words, max_length, device="cpu", uneven=False):
+    """Photos have one to three captions, which now and then hold an unknown word.
+
+    If `uneven`, the first four have one region, the next four two, and so on.
+    """
     draw, generator = random.Random(0), torch.Generator().manual_seed(0)
     vocabulary = Vocabulary(tuple(f"w{i}" for i in range(words)))
     examples = []
@@ -24,7 +27,8 @@ def dataset(path, photos, regions, dim, words, max_length, device="cpu"):
         tokens = tuple(tuple(draw.choices([*vocabulary.words[:5], "rare"], k=n)) for n in lengths)
         examples.append(Example(photo, tuple(map(" ".join, tokens)), tokens))
     grid = torch.rand(photos, regions, dim, generator=generator)
-    write_store(path, {}, [([str(photo) for photo in range(photos)], Features(grid.mean(1), grid))])
+    mask = torch.arange(regions) <= torch.arange(photos)[:, None] // 4 if uneven else None
+    write_store(path, {}, [(list(map(str, range(photos))), Features(grid.mean(1), grid, mask))])
     return Dataset(examples, FeatureStore(path), vocabulary, max_length, True, torch.device(device))
 
 

@@ -37,9 +37,15 @@ def test_estimator_equals_the_exact_gradient(name, seed):
     CHECKS[name](seed=seed)
 
 
+@pytest.mark.parametrize("name", CHECKS)
+def test_so_it_does_by_the_code_that_a_gpu_runs(name, gpu_path):
+    CHECKS[name](seed=SEEDS[0])
+
+
 SAMPLING = "        length, temperature = self.max_length, self.run.temperature\n"
 REPLAY = """\
         with torch.no_grad():
+            context = self.policy.encode(batch.features)
             base = rollout(self.policy, context, photo, 3, Choice.GREEDY, Choice.GREEDY)
         missing = (0, 3 - base.tokens.size(1))
         if words is Choice.GREEDY:
@@ -59,8 +65,8 @@ MUTANTS = {
     ),
     "masked EOS": (
         ("s2", "s3_words", "scst", "actor_critic", "s1"),
-        (rollout, "pick(log_probs, word)", "pick(log_probs, word) * (word != EOS)"),
-        (cross_entropy, "smoothed(log_prob, ", "smoothed(log_prob * (tokens[real] != 2), "),
+        (rollout, "(dim=1), word)]", "(dim=1), word) * (word != EOS)]"),
+        (cross_entropy, "smoothed(log_prob, ", "smoothed(log_prob * (places.take(tokens) != 2), "),
     ),
     "mean over each caption's length": (
         (*SELF_CRITICAL, "actor_critic", "s1"),
@@ -70,7 +76,7 @@ MUTANTS = {
             "joint_log_prob(sample)).sum() / captions",
             "joint_log_prob(sample)).mean()",
         ),
-        (cross_entropy, "values).sum(dim=1)", "values).sum(dim=1) / real.sum(dim=1)"),
+        (cross_entropy, "values).sum(dim=1)", "values).sum(dim=1) / places.real.sum(dim=1)"),
     ),
     "the next state's value as baseline": (
         ("actor_critic",),
@@ -78,7 +84,7 @@ MUTANTS = {
     ),
     "the greedy agent's log-probability in S3": (
         ("s3_gate", "s3_words"),
-        (rollout, " and words is not Choice.GREEDY", ""),
+        (rollout, "words is not Choice.GREEDY", "True"),
         (self_critical, "(sample, sample.gate.log_prob,", "(sample, BOTH,"),
         (self_critical, "(sample, sample.word_log_prob,", "(sample, BOTH,"),
         (self_critical, "BOTH", "sample.word_log_prob + sample.gate.log_prob"),

@@ -1,6 +1,8 @@
+import copy
 import dataclasses
 import math
 import shutil
+from types import SimpleNamespace
 
 import pytest
 import safetensors.torch
@@ -9,6 +11,8 @@ import torch
 from rlcap.errors import UserError
 from rlcap.settings.runs import RUNS
 from rlcap.study.presets import apply_preset
+from rlcap.training.adam import Adam
+from rlcap.training.checkpoint import CheckpointTimer
 from rlcap.training.loop import learning_rate, train
 from rlcap.training.objective import Loss
 from rlcap.training.validation import Validated
@@ -48,7 +52,7 @@ def assert_same(first, second):
 def failing_at(task, step, failure):
     def objective(batch, progress):
         loss = task.objective(batch, progress)
-        return failure(loss) if progress.step == step else loss
+        return failure(loss) if progress.clock.step == step else loss
 
     return dataclasses.replace(task, objective=objective)
 
@@ -136,3 +140,35 @@ def test_one_step_at_the_papers_full_size(tmp_path, name, device):
 def test_the_rate_rises_through_the_warm_up_and_decays_between_epochs(runs):
     rates = [learning_rate(runs["sl"], step, per_epoch=2) for step in range(6)]
     assert rates == pytest.approx([0.02 / 3, 0.04 / 3, 0.01, 0.01, 0.005, 0.005])
+
+
+def test_adam_is_pytorchs_and_lets_a_parameter_without_a_gradient_rest():
+    torch.manual_seed(0)
+    ours = torch.nn.Linear(3, 2)
+    theirs = copy.deepcopy(ours)
+    adam = Adam(ours.parameters(), 0.1, 0.3)
+    reference = torch.optim.AdamW(theirs.parameters(), 0.1, weight_decay=0.3)
+    for step, inputs in enumerate(torch.randn(6, 3)):
+        for layer in (ours, theirs):
+            layer.zero_grad()
+            layer.bias.requires_grad_(step % 2 == 1)
+            layer(inputs).square().sum().backward()
+        adam.step(0.1)
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+@pytest.mark.parametrize(("cost", "saves"), [(0.01, 110), (5, 17)])
+def test_checkpoints_come_each_minute_unless_that_costs_too_much(cost, saves, monkeypatch):
+    """Steps of a second, and epochs of a hundred."""
+    now, saved = [0], 0
+    monkeypatch.delenv("RLCAP_CHECKPOINT_SECONDS", raising=False)
+    monkeypatch.setattr("rlcap.training.checkpoint.time", SimpleNamespace(monotonic=lambda: now[0]))
+    timer = CheckpointTimer()
+    for step in range(1, 5501):
+        now[0] += 1
+        if timer.is_due(epoch_ended=step % 100 == 0):
+            with timer.timed():
+                now[0] += cost
+            saved += 1
+    assert saved == saves and saved * cost < 0.02 * now[0]

@@ -9,6 +9,7 @@ from rlcap.settings.networks import CriticNetwork
 from rlcap.text.vocabulary import EOS, UNK
 from rlcap.training.actor_critic import ActorCritic, curriculum_level, reference_prefix
 from rlcap.training.cross_entropy import cross_entropy, sampling_rate
+from rlcap.training.objective import Clock
 from rlcap.training.ranking import ranking_loss
 from rlcap.training.self_critical import SelfCritical, leave_one_out
 from rlcap.training.validation import recalls
@@ -25,7 +26,8 @@ def test_ranking_loss_sums_both_hinges_and_spares_captions_of_the_same_photo():
         rivals = [photos[own] @ c for c, other in zip(captions, photo, strict=True) if other != own]
         rivals += [photos[other] @ caption for other in range(3) if other != own]
         expected += sum(max(0, 0.2 - photos[own] @ caption + rival) for rival in rivals)
-    assert_equal(ranking_loss(photos, captions, torch.tensor(photo), 0.2).value, expected / 6)
+    padded = torch.cat([captions, photos]), torch.tensor([*photo, 0, 0, 0]), torch.arange(9) < 6
+    assert_equal(ranking_loss(photos, *padded, 0.2).value, expected / 6)
 
 
 def test_recalls_equal_those_from_sorting():
@@ -41,6 +43,7 @@ def test_recalls_equal_those_from_sorting():
     assert recalls(torch.zeros(30, 60), photo)["mean_recall"] == 0
 
 
+@pytest.mark.usefixtures("either_path")
 def test_s1_rewards_each_caption_and_uses_its_baseline_before_updating_it():
     policy, photos = tiny.network("cascaded"), tiny.features((3, 2))
     captions, gates = [(4, UNK, EOS), (EOS,), (5, EOS)], [(0, 1, 1), (1,), (1, 0)]
@@ -63,6 +66,7 @@ def test_scheduled_sampling_rises_as_in_the_paper():
     assert rates == pytest.approx([0, 0, 0.05, 0.15, 1])
 
 
+@pytest.mark.usefixtures("either_path")
 def test_each_sample_is_compared_with_its_own_photos_greedy_caption():
     policy, photos = tiny.network("updown"), tiny.features((3, 2))
     samples, photo = [(4, EOS), (5, 5, 4), (EOS,), (5, 4, EOS)], [0, 0, 1, 1]
@@ -82,6 +86,7 @@ def test_each_sample_is_compared_with_its_own_photos_greedy_caption():
     assert_equal(loss.value, expected)
 
 
+@pytest.mark.usefixtures("either_path")
 def test_dropout_reaches_samples_but_neither_the_baseline_nor_the_gates_turn():
     policy, reference, batch = exact.setting("cascaded", 0)
     policy.set_dropout(0.5, 0.5)
@@ -102,6 +107,7 @@ def test_dropout_reaches_samples_but_neither_the_baseline_nor_the_gates_turn():
     ("period", "step", "moving"),
     [(0.5, 0, [1]), (0.5, 1, [1]), (0.5, 2, [0]), (0.5, 4, [1]), (0, 0, [0, 1])],
 )
+@pytest.mark.usefixtures("either_path")
 def test_in_s3_only_the_agent_whose_turn_it_is_gets_a_gradient(period, step, moving):
     policy, _, batch = exact.setting("cascaded", 0)
     stages = SelfCritical(
@@ -114,13 +120,14 @@ def test_in_s3_only_the_agent_whose_turn_it_is_gets_a_gradient(period, step, mov
 
 
 def test_curriculum_ends_with_every_word_sampled():
-    levels = [curriculum_level(tiny.progress(step, total_steps=8), 2, 7) for step in range(8)]
+    levels = [curriculum_level(Clock(step, 0, 8), 2, 7) for step in range(8)]
     assert levels == [1, 1, 2, 2, 3, 3, 4, 4]
-    assert curriculum_level(tiny.progress(1, total_steps=2), 2, 17) == 9
+    assert curriculum_level(Clock(1, 0, 2), 2, 17) == 9
     prefix = reference_prefix(tiny.padded([(4, 5, 6, 7, EOS), (4, EOS), (7, 6, EOS)]), 2)
     assert [tiny.unpadded(row) for row in prefix] == [(4, 5, 6), (), (7,)]
 
 
+@pytest.mark.usefixtures("either_path")
 def test_actor_critic_teaches_the_prefix_and_fits_the_states_after_it():
     policy, critic, photo = tiny.network("lstm"), tiny.network("value", seed=1), tiny.features()
     batch = tiny.batch(photo, [(4, UNK, 5, EOS), (5, EOS)])
@@ -139,6 +146,7 @@ def test_actor_critic_teaches_the_prefix_and_fits_the_states_after_it():
     assert_equal(tiny.gradient(loss.value, parameters), tiny.gradient(expected, parameters))
 
 
+@pytest.mark.usefixtures("either_path")
 def test_pretraining_draws_one_state_evenly_from_empty_to_after_eos():
     torch.manual_seed(0)
     states = random_state(torch.tensor([[4, 5, EOS, 0, 0]]).expand(8000, 5))

@@ -8,16 +8,19 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from rlcap.data import resident
 from rlcap.data.features import Features, send
 from rlcap.data.prepared import Example
 from rlcap.data.store import FeatureStore
 from rlcap.ngrams.frequencies import Frequencies
+from rlcap.runtime.device import is_host
 from rlcap.text.vocabulary import PAD, Vocabulary
 
 # Of one photo in one training step, whose memory and gradient they would otherwise fill.
 MOST_REFERENCES = 100
+CAPTIONS_IN_STEPS_OF = 8  # when padded, so that most epochs agree on their number
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,11 @@ class Batch:
     tokens: Tensor  # (captions, steps): the references of these photos
     photo: Tensor  # (captions,): each one's row in `features`
     share: float = 1.0  # its weight in the step's loss, if other processes hold the rest
+
+    @property
+    def real(self) -> Tensor:
+        """(captions,): False for a row that is all padding."""
+        return self.tokens[:, 0] != PAD
 
 
 class Dataset:
@@ -96,13 +104,17 @@ class Dataset:
             return tokens
         return tokens.roll(-epoch * MOST_REFERENCES, dims=0)[:MOST_REFERENCES]
 
-    def batches(self, indices: Sequence[Tensor], epoch: int = 0) -> Iterator[Batch]:
-        """For training. Each is read from disk while the one before it is in use."""
+    def batches(self, indices: Sequence[Tensor], epoch: int = 0, skip: int = 0) -> Iterator[Batch]:
+        """For training. Each is read from disk while the one before it is in use.
+
+        For a GPU, all are padded to one shape. The first `skip` count for that, but are left out.
+        """
+        captions = None if is_host(self.device) else self._most_captions(indices)
+        indices = indices[skip:]
 
         def assemble(index: Tensor, features: Features) -> Batch:
-            return self._assemble(
-                index, [self.training_references(i, epoch) for i in index.tolist()], features
-            )
+            references = [self.training_references(i, epoch) for i in index.tolist()]
+            return self._assemble(index, references, features, captions)
 
         if self._resident is not None or not indices:
             yield from (assemble(index, self._read(index)) for index in indices)
@@ -120,8 +132,27 @@ class Dataset:
             return self._resident.read(index)
         return self.store.read([self.rows[i] for i in index.tolist()], self.regions)
 
-    def _assemble(self, index: Tensor, references: list[Tensor], features: Features) -> Batch:
+    def _most_captions(self, indices: Sequence[Tensor]) -> int:
+        counts = np.minimum([len(example.tokens) for example in self.examples], MOST_REFERENCES)
+        most = max((int(counts[index.numpy()].sum()) for index in indices), default=0)
+        return most + -most % CAPTIONS_IN_STEPS_OF
+
+    @cached_property
+    def _region_range(self) -> tuple[int, int]:
+        counts = self.store.region_counts(self.rows)
+        return int(counts.min()), int(counts.max())
+
+    def _assemble(
+        self, index: Tensor, references: list[Tensor], features: Features, rows: int | None = None
+    ) -> Batch:
         photo = torch.repeat_interleave(torch.tensor([len(tokens) for tokens in references]))
         tokens, device = torch.cat(references), self.device
-        tokens = tokens[:, (tokens != PAD).any(dim=0)]
-        return Batch(index, features.to(device), send(tokens, device), send(photo, device))
+        features = features.to(device)
+        if rows is None:
+            tokens = tokens[:, (tokens != PAD).any(dim=0)]
+        else:
+            tokens = functional.pad(tokens, (0, 0, 0, rows - len(tokens)), value=PAD)
+            photo = functional.pad(photo, (0, rows - len(photo)))
+            if self.regions and len(set(self._region_range)) > 1:
+                features = features.padded(self._region_range[1])
+        return Batch(send(index, device), features, send(tokens, device), send(photo, device))

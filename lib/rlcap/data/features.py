@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,21 @@ class Features:
 
     def __len__(self) -> int:
         return len(self.pooled)
+
+    def padded(self, count: int) -> "Features":
+        """With `count` regions for each photo, and a mask even if all are real."""
+        assert self.regions is not None
+        more, mask = count - self.regions.size(1), self.mask
+        if mask is None:
+            mask = self.regions.new_ones(self.regions.shape[:2], dtype=torch.bool)
+        boxes = None if self.boxes is None else pad(self.boxes, (0, 0, 0, more))
+        return Features(
+            self.pooled, pad(self.regions, (0, 0, 0, more)), pad(mask, (0, more)), boxes
+        )
+
+    def twice(self) -> "Features":
+        parts = vars(self).values()
+        return Features(*(part if part is None else torch.cat([part, part]) for part in parts))
 
     def to(self, device: torch.device) -> "Features":
         """Move to `device`, and only there widen the store's half precision."""

@@ -23,7 +23,7 @@ class Att2allPolicy(AttendingPolicy):
         self.lstm_state = Linear(2 * hidden, 4 * hidden, bias=False)  # reads [attended, h]
 
     def encode(self, features: Features) -> Regions:
-        return Regions(*self.project(self.read(features).regions), features.mask)
+        return Regions(*self.project(self.read(features)))
 
     def embed(self, words: Tensor) -> Tensor:
         return self.lstm_word(self.dropout(self.words(words)))
@@ -32,7 +32,7 @@ class Att2allPolicy(AttendingPolicy):
         """The previous hidden state says where to look."""
         hidden, cell = state.memory
         visual, attention = self.attend(state, hidden)
-        gates = self.lstm_state(torch.cat([visual, hidden], dim=1)).add_(word_term)
-        hidden, cell = lstm_update(gates, cell)
+        gates = self.lstm_state(torch.cat([visual, hidden], dim=1))
+        hidden, cell = lstm_update(gates, cell, word_term)
         step = Step(torch.cat([hidden, visual], dim=1), attention=attention)
         return step, State(state.context, state.photo, (hidden, cell))

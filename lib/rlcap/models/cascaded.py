@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from rlcap.models.actions import Mode, choose, pick
+from rlcap.models.actions import Mode, choose
 from rlcap.models.layers import lstm_update
 from rlcap.models.linear import Linear
 from rlcap.models.pointwise import tanh
-from rlcap.models.policy import VISUAL, Gate, State, Step
+from rlcap.models.policy import Gate, State, Step
 from rlcap.models.updown import UpDownPolicy
 from rlcap.settings.networks import AttendingNetwork
 
@@ -25,8 +25,8 @@ class CascadedPolicy(UpDownPolicy):
         _, _, h2, c2, sentinel = state.memory
         h1, c1 = self.guide(state, word_term)
         visual, attention = self.attend(state, h1)
-        log_beta = self.gate_output(tanh(self.gate_hidden(h1))).log_softmax(dim=1)  # Eq. 2
-        adaptive, decision = self.adapt(log_beta, visual, sentinel, gate)
+        logits = self.gate_output(tanh(self.gate_hidden(h1)))  # Eq. 2: β is their softmax
+        adaptive, decision = self.adapt(logits, visual, sentinel, gate)
 
         inputs = torch.cat([adaptive, h1, h2], dim=1)  # Eq. 7, and LSTM2's previous output
         h2, c2 = lstm_update(self.lstm2(inputs), c2)
@@ -35,12 +35,12 @@ class CascadedPolicy(UpDownPolicy):
         return Step(h2, decision, attention), State(state.context, state.photo, memory)
 
     def adapt(
-        self, log_beta: Tensor, visual: Tensor, sentinel: Tensor, mode: Mode
+        self, logits: Tensor, visual: Tensor, sentinel: Tensor, mode: Mode
     ) -> tuple[Tensor, Gate | None]:
-        """z, by the hard gate: either the attended regions or the sentinel."""
-        action = choose(log_beta, mode)
-        gate = Gate(action, pick(log_beta, action), -(log_beta.exp() * log_beta).sum(dim=1))
-        return torch.where(action[:, None] == VISUAL, visual, sentinel), gate
+        """z, by the hard gate: the attended regions for action 0, and the sentinel for 1."""
+        action = choose(logits, mode)
+        index = action[None, :, None].expand(1, *visual.shape)
+        return torch.stack([visual, sentinel]).gather(0, index).squeeze(0), Gate(action, logits)
 
     def agent_parameters(self) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
         second = [p for m in (self.lstm2, self.sentinel_gate, self.output) for p in m.parameters()]

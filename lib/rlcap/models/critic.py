@@ -29,9 +29,7 @@ def mlp_tail(sizes: Sequence[int]) -> nn.Sequential:
     """All that follows the MLP's first layer, whose outputs are `sizes[0]`."""
     layers = nn.Sequential()
     for inputs, outputs in pairwise(sizes):
-        # PyTorch's own layer stays in float32 on a GPU. In bfloat16, close values would tie.
-        layer = nn.Linear if outputs == 1 else Linear
-        layers.extend([nn.ReLU(inplace=True), layer(inputs, outputs)])
+        layers.extend([nn.ReLU(inplace=True), Linear(inputs, outputs)])
     return layers
 
 

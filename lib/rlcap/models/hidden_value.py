@@ -13,6 +13,7 @@ from rlcap.models.critic import Critic, Prefixes, mlp_tail
 from rlcap.models.layers import PhotoNetwork
 from rlcap.models.linear import Linear
 from rlcap.models.lstm import LstmPolicy
+from rlcap.models.places import Places
 from rlcap.settings.networks import CriticNetwork
 from rlcap.text.vocabulary import EOS, PAD
 
@@ -42,15 +43,15 @@ class _OnPolicy(Critic):
 
     def values(self, features: Features, photo: Tensor, tokens: Tensor, states: Tensor) -> Tensor:
         # Teacher forcing gives the state before each token, so one more token brings the last.
-        visited = functional.pad(tokens != PAD, (1, 0), value=True)
+        visited = Places(functional.pad(tokens != PAD, (1, 0), value=True))
         longer = functional.pad(tokens, (0, 1))
-        longer = longer.masked_fill(visited & (longer == PAD), EOS)
+        longer = visited.fill(longer.masked_fill(visited.real & (longer == PAD), EOS), EOS)
         with torch.no_grad():
             steps = self.policy.teach(self.policy.encode(features), photo, longer, Choice.GREEDY)
-        rows, time = states.nonzero(as_tuple=True)
-        photo_term = self._photo_term(features).index_select(0, photo[rows])
-        values = self._head(photo_term, self.network.dropout(steps.hidden[states[visited]]))
-        return values.new_zeros(states.shape).index_put((rows, time), values)
+        places = Places(states)
+        hidden = steps.hidden if places.index is None else steps.hidden[visited.take(states)]
+        photo_term = self._photo_term(features).index_select(0, places.each(photo))
+        return places.spread(self._head(photo_term, self.network.dropout(hidden)))
 
     def _photo_term(self, features: Features) -> Tensor:
         if self.network.from_photo is None:

@@ -30,9 +30,9 @@ _current_pass: Any = getattr(torch._C, "_current_graph_task_id", None)
 class Deferred(nn.Module):
     """A layer that is `bind`-ed anew for each call, or once for all calls within `stepping`."""
 
-    bound: Callable[[Tensor], Tensor] | None = None
+    bound: Callable[..., Tensor] | None = None
 
-    def bind(self) -> Callable[[Tensor], Tensor]:
+    def bind(self) -> Callable[..., Tensor]:
         raise NotImplementedError
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -54,23 +54,27 @@ def stepping(*networks: nn.Module | None) -> Iterator[None]:
 
 
 class Linear(Deferred, nn.Linear):
-    def bind(self) -> Callable[[Tensor], Tensor]:
+    def bind(self) -> Callable[..., Tensor]:
         return bind_linear(self.weight, self.bias)
 
+    def recall(self, inputs: Tensor, outputs: Tensor) -> Tensor:
+        """`outputs`, made of `inputs` step by step without a graph, now with one for all steps."""
+        return (self.bound or self.bind())(inputs, outputs)
 
-def bind_linear(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
+
+def bind_linear(weight: Tensor, bias: Tensor | None) -> Callable[..., Tensor]:
     notes: Notes = {}
-    dtype = matmul_dtype()
+    # A score, a value or a gate stays in float32: in bfloat16, close ones would tie.
+    dtype = matmul_dtype() if len(weight) > 2 else torch.float32
     ticket = _Collect.apply(notes, partial(_linear_gradients, dtype), weight, bias)
     forward, offset = Weights(weight, dtype), None if bias is None else bias.detach()
     backward = Weights(forward.matrix.T, dtype)
 
-    def linear(inputs: Tensor) -> Tensor:
+    def linear(inputs: Tensor, known: Tensor | None = None) -> Tensor:
         rows = inputs if inputs.ndim == 2 else inputs.reshape(-1, weight.size(1))
+        outputs = forward.times(rows.detach(), offset) if known is None else known
         if torch.is_grad_enabled():
-            outputs = _Multiply.apply(notes, ticket, rows, weight, bias, forward, backward)
-        else:
-            outputs = forward.times(rows, offset)
+            outputs = _Multiply.apply(notes, ticket, rows, weight, bias, [outputs], backward)
         return outputs if inputs.ndim == 2 else outputs.view(*inputs.shape[:-1], len(weight))
 
     return linear
@@ -85,7 +89,7 @@ class Words(Deferred, nn.Embedding):
         if not self.weight.is_meta:  # there, drawing numbers would import all of torch.compile
             super().reset_parameters()
 
-    def bind(self) -> Callable[[Tensor], Tensor]:
+    def bind(self) -> Callable[..., Tensor]:
         notes: Notes = {}
         gradients = partial(_table_gradients, len(self.weight))
         ticket = _Collect.apply(notes, gradients, self.weight)
@@ -123,10 +127,10 @@ class _Collect(Function):
 class _Multiply(Function):
     @staticmethod
     def forward(ctx: Any, notes: Notes, ticket: Tensor, inputs: Tensor, *layer: Any) -> Tensor:
-        weight, bias, forward, ctx.weights = layer
+        weight, _, (outputs,), ctx.weights = layer  # in a list, so that autograd takes it for new
         ctx.notes = notes
         ctx.save_for_backward(inputs, weight)
-        return forward.times(inputs, bias).detach()  # as a view, it could not be changed in place
+        return outputs.detach()  # as a view, it could not be changed in place
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:

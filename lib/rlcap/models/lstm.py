@@ -11,6 +11,8 @@ from rlcap.settings.networks import Network
 
 
 class LstmPolicy(Policy):
+    drops_by_row = True
+
     def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
         self.project = Linear(feature_size, settings.word_size)
@@ -38,5 +40,5 @@ class LstmPolicy(Policy):
     def advance(self, state: State, word_term: Tensor, gate: Mode) -> tuple[Step, State]:
         """Eq. 2."""
         hidden, cell = state.memory
-        hidden, cell = lstm_update(word_term + self.recurrent(hidden), cell)
+        hidden, cell = lstm_update(self.recurrent(hidden), cell, word_term)
         return Step(hidden), State(None, state.photo, (hidden, cell))

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from rlcap.runtime.device import is_cuda, is_host
+
 # On x86, `torch.mm` calls MKL, which can be half as fast as the oneDNN that PyTorch also ships.
 ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 SMALL_PRODUCT = 1 << 21  # multiplications; below this, oneDNN's set-up outweighs its speed
@@ -28,7 +30,7 @@ class Weights:
         """`inputs @ matrix.T + bias`, in the precision of `inputs`."""
         matrix = self.matrix
         if matrix.dtype != inputs.dtype:
-            result = functional.linear(inputs.to(matrix.dtype), matrix).to(inputs.dtype)
+            result = _narrow_product(inputs.to(matrix.dtype), matrix.T)
             return result if bias is None else result.add_(bias)
         if not (_suits_onednn(matrix, len(inputs)) and (AVX512 or len(inputs) <= FEW_ROWS)):
             return functional.linear(inputs, matrix, bias)
@@ -43,8 +45,10 @@ class Weights:
 def weight_gradient(gradient: Tensor, inputs: Tensor, dtype: torch.dtype) -> Tensor:
     """`gradient.T @ inputs`. oneDNN needs one transposed copy: the smaller of two is made."""
     inputs = _operand(inputs, dtype)
+    if inputs.dtype != gradient.dtype:
+        return _narrow_product(gradient.to(inputs.dtype).T, inputs)
     if not (_suits_onednn(inputs, gradient.size(1)) and AVX512):
-        return (gradient.to(inputs.dtype).T @ inputs).to(gradient.dtype)
+        return gradient.T @ inputs
     if len(inputs) > 2 * inputs.size(1):
         return _transpose(_onednn(_transpose(inputs), gradient.contiguous().T))
     return _onednn(_transpose(gradient), inputs.contiguous().T)
@@ -53,7 +57,7 @@ def weight_gradient(gradient: Tensor, inputs: Tensor, dtype: torch.dtype) -> Ten
 def join_rows(parts: Sequence[Tensor]) -> Tensor:
     """On a CPU, with a few zero rows added: oneDNN compiles and keeps a kernel for every shape."""
     rows, first = sum(map(len, parts)), parts[0]
-    missing = -rows % max(4, 1 << max(0, rows.bit_length() - 5)) if first.is_cpu else 0
+    missing = -rows % max(4, 1 << max(0, rows.bit_length() - 5)) if is_host(first.device) else 0
     if missing:
         parts = [*parts, first.new_zeros(missing, *first.shape[1:])]
     return torch.cat(list(parts)) if len(parts) > 1 else first
@@ -64,9 +68,26 @@ def _operand(values: Tensor, dtype: torch.dtype) -> Tensor:
     return values.to(dtype) if values.dtype == torch.float32 else values
 
 
+def _narrow_product(left: Tensor, right: Tensor) -> Tensor:
+    """Of two matrices in a 16-bit type, in float32."""
+    if is_cuda(left.device) and widens_products(left.device, left.dtype):
+        return torch.mm(left, right, out_dtype=torch.float32)
+    return (left @ right).float()
+
+
+@cache
+def widens_products(device: torch.device, dtype: torch.dtype) -> bool:
+    """Whether the GPU's product can write float32 itself, which saves a launch. Old ones cannot."""
+    ones = torch.ones(8, 8, dtype=dtype, device=device)
+    try:
+        return bool((torch.mm(ones, ones, out_dtype=torch.float32) == 8).all())
+    except RuntimeError:
+        return False
+
+
 def _suits_onednn(matrix: Tensor, other_side: int) -> bool:
     large = matrix.numel() * other_side >= SMALL_PRODUCT
-    return large and matrix.is_cpu and matrix.dtype == torch.float32 and onednn_works()
+    return large and is_host(matrix.device) and matrix.dtype == torch.float32 and onednn_works()
 
 
 @cache

@@ -10,7 +10,7 @@ from rlcap.models.policy import VISUAL
 
 class SoftAdaPolicy(CascadedPolicy):
     def adapt(
-        self, log_beta: Tensor, visual: Tensor, sentinel: Tensor, mode: Mode
+        self, logits: Tensor, visual: Tensor, sentinel: Tensor, mode: Mode
     ) -> tuple[Tensor, None]:
         """z is the β-weighted mean. Nothing is drawn, so there is no action to reinforce."""
-        return torch.lerp(sentinel, visual, log_beta[:, VISUAL, None].exp()), None
+        return torch.lerp(sentinel, visual, logits.softmax(dim=1)[:, VISUAL, None]), None

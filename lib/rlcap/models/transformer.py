@@ -13,6 +13,7 @@ from torch.utils.checkpoint import checkpoint
 from rlcap.data.features import Features
 from rlcap.models.actions import Mode
 from rlcap.models.linear import Linear
+from rlcap.models.places import Places
 from rlcap.models.policy import Policy, State, Step
 from rlcap.runtime.device import is_host
 from rlcap.settings.networks import TransformerNetwork
@@ -32,10 +33,21 @@ class PhotoContext(NamedTuple):
 class RowGroups(NamedTuple):
     """Rows in groups of one photo each, so that a group shares one copy of the photo's keys."""
 
-    photo: Tensor | slice  # of each group
-    group: Tensor  # (rows,)
-    place: Tensor  # (rows,)
+    photo: Tensor | None  # of each group; None if the groups are the photos themselves
     size: int  # places in a group
+    places: tuple[Tensor, Tensor] | None = None  # each row's group and place, unless they fill all
+
+    def of_photos(self, part: Tensor) -> Tensor:
+        return part if self.photo is None else part.index_select(0, self.photo)
+
+    def spread(self, rows: Tensor, groups: int) -> Tensor:
+        """(groups, places, ...)."""
+        if self.places is None:
+            return rows.unflatten(0, (groups, self.size))
+        return rows.new_zeros(groups, self.size, *rows.shape[1:]).index_put(self.places, rows)
+
+    def collect(self, grouped: Tensor) -> Tensor:
+        return grouped.flatten(0, 1) if self.places is None else grouped[self.places]
 
 
 class Block(nn.Module):
@@ -65,7 +77,7 @@ class Block(nn.Module):
 
 
 class TransformerPolicy(Policy):
-    needs_regions = True
+    needs_regions = drops_by_row = True
     settings: TransformerNetwork
 
     def __init__(
@@ -110,8 +122,10 @@ class TransformerPolicy(Policy):
             return self._attend_to_words(query, *cache[layer].chunk(2, dim=2))[:, 0]
 
         time = torch.full_like(state.photo, cache[0].size(1))
-        rows = _group_rows(state.context, state.photo, may_wait=is_host(time.device))
-        step = self._layers(state.context, state.photo, rows, word_term, time, with_cache)
+        # The size of the largest group is known only to the device.
+        photo = state.photo
+        rows = _group_rows(state.context, photo) if is_host(photo.device) else RowGroups(photo, 1)
+        step = self._layers(state.context, photo, rows, word_term, time, with_cache)
         return step, State(state.context, state.photo, tuple(cache))
 
     def teach(
@@ -125,15 +139,18 @@ class TransformerPolicy(Policy):
         """All steps in one pass, unless some inputs are the policy's own words."""
         if sampling > 0:
             return super().teach(context, photo, tokens, gate, sampling)
-        real = caption, time = (tokens != PAD).nonzero(as_tuple=True)
+        real = Places(tokens != PAD)
+        captions = RowGroups(photo, tokens.size(1), real.index)
 
         def at_once(layer: int, terms: Tensor) -> Tensor:
-            padded = terms.new_zeros(*tokens.shape, terms.size(1)).index_put(real, terms)
-            return self._attend_to_words(*padded.chunk(3, dim=2))[real]
+            padded = captions.spread(terms, len(tokens))
+            return captions.collect(self._attend_to_words(*padded.chunk(3, dim=2)))
 
-        words = self.embed(torch.where(time == 0, BOS, tokens[caption, time - 1]))
-        rows = _group_rows(context, photo[caption], may_wait=True)
-        return Step(self._layers(context, photo[caption], rows, words, time, at_once).hidden)
+        words = self.embed(real.take(functional.pad(tokens[:, :-1], (1, 0), value=BOS)))
+        time = real.take(torch.arange(tokens.size(1), device=photo.device).expand_as(tokens))
+        photo = real.each(photo)
+        rows = _group_rows(context, photo) if is_host(photo.device) else captions
+        return Step(self._layers(context, photo, rows, words, time, at_once).hidden)
 
     def _layers(
         self,
@@ -149,12 +166,12 @@ class TransformerPolicy(Policy):
         flow = self.dropout(flow)
         for layer, block in enumerate(self.blocks):
             look = partial(self._attend_to_photo, context, layer, rows)
-            if isinstance(rows.photo, Tensor) and torch.is_grad_enabled():
+            if rows.photo is not None and rows.size == 1 and torch.is_grad_enabled():
                 # Each row has a copy of its photo's keys, too much to keep for every step.
                 look = partial(checkpoint, look, use_reentrant=False, preserve_rng_state=False)
             flow, weights = block(flow, partial(look_back, layer), look, self.dropout)
         # For figures: the last layer's weights on the regions, averaged over the heads.
-        attention = weights.detach().mean(dim=1)[rows.group, rows.place, 1:]
+        attention = rows.collect(weights.detach().mean(dim=1))[:, 1:]
         return Step(self.last_norm(flow), attention=functional.normalize(attention, 1, dim=1))
 
     def _attend_to_words(self, query: Tensor, keys: Tensor, values: Tensor) -> Tensor:
@@ -169,12 +186,11 @@ class TransformerPolicy(Policy):
         self, context: PhotoContext, layer: int, rows: RowGroups, query: Tensor
     ) -> tuple[Tensor, Tensor]:
         """What each row sees, and the weights, (groups, heads, places, 1 + regions)."""
-        keys, values = context.keys[layer][rows.photo], context.values[layer][rows.photo]
-        places = rows.group, rows.place
-        grouped = query.new_zeros(len(keys), rows.size, query.size(1)).index_put(places, query)
-        scores = _by_head(grouped, self.settings.heads) @ keys.transpose(2, 3)
-        weights = (scores * keys.size(3) ** -0.5 + context.bias[rows.photo]).softmax(dim=3)
-        return (weights @ values).transpose(1, 2)[places].flatten(1), weights
+        keys, values = map(rows.of_photos, (context.keys[layer], context.values[layer]))
+        scores = _by_head(rows.spread(query, len(keys)), self.settings.heads) @ keys.transpose(2, 3)
+        scores = rows.of_photos(context.bias).add(scores, alpha=keys.size(3) ** -0.5)
+        weights = scores.softmax(dim=3)
+        return rows.collect((weights @ values).transpose(1, 2)).flatten(1), weights
 
 
 def _by_head(values: Tensor, heads: int) -> Tensor:
@@ -188,19 +204,15 @@ def _positions(time: Tensor, like: Tensor) -> Tensor:
     return torch.sin(time[:, None] * rate + channel % 2 * torch.pi / 2)
 
 
-def _group_rows(context: PhotoContext, photo: Tensor, may_wait: bool) -> RowGroups:
-    """The largest group's size is known only to the device. Without it, each row is a group."""
-    if not may_wait:
-        return RowGroups(photo, torch.arange(len(photo), device=photo.device), photo * 0, 1)
+def _group_rows(context: PhotoContext, photo: Tensor) -> RowGroups:
     so_far = functional.one_hot(photo, len(context.summary)).cumsum(dim=0)
     place = so_far.gather(1, photo[:, None]).squeeze(1) - 1
     counts = so_far[-1]
     if (largest := int(counts.max())) * len(counts) - len(photo) <= EMPTY_PLACES:
-        return RowGroups(slice(None), photo, place, largest)
+        return RowGroups(None, largest, (photo, place))
     # A photo with far more rows than the others gets several groups.
     size = math.ceil(len(photo) / len(counts))
     groups = (counts + size - 1) // size
     first = groups.cumsum(dim=0) - groups
-    return RowGroups(
-        torch.repeat_interleave(groups), first[photo] + place // size, place % size, size
-    )
+    places = first[photo] + place // size, place % size
+    return RowGroups(torch.repeat_interleave(groups), size, places)

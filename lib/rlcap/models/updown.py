@@ -31,7 +31,7 @@ class UpDownPolicy(AttendingPolicy):
     def encode(self, features: Features) -> Regions:
         features = self.read(features)
         mean = self.dropout(self.project_mean(features.pooled).relu())
-        return Regions(*self.project(features.regions), features.mask, self.lstm1_photo(mean))
+        return Regions(*self.project(features), self.lstm1_photo(mean))
 
     def embed(self, words: Tensor) -> Tensor:
         return self.lstm1_word(self.dropout(self.words(words)))
@@ -46,5 +46,5 @@ class UpDownPolicy(AttendingPolicy):
     def guide(self, state: State, word_term: Tensor) -> tuple[Tensor, Tensor]:
         """Eq. 1: LSTM1 reads the pooled vector, the previous word and LSTM2's last output."""
         h1, c1, h2 = state.memory[:3]
-        inputs = state.context.photo_term.index_select(0, state.photo).add_(word_term)
-        return lstm_update(self.lstm1_state(torch.cat([h2, h1], dim=1)).add_(inputs), c1)
+        inputs = state.context.of_rows(state.photo, state.context.photo_term) + word_term
+        return lstm_update(self.lstm1_state(torch.cat([h2, h1], dim=1)), c1, inputs)

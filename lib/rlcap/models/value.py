@@ -7,6 +7,7 @@ from rlcap.data.features import Features
 from rlcap.models.critic import Critic, Prefixes, mlp_tail
 from rlcap.models.layers import PhotoNetwork
 from rlcap.models.linear import Linear, Words, bind_linear
+from rlcap.models.places import Places
 from rlcap.settings.networks import CriticNetwork
 from rlcap.text.vocabulary import BOS
 
@@ -33,10 +34,9 @@ class ValueNetwork(PhotoNetwork, Critic):
     def values(self, features: Features, photo: Tensor, tokens: Tensor, states: Tensor) -> Tensor:
         inputs = functional.pad(tokens, (1, 0), value=BOS)
         hidden, _ = self.lstm(self.dropout(self.words(inputs)))
-        rows, time = states.nonzero(as_tuple=True)
-        photo_term = self.encode(features).index_select(0, photo[rows])
-        values = self._head(photo_term, hidden[rows, time])
-        return values.new_zeros(states.shape).index_put((rows, time), values)
+        places = Places(states)
+        photo_term = self.encode(features).index_select(0, places.each(photo))
+        return places.spread(self._head(photo_term, places.take(hidden)))
 
     def _before_bos(self, features: Features) -> Prefixes:
         photo_term = self.encode(features)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from torch import Tensor
 
 from rlcap.data.batches import Batch, Dataset
-from rlcap.data.features import send
 from rlcap.ngrams.counting import ReferenceMetric
 
 # The reward of each caption, from its tokens, (captions, steps), and its row in the batch.
@@ -17,6 +16,6 @@ def reference_reward(metric: Callable[..., ReferenceMetric], dataset: Dataset) -
     score = metric(dataset.references(eos=True), dataset.device)
 
     def reward(batch: Batch, tokens: Tensor, photo: Tensor) -> Tensor:
-        return score(tokens, send(batch.index, dataset.device)[photo]).to(batch.features.pooled)
+        return score(tokens, batch.index[photo]).to(batch.features.pooled)
 
     return reward

@@ -52,9 +52,18 @@ def find_device(wanted: torch.device | str | None = None) -> torch.device:
         raise UserError(f"cannot use the device {name} (see RLCAP_DEVICE): {cause}") from None
 
 
+def kind(device: torch.device) -> str:
+    """All choices between the CPU's code and the GPU's go through here."""
+    return device.type
+
+
 def is_host(device: torch.device) -> bool:
     """Whether Python can look at values for free. Anywhere else, a look drains the work queue."""
-    return device.type == "cpu"
+    return kind(device) == "cpu"
+
+
+def is_cuda(device: torch.device) -> bool:
+    return kind(device) == "cuda"
 
 
 def gpu_has_bfloat16() -> bool:

@@ -9,18 +9,19 @@ from torch.nn import functional
 from rlcap.data.batches import Batch
 from rlcap.models.actions import Choice, Mode
 from rlcap.models.critic import Critic
+from rlcap.models.places import mean_where
 from rlcap.models.policy import Policy
 from rlcap.rewards.base import Reward
 from rlcap.text.vocabulary import PAD
-from rlcap.training.objective import Loss, Progress, gate_logs, joint_log_prob, mean_length
+from rlcap.training.objective import Clock, Loss, Progress, gate_logs, joint_log_prob, lengths
 from rlcap.training.rollout import Rollout, rollout
 from rlcap.training.value import visited_states
 
 
-def curriculum_level(progress: Progress, delta: int, max_length: int) -> int:
+def curriculum_level(clock: Clock, delta: int, max_length: int) -> int:
     """i, from 1. The levels share the steps evenly, and the last one samples every word."""
     levels = math.ceil(max_length / delta)
-    return math.ceil((progress.step + 1) * levels / progress.total_steps)
+    return math.ceil((clock.step + 1) * levels / clock.total_steps)
 
 
 def reference_prefix(tokens: Tensor, sampled: int) -> Tensor:
@@ -35,24 +36,25 @@ def actor_critic_loss(sample: Rollout, on_policy: Tensor, values: Tensor, reward
     `values` and `on_policy` are (captions, steps + 1). The latter marks the states from which the
     policy wrote the rest: only for those is the reward a sample of their value.
     """
-    captions = len(reward)
-    sampled = on_policy[:, :-1] & sample.mask
+    real = on_policy.any(dim=1)  # a row that only pads the batch has no such state
+    captions, written = real.sum(), sample.mask & real[:, None]
+    sampled = on_policy[:, :-1] & written
     baseline = values[:, :-1].detach()  # the state before each action
     advantage = (reward[:, None] - baseline) * sampled
     actor = -(advantage * joint_log_prob(sample)).sum() / captions
-    supervised = -sample.word_log_prob[sample.mask & ~sampled].sum() / captions
-    critic = 0.5 * (reward[:, None] - values)[on_policy].square().sum() / captions
+    supervised = -(sample.word_log_prob * (written & ~sampled)).sum() / captions
+    critic = 0.5 * ((reward[:, None] - values) * on_policy).square().sum() / captions
     logs = {
-        "reward": reward.mean(),
-        "baseline": baseline[sampled].mean(),
-        "advantage": advantage[sampled].mean(),
-        "entropy": -sample.word_log_prob[sampled].mean(),
-        "length": mean_length(sample.tokens),
+        "reward": mean_where(real, reward),
+        "baseline": mean_where(sampled, baseline),
+        "advantage": mean_where(sampled, advantage),
+        "entropy": -mean_where(sampled, sample.word_log_prob),
+        "length": mean_where(real, lengths(sample.tokens)),
         "critic_loss": critic,
         "prefix_loss": supervised,
     }
     if sample.gate is not None:
-        logs |= gate_logs(sample.gate, sample.mask)
+        logs |= gate_logs(sample.gate, written)
     return Loss(actor + supervised + critic, logs)
 
 
@@ -77,14 +79,14 @@ class ActorCritic:
 
         A gate samples too, and shares the advantage of the step's word.
         """
-        level = curriculum_level(progress, self.delta, self.max_length)
+        level = progress.ask(lambda clock: curriculum_level(clock, self.delta, self.max_length))
         prefix = reference_prefix(batch.tokens, level * self.delta)
         context = self.policy.encode(batch.features)
         sample = rollout(self.policy, context, batch.photo, self.max_length, words, gates, prefix)
         visited = visited_states(sample.tokens)
         given = functional.pad(prefix != PAD, (0, visited.size(1) - prefix.size(1)))
-        on_policy = visited & ~given
+        on_policy = visited & ~given & batch.real[:, None]
         values = self.critic.values(batch.features, batch.photo, sample.tokens, on_policy)
         reward = self.reward(batch, sample.tokens, batch.photo)
         loss = actor_critic_loss(sample, on_policy, values, reward)
-        return Loss(loss.value, loss.logs | {"level": torch.tensor(float(level))})
+        return Loss(loss.value, loss.logs | {"level": reward.new_full((), level)})

@@ -2,20 +2,27 @@
 
 import copy
 import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from rlcap.errors import UserError
 from rlcap.files import atomic, check_format
+from rlcap.settings.base import build
 from rlcap.settings.runs import Run
+from rlcap.training.adam import Adam
 from rlcap.training.history import History
 
 FORMAT = 1
+SECONDS = 60  # between checkpoints, unless they are slow to write
+MOST_OF_THE_TIME = 0.015  # that writing them may take
 
 
 class TrainingState:
@@ -29,9 +36,7 @@ class TrainingState:
             if isinstance(layer, nn.RNNBase):
                 layer.flatten_parameters()  # a copy loses the layout that cuDNN wants
         self.best = copy.deepcopy(networks)
-        self.optimizer = torch.optim.AdamW(
-            networks.parameters(), run.lr, weight_decay=run.weight_decay, fused=True
-        )
+        self.optimizer = Adam(networks.parameters(), run.lr, run.weight_decay)
         self.memory: dict[str, Tensor] = {}
         self.history = History()
 
@@ -41,10 +46,19 @@ class TrainingState:
             modules["averaged"] = self.averaged
         return modules
 
+    def changing(self) -> dict[str, list[Tensor]]:
+        """All that a step may change, in kinds whose numbers are of one scale."""
+        kinds = {"weights": list(self.networks.state_dict().values())}
+        if self.averaged is not self.networks:
+            kinds["averaged weights"] = list(self.averaged.state_dict().values())
+        for name in self.optimizer.moments[0]:
+            kinds[f"Adam's {name}"] = [moments[name] for moments in self.optimizer.moments]
+        return kinds | {name: [tensor] for name, tensor in self.memory.items()}
+
     def save(self, path: Path) -> None:
         tensors = {f"weights/{name}": t for name, t in self._modules().state_dict().items()}
         tensors |= {f"memory/{name}": t for name, t in self.memory.items()}
-        for index, moments in self.optimizer.state_dict()["state"].items():
+        for index, moments in enumerate(self.optimizer.moments):
             tensors |= {f"optimizer/{index}/{name}": t for name, t in moments.items()}
         metadata = {"format": str(FORMAT), "history": json.dumps(asdict(self.history))}
         try:
@@ -71,7 +85,32 @@ class TrainingState:
         self._modules().load_state_dict(under("weights/"))
         parameters = list(self.networks.parameters())
         self.memory = {name: t.to(parameters[0].device) for name, t in under("memory/").items()}
-        moments = {index: under(f"optimizer/{index}/") for index in range(len(parameters))}
-        state = {index: values for index, values in moments.items() if values}
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state})
+        for index, moments in enumerate(self.optimizer.moments):
+            for name, stored in under(f"optimizer/{index}/").items():
+                moments[name].copy_(stored)
         self.history = History(**json.loads(metadata["history"]))
+
+
+class CheckpointTimer:
+    """One is due each minute and at each epoch's end, but not before the last has paid its way.
+
+    A user who sets `RLCAP_CHECKPOINT_SECONDS` gets them that often, whatever they cost.
+    """
+
+    def __init__(self) -> None:
+        name = "RLCAP_CHECKPOINT_SECONDS"
+        text = os.environ.get(name, str(SECONDS))
+        self.seconds = build(int, int(text) if text.isdecimal() else text, name)
+        self.thrifty = name not in os.environ
+        self.last, self.pause = time.monotonic(), 0.0
+
+    def is_due(self, epoch_ended: bool) -> bool:
+        waited = time.monotonic() - self.last
+        return waited >= self.pause and (epoch_ended or waited >= self.seconds)
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        start = time.monotonic()
+        yield
+        self.last = time.monotonic()
+        self.pause = (self.last - start) / MOST_OF_THE_TIME if self.thrifty else 0.0

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from rlcap.data.batches import Batch
 from rlcap.models.actions import Choice, Mode, pick
+from rlcap.models.places import Places, mean_where
 from rlcap.models.policy import Policy
 from rlcap.runtime import distributed
 from rlcap.settings.runs import CrossEntropyRun
@@ -17,7 +18,7 @@ BASELINE_DECAY = 0.9
 def gate_loss(gate_log_prob: Tensor, likelihood: Tensor, baseline: Tensor) -> Tensor:
     """Eq. 12, L2: REINFORCE for the gate, whose reward is the caption's log-likelihood, -L1."""
     advantage = (likelihood - baseline).detach()  # (captions,)
-    return -(advantage * gate_log_prob).mean()
+    return -advantage * gate_log_prob
 
 
 def smoothed(log_prob: Tensor, log_probs: Tensor, smoothing: float) -> Tensor:
@@ -40,29 +41,30 @@ def cross_entropy(
     gates: Mode = Choice.SAMPLE,
 ) -> Loss:
     """Eq. 9 for a policy without a gate. With one, Eq. 10: L1 + λe L2 + λh Lh."""
-    tokens, real = batch.tokens, batch.tokens != PAD
-    context = policy.encode(batch.features)
-    steps = policy.teach(context, batch.photo, tokens, gates, sampling_rate(run, progress.epoch))
+    places = Places(batch.tokens != PAD)
+    tokens, real = places.fill(batch.tokens, EOS), places.take(places.real)
+    sampling = progress.ask(lambda clock: sampling_rate(run, clock.epoch))
+    steps = policy.teach(policy.encode(batch.features), batch.photo, tokens, gates, sampling)
 
     def per_caption(values: Tensor) -> Tensor:
-        return values.new_zeros(tokens.shape).masked_scatter(real, values).sum(dim=1)
+        return places.spread(values).sum(dim=1)
 
     log_probs = policy.log_probs(steps.hidden, reference=True)
-    log_prob = pick(log_probs, tokens[real])
+    log_prob = pick(log_probs, places.take(tokens))
     likelihood = per_caption(smoothed(log_prob, log_probs, run.label_smoothing))  # Eq. 11, negated
-    logs = {"token_loss": -log_prob.mean()}
+    logs = {"token_loss": -mean_where(real, log_prob)}
     if steps.gate is None:
-        return Loss(-likelihood.mean(), logs)
+        return Loss(-mean_where(batch.real, likelihood), logs)
 
     # Eq. 13. This batch joins the baseline only after use, or it would depend on the actions.
-    reward = distributed.sum_over_processes(likelihood.mean() * batch.share)
+    reward = distributed.sum_over_processes(mean_where(batch.real, likelihood) * batch.share)
     baseline = progress.memory.get("baseline", reward)
     progress.memory["baseline"] = torch.lerp(reward, baseline, BASELINE_DECAY)
 
-    value = (
-        -likelihood.mean()
+    losses = (
+        -likelihood
         + run.gate_weight * gate_loss(per_caption(steps.gate.log_prob), likelihood, baseline)
-        - run.entropy_weight * per_caption(steps.gate.entropy).mean()
+        - run.entropy_weight * per_caption(steps.gate.entropy)
     )
     logs |= {"reward": reward, "baseline": baseline, "advantage": reward - baseline}
-    return Loss(value, logs | gate_logs(steps.gate, real[real]))
+    return Loss(mean_where(batch.real, losses), logs | gate_logs(steps.gate, real))

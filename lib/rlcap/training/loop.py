@@ -1,9 +1,7 @@
 """The training loop, for every objective."""
 
 import math
-import os
 import sys
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,13 +13,14 @@ from tqdm import tqdm
 from rlcap.data.batches import Batch, Dataset
 from rlcap.errors import UserError
 from rlcap.runtime import distributed
+from rlcap.runtime.device import is_host
 from rlcap.runtime.provenance import environment
-from rlcap.settings.base import Precision, build
+from rlcap.settings.base import Precision
 from rlcap.settings.runs import Run
-from rlcap.training.checkpoint import TrainingState
+from rlcap.training.checkpoint import CheckpointTimer, TrainingState
 from rlcap.training.history import History
 from rlcap.training.objective import Objective, Progress
-from rlcap.training.step import Stepper
+from rlcap.training.step import Stepper, read
 from rlcap.training.validation import Validation
 
 LEAST_GAIN = 1e-6  # in the validation score; a smaller one is rounding, and shows in no curve
@@ -56,37 +55,36 @@ def train(
         history.environments.append(here)
     per_epoch = math.ceil(len(dataset) / run.batch_size)
     steps = per_epoch * run.epochs
-    interval, saved_at = _checkpoint_seconds(), time.monotonic()
     per_point = min(math.ceil(per_epoch / POINTS_IN_AN_EPOCH), MOST_STEPS_IN_A_POINT)
+    saving, unread = CheckpointTimer(), []
     show(history)
 
     hidden = None if distributed.is_first() else True
     with tqdm(desc=name, total=steps, initial=history.step, unit="step", disable=hidden) as bar:
         for epoch in range(history.step // per_epoch, run.epochs):
             task.networks.train()
-            batches = dataset.shuffled(run.batch_size, run.seed, epoch)
-            for batch in own_batches(task, dataset, batches[history.step % per_epoch :], epoch):
-                for group in state.optimizer.param_groups:
-                    group["lr"] = learning_rate(run, history.step, per_epoch)
-                logs = stepper(batch, Progress(history.step, epoch, steps, state.memory))
-                if logs is None:
-                    raise UserError(
-                        f"{name}: the loss or its gradient is not finite at step {history.step + 1}"
-                        f"; try a lower lr. The last good checkpoint, if any, is {checkpoint}"
-                    )
-                history.record(logs)
-                bar.set_postfix(epoch=epoch + 1, loss=f"{logs['loss']:.3f}", refresh=False)
-                bar.update()
-                epoch_ended = history.step % per_epoch == 0
-                if epoch_ended or history.step % per_epoch % per_point == 0:
+            indices = dataset.shuffled(run.batch_size, run.seed, epoch)
+            batches = own_batches(task, dataset, indices, epoch, history.step % per_epoch)
+            for step, batch in enumerate(batches, history.step):
+                state.optimizer.lr = learning_rate(run, step, per_epoch)
+                unread.append(stepper(batch, Progress(step, epoch, steps, state.memory)))
+                epoch_ended = (step + 1) % per_epoch == 0
+                at_point = (step + 1) % per_epoch % per_point == 0
+                # A GPU is left to run ahead. Nothing is shown or saved before its logs are read.
+                if not (at_point or is_host(dataset.device) or saving.is_due(epoch_ended)):
+                    continue
+                loss = _record(read(unread), history, name, checkpoint)
+                bar.set_postfix(epoch=epoch + 1, loss=f"{loss:.3f}", refresh=False)
+                bar.update(len(unread))
+                unread.clear()
+                if at_point:
                     history.add_point()
                     if epoch_ended:
                         _validate(task, state, epoch + 1, name)
                     show(history)
-                due = epoch_ended or time.monotonic() - saved_at >= interval
-                if due and distributed.is_first():
-                    state.save(checkpoint)
-                    saved_at = time.monotonic()
+                if distributed.is_first() and (history.step == steps or saving.is_due(epoch_ended)):
+                    with saving.timed():
+                        state.save(checkpoint)
 
     task.networks.load_state_dict(state.best.state_dict())
     return history
@@ -99,7 +97,7 @@ def learning_rate(run: Run, step: int, per_epoch: int) -> float:
 
 
 def own_batches(
-    task: Task, dataset: Dataset, indices: Sequence[Tensor], epoch: int = 0
+    task: Task, dataset: Dataset, indices: Sequence[Tensor], epoch: int = 0, skip: int = 0
 ) -> Iterator[Batch]:
     """This process's photos of each batch, weighted by its part of the batch's captions."""
 
@@ -111,8 +109,21 @@ def own_batches(
     parts = [distributed.own_slice(index) for index in indices]
     # A process that is left without a photo must still join the step. It does so with no weight.
     filled = [part if len(part) else index[:1] for part, index in zip(parts, indices, strict=True)]
-    for batch, part, index in zip(dataset.batches(filled, epoch), parts, indices, strict=True):
+    batches = dataset.batches(filled, epoch, skip)
+    for batch, part, index in zip(batches, parts[skip:], indices[skip:], strict=True):
         yield replace(batch, share=captions(part) / captions(index))
+
+
+def _record(steps: list[dict[str, float]], history: History, name: str, checkpoint: Path) -> float:
+    """The last step's loss."""
+    for logs in steps:
+        if not math.isfinite(logs["loss"] + logs["gradient_norm"]):
+            raise UserError(
+                f"{name}: the loss or its gradient is not finite at step {history.step + 1}"
+                f"; try a lower lr. The last good checkpoint, if any, is {checkpoint}"
+            )
+        history.record(logs)
+    return steps[-1]["loss"]
 
 
 def _start(task: Task, run: Run, checkpoint: Path, name: str) -> TrainingState:
@@ -145,9 +156,3 @@ def _validate(task: Task, state: TrainingState, epoch: int, name: str) -> None:
 def _say(text: str) -> None:
     if distributed.is_first():
         tqdm.write(text, file=sys.stderr)
-
-
-def _checkpoint_seconds() -> float:
-    name = "RLCAP_CHECKPOINT_SECONDS"
-    text = os.environ.get(name, "60")
-    return build(int, int(text) if text.isdecimal() else text, name)

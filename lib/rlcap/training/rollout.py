@@ -1,16 +1,23 @@
 """The rollout: let a policy write captions, and keep the log-probability of what it did."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from rlcap.models.actions import Choice, Mode, choose, mode_at, pick
+from rlcap.models.actions import Choice, Leaning, Mode, choose, lean, mode_at, pick
 from rlcap.models.linear import stepping
-from rlcap.models.policy import Gate, Policy
+from rlcap.models.policy import ALL, Gate, Policy, State, Step
 from rlcap.runtime.device import is_host
 from rlcap.text.vocabulary import BOS, EOS, PAD
+
+
+class GateRecord(NamedTuple):
+    action: Tensor
+    log_prob: Tensor  # of that action
+    entropy: Tensor
 
 
 @dataclass(frozen=True)
@@ -19,11 +26,29 @@ class Rollout:
 
     tokens: Tensor  # EOS included, unless the length limit cut the caption off
     word_log_prob: Tensor
-    gate: Gate | None
+    gate: GateRecord | None
 
     @property
     def mask(self) -> Tensor:
         return self.tokens != PAD
+
+    def first(self, captions: int) -> "Rollout":
+        gate = self.gate and GateRecord(*(table[:captions] for table in self.gate))
+        return Rollout(self.tokens[:captions], self.word_log_prob[:captions], gate)
+
+
+# A row for each step of each caption: its word, what the output layer read and gave, and any gate.
+# Then each row's caption and step.
+_Written = tuple[list[Tensor], tuple[Tensor, Tensor]]
+
+
+class _Plan(NamedTuple):
+    words: Mode
+    gates: Mode
+    steps: int
+    prefix: Tensor | None  # (captions, steps)
+    temperature: float
+    greedy: int
 
 
 def rollout(
@@ -35,46 +60,87 @@ def rollout(
     gates: Mode = Choice.SAMPLE,
     prefix: Tensor | None = None,
     temperature: float = 1.0,
+    greedy: int = 0,
 ) -> Rollout:
-    """Write one caption for each entry of `photo`.
-
-    On a CPU a finished caption costs nothing more. On a GPU, asking which have finished would make
-    the host wait, so all rows take all steps and what follows EOS is erased.
+    """Write one caption for each entry of `photo`. In the last `greedy`, both agents are greedy.
 
     A caption starts with its row of `prefix`, reference words up to the first PAD, which are
     scored as cross entropy scores them. The log-probabilities come from the very pass that drew
     the actions, so they agree with it on every dropout mask, and on the words' `temperature`.
     """
-    state = policy.start(context, photo)
-    rows = torch.arange(len(photo), device=photo.device)
-    word = torch.full_like(rows, BOS)
-    history: list[tuple[Tensor, ...]] = []
-    # Greedy words are given, as far as any estimator is concerned: spare their graph.
-    differentiate = torch.is_grad_enabled() and words is not Choice.GREEDY
-
+    if prefix is not None:
+        prefix = functional.pad(prefix, (0, max_length - prefix.size(1)))
+    plan = _Plan(words, gates, max_length, prefix, temperature, greedy)
+    write = _until_each_ends if is_host(photo.device) and not greedy else _all_steps
     with stepping(policy):
-        for t in range(max_length):
-            step, state = policy.step(state, word, mode_at(gates, rows, t))
-            given = prefix[rows, t] if prefix is not None and t < prefix.size(1) else None
-            with torch.set_grad_enabled(differentiate):
-                reference = False if given is None else given != PAD
-                log_probs = policy.log_probs(step.hidden, reference, temperature)
-            word = choose(log_probs, mode_at(words, rows, t))
-            if given is not None:
-                word = torch.where(given != PAD, given, word)
-            time = torch.full_like(rows, t)
-            history.append((rows, time, word, pick(log_probs, word), *(step.gate or ())))
+        (word, read, logits, *gate), places = write(policy, policy.start(context, photo), plan)
+        # No logit reaches a later step's gradient, so those of all steps go back in one product.
+        # Greedy words are given, as far as any estimator is concerned: spare their graph.
+        if words is not Choice.GREEDY:
+            logits = policy.output.recall(read, logits)
+    given = False if prefix is None else prefix[places] != PAD
+    columns = [word, pick(policy.acting(logits, given, temperature).log_softmax(dim=1), word)]
+    if gate:
+        decision = Gate(*gate)
+        columns += [decision.action, decision.log_prob, decision.entropy]
 
-            if is_host(photo.device):
-                running = (word != EOS).nonzero().squeeze(1)
-                if len(running) == 0:
-                    break
-                if len(running) < len(rows):
-                    rows, word, state = rows[running], word[running], policy.reorder(state, running)
-
-    row, time, *columns = (torch.cat(column) for column in zip(*history, strict=True))
-    tables = [c.new_zeros(len(photo), len(history)).index_put((row, time), c) for c in columns]
+    steps = max_length if write is _all_steps else int(places[1][-1]) + 1
+    tables = [c.new_zeros(len(photo), steps).index_put(places, c) for c in columns]
     ends = (tables[0] == EOS).long()
     ended = ends.cumsum(dim=1) > ends
-    tokens, log_prob, *gate = (table.masked_fill(ended, 0) for table in tables)
-    return Rollout(tokens, log_prob, Gate(*gate) if gate else None)
+    tokens, log_prob, *record = (table.masked_fill(ended, 0) for table in tables)
+    return Rollout(tokens, log_prob, GateRecord(*record) if record else None)
+
+
+def _speak(policy: Policy, step: Step) -> tuple[Tensor, Tensor]:
+    """What the output layer reads, and its logits, which have no graph yet."""
+    read = policy.dropout(step.hidden)
+    with torch.no_grad():
+        return read, policy.output(read)
+
+
+def _until_each_ends(policy: Policy, state: State, plan: _Plan) -> _Written:
+    """For a CPU, where a finished caption leaves the batch and costs nothing more."""
+    rows = torch.arange(len(state.photo))
+    word = torch.full_like(rows, BOS)
+    history: list[tuple[Tensor, ...]] = []
+    for t in range(plan.steps):
+        step, state = policy.step(state, word, mode_at(plan.gates, rows, t))
+        read, logits = _speak(policy, step)
+        given = None if plan.prefix is None else plan.prefix[rows, t]
+        acting = policy.acting(logits, False if given is None else given != PAD, plan.temperature)
+        word = choose(acting, mode_at(plan.words, rows, t))
+        if given is not None:
+            word = torch.where(given != PAD, given, word)
+        history.append((rows, torch.full_like(rows, t), word, read, logits, *(step.gate or ())))
+
+        running = (word != EOS).nonzero().squeeze(1)
+        if len(running) == 0:
+            break
+        if len(running) < len(rows):
+            rows, word, state = rows[running], word[running], policy.reorder(state, running)
+    row, time, *columns = (torch.cat(column) for column in zip(*history, strict=True))
+    return columns, (row, time)
+
+
+def _all_steps(policy: Policy, state: State, plan: _Plan) -> _Written:
+    """For a GPU, where asking which captions have finished would make the host wait. Launches are
+    what costs, so all noise is drawn before the loop."""
+    captions = len(state.photo)
+    words = policy.leaning(plan.words, captions, plan.steps, plan.temperature, plan.greedy)
+    gates = Leaning(words.bias.new_zeros(captions, plan.steps, 2))
+    lean(gates.bias[: captions - plan.greedy], plan.gates)
+    given = None if plan.prefix is None else plan.prefix != PAD
+    word = torch.full_like(state.photo, BOS)
+    history: list[tuple[Tensor, ...]] = []
+    with policy.dropout.stocked(plan.steps):
+        for t in range(plan.steps):
+            step, state = policy.step(state, word, mode_at(gates, ALL, t))
+            read, logits = _speak(policy, step)
+            word = choose(logits, mode_at(words, ALL, t))
+            if plan.prefix is not None and given is not None:
+                word = torch.where(given[:, t], plan.prefix[:, t], word)
+            history.append((word, read, logits, *(step.gate or ())))
+    place = torch.arange(plan.steps * captions, device=word.device)
+    columns = [torch.cat(column) for column in zip(*history, strict=True)]
+    return columns, (place % captions, place // captions)

@@ -13,8 +13,9 @@ from rlcap.models.actions import Choice, Mode
 from rlcap.models.linear import stepping
 from rlcap.models.policy import Policy
 from rlcap.rewards.base import Reward
+from rlcap.runtime.device import is_host
 from rlcap.settings.runs import AlternatingRun, ScstRun
-from rlcap.training.objective import Loss, Progress, gate_logs, joint_log_prob, mean_length
+from rlcap.training.objective import Clock, Loss, Progress, gate_logs, joint_log_prob, lengths
 from rlcap.training.rollout import Rollout, rollout
 
 
@@ -28,7 +29,7 @@ def policy_gradient(sample: Rollout, log_prob: Tensor, reward: Tensor, baseline:
         "advantage": advantage.mean(),
         "nonzero_advantages": (advantage != 0).float().mean(),
         "entropy": -log_prob.sum() / sample.mask.sum(),  # a step's, estimated from the samples
-        "length": mean_length(sample.tokens),
+        "length": lengths(sample.tokens).float().mean(),
     }
     if sample.gate is not None:
         logs |= gate_logs(sample.gate, sample.mask)
@@ -79,15 +80,17 @@ class SelfCritical:
 
     def alternating(self, batch: Batch, progress: Progress) -> Loss:
         """S3, Eq. 18: the agents take turns of `period` epochs, A2 first. Period 0 trains both."""
-        assert isinstance(self.run, AlternatingRun)
         agents = {"a2": self.second_agent, "a1": self.first_agent}
-        turns = list(agents)
-        if self.run.period > 0:
-            steps = max(1, round(self.run.period * progress.total_steps / self.run.epochs))
-            turns = [turns[progress.step // steps % 2]]
-        losses = {name: agents[name](batch) for name in turns}
+        losses = {name: agents[name](batch) for name in progress.ask(self._turn)}
         logs = {f"{n}_{key}": log for n, loss in losses.items() for key, log in loss.logs.items()}
         return Loss(torch.stack([loss.value for loss in losses.values()]).sum(), logs)
+
+    def _turn(self, clock: Clock) -> tuple[str, ...]:
+        assert isinstance(self.run, AlternatingRun)
+        if self.run.period == 0:
+            return "a2", "a1"
+        steps = max(1, round(self.run.period * clock.total_steps / self.run.epochs))
+        return ("a1",) if clock.step // steps % 2 else ("a2",)
 
     def _sample_with_rewards(
         self, batch: Batch, words: Mode, gates: Mode
@@ -95,17 +98,30 @@ class SelfCritical:
         """`samples` captions of each photo, their rewards, and their baselines."""
         photos = torch.arange(len(batch.features), device=batch.photo.device)
         photo = photos.repeat_interleave(self.run.samples)
-        context = self.policy.encode(batch.features)
         length, temperature = self.max_length, self.run.temperature
+
+        def write(context: Any, photo: Tensor, greedy: int = 0) -> Rollout:
+            modes = words, gates, None, temperature, greedy
+            return rollout(self.policy, context, photo, length, *modes)
+
         with stepping(self.policy):
-            sample = rollout(self.policy, context, photo, length, words, gates, None, temperature)
             if self.run.baseline == "leave_one_out":
+                sample = write(self.policy.encode(batch.features), photo)
                 rewards = self.reward(batch, sample.tokens, photo)
                 return sample, rewards, leave_one_out(rewards.view(len(photos), -1)).flatten()
-            greedy = self._greedy(batch, None if self.policy.is_noisy else context, photos)
-        tokens = torch.cat(
-            [pad(part, (0, length - part.size(1))) for part in (sample.tokens, greedy)]
-        )
+            if is_host(photo.device) or not self.policy.drops_by_row:
+                context = self.policy.encode(batch.features)
+                sample = write(context, photo)
+                greedy = self._greedy(batch, None if self.policy.is_noisy else context, photos)
+                parts = sample.tokens, greedy
+                tokens = torch.cat([pad(part, (0, length - part.size(1))) for part in parts])
+            else:  # on a GPU, more rows are free and a second rollout is not
+                features, own = batch.features, photos
+                if self.policy.is_noisy:  # the greedy rows need a context without dropout
+                    features, own = features.twice(), photos + len(photos)
+                with sparing(self.policy, len(photos)):
+                    both = write(self.policy.encode(features), torch.cat([photo, own]), len(own))
+                sample, tokens = both.first(len(photo)), both.tokens
         rewards = self.reward(batch, tokens, torch.cat([photo, photos]))
         return sample, rewards[: len(photo)], rewards[len(photo) :][photo]
 
@@ -130,6 +146,16 @@ def frozen(parameters: list[nn.Parameter]) -> Iterator[None]:
     finally:
         for parameter in parameters:
             parameter.requires_grad_(True)
+
+
+@contextmanager
+def sparing(policy: Policy, rows: int) -> Iterator[None]:
+    """Keep dropout from the last `rows` photos, and from as many captions."""
+    policy.dropout.spared = rows
+    try:
+        yield
+    finally:
+        policy.dropout.spared = 0
 
 
 @contextmanager

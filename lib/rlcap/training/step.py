@@ -1,6 +1,7 @@
 """One update of the weights, in one process or in several that share the batch."""
 
-import math
+import os
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -8,13 +9,15 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from rlcap.data.batches import Batch
+from rlcap.errors import warn
 from rlcap.runtime import distributed
-from rlcap.runtime.device import is_host
+from rlcap.runtime.device import is_cuda, is_host
 from rlcap.runtime.precision import computing_in
 from rlcap.settings.base import Precision
 from rlcap.settings.runs import Run
 from rlcap.training.checkpoint import TrainingState
-from rlcap.training.objective import Objective, Progress
+from rlcap.training.objective import Clock, Objective, Progress
+from rlcap.training.replay import Logged, Replayer, Unfit
 
 
 class _Forward(nn.Module):
@@ -37,53 +40,80 @@ class Stepper:
         self.state = state
         self.run = run
         self.precision = precision
-        self.parameters = list(state.networks.parameters())
+        self.parameters = state.optimizer.parameters
+        self.device = self.parameters[0].device
+        # In tensors, which a replay reads anew: the rate, and a step's part in the average.
+        self.lr, self.novelty = (torch.zeros((), device=self.device) for _ in range(2))
         self.forward: nn.Module = _Forward(state.networks, objective)
+        self.replayer = None
         if distributed.size() > 1:
             # In S3 one agent rests, and must get no gradient, or Adam would move it.
             self.forward = DistributedDataParallel(self.forward, find_unused_parameters=True)
+        elif is_cuda(self.device) and os.environ.get("RLCAP_CUDA_GRAPHS") != "0":
+            self.replayer = Replayer(self.update, self._seed, state)
 
-    def __call__(self, batch: Batch, progress: Progress) -> dict[str, float] | None:
-        """The step's loss and logs; or None, with the weights untouched, if it was not finite."""
-        device = batch.photo.device
-        _seed_step(self.run.seed, progress.step, device)
-        logs = self.differentiate(batch, progress)
-        if not math.isfinite(logs["loss"] + logs["gradient_norm"]):
-            return None
-        if self.run.clip_value > 0:
-            nn.utils.clip_grad_value_(
-                self.parameters, self.run.clip_value, foreach=not is_host(device)
-            )
-        self.state.optimizer.step()
+    def __call__(self, batch: Batch, progress: Progress) -> Logged:
+        """Take a step. The host does not wait for it; `read` does."""
+        clock = progress.clock
+        self._seed(clock)
+        self.lr.fill_(self.state.optimizer.lr)
         if self.run.average > 0:
             # A short memory at first, so that the average soon forgets where it started.
-            decay = min(self.run.average, (progress.step + 1) / (progress.step + 10))
+            self.novelty.fill_(1 - min(self.run.average, (clock.step + 1) / (clock.step + 10)))
+        if self.replayer is not None:
+            try:
+                return self.replayer(batch, progress)
+            except Unfit as cause:
+                warn(f"{cause}. Training goes on with ordinary steps, which are slower")
+            self.replayer = None
+            self._seed(clock)
+        return self.update(batch, progress)
+
+    def update(self, batch: Batch, progress: Progress) -> Logged:
+        """All that a replay repeats. It looks at no value, and moves no tensor of the state."""
+        logged, on_host = self.differentiate(batch, progress), is_host(self.device)
+        if self.run.clip_value > 0:
+            nn.utils.clip_grad_value_(self.parameters, self.run.clip_value, foreach=not on_host)
+        self.state.optimizer.step(self.lr if is_cuda(self.device) else self.state.optimizer.lr)
+        if self.run.average > 0:
             for mean, now in zip(self.state.averaged.parameters(), self.parameters, strict=True):
-                mean.detach().lerp_(now.detach(), 1 - decay)
-        return logs
+                mean.detach().lerp_(now.detach(), self.novelty)
+        return logged
 
-    def differentiate(self, batch: Batch, progress: Progress) -> dict[str, float]:
+    def differentiate(self, batch: Batch, progress: Progress) -> Logged:
         """Leave the whole batch's gradient in the parameters of every process."""
-        self.state.optimizer.zero_grad()
-        with computing_in(self.precision):
-            logs = self.forward(batch, progress)
-            # DDP takes the plain mean of the processes' gradients.
-            (logs["loss"] * (batch.share * distributed.size())).backward()
-        values = torch.stack([log.detach().to(logs["loss"]) for log in logs.values()])
-        gradients = [p.grad.flatten() for p in self.parameters if p.grad is not None]
-        norm = torch.stack([gradient @ gradient for gradient in gradients]).sum().sqrt()
-        # One transfer brings all of it to the host.
-        numbers = torch.cat(
-            [distributed.sum_over_processes(values * batch.share), norm[None]]
-        ).tolist()
-        return dict(zip([*logs, "gradient_norm"], numbers, strict=True))
+        for parameter in self.parameters:
+            parameter.grad = None
+        memory = dict(progress.memory)
+        try:
+            with computing_in(self.precision):
+                logs = self.forward(batch, progress)
+                # DDP takes the plain mean of the processes' gradients.
+                (logs["loss"] * (batch.share * distributed.size())).backward()
+            values = torch.stack([log.detach().to(logs["loss"]) for log in logs.values()])
+            for name, place in memory.items():
+                place.copy_(progress.memory[name])
+        finally:
+            progress.memory.update(memory)
+        values = distributed.sum_over_processes(values * batch.share)
+        norm = _norm([p.grad for p in self.parameters if p.grad is not None])
+        return Logged((*logs, "gradient_norm"), torch.cat([values, norm[None]]))
+
+    def _seed(self, clock: Clock) -> None:
+        """Seed only the generator in use: `torch.manual_seed` is slow, as it visits them all."""
+        sequence = np.random.SeedSequence(self.run.seed, spawn_key=(clock.step,))
+        value = int(sequence.generate_state(distributed.rank() + 1)[-1])
+        seeders = {"cpu": torch.default_generator.manual_seed, "cuda": torch.cuda.manual_seed}
+        seeders.get(self.device.type, torch.manual_seed)(value)
 
 
-def _seed_step(seed: int, step: int, device: torch.device) -> None:
-    """Seed only the generator in use: `torch.manual_seed` visits every backend, which is slow."""
-    sequence = np.random.SeedSequence(seed, spawn_key=(step,))
-    value = int(sequence.generate_state(distributed.rank() + 1)[-1])
-    if device.type == "cpu":
-        torch.default_generator.manual_seed(value)
-    else:
-        torch.manual_seed(value)
+def read(steps: Sequence[Logged]) -> list[dict[str, float]]:
+    """The logs of some steps, in one transfer."""
+    numbers = iter(torch.cat([step.values for step in steps]).tolist())
+    return [{name: next(numbers) for name in step.names} for step in steps]
+
+
+def _norm(gradients: list[Tensor]) -> Tensor:
+    if is_host(gradients[0].device):  # where a dot product is several times as quick
+        return torch.stack([each.flatten() @ each.flatten() for each in gradients]).sum().sqrt()
+    return nn.utils.get_total_norm(gradients, foreach=True)

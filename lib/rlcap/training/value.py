@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from rlcap.data.batches import Batch
-from rlcap.models.actions import Choice
+from rlcap.models.actions import Choice, choose
 from rlcap.models.critic import Critic
 from rlcap.models.policy import Policy
 from rlcap.rewards.base import Reward
@@ -22,8 +22,8 @@ def visited_states(tokens: Tensor) -> Tensor:
 def random_state(tokens: Tensor) -> Tensor:
     """One visited state of each caption: its states all share one target, so more would overfit."""
     visited = visited_states(tokens)
-    chosen = torch.multinomial(visited.float(), 1)
-    return torch.zeros_like(visited).scatter_(1, chosen, True)
+    chosen = choose(visited.float().log(), Choice.SAMPLE)
+    return torch.zeros_like(visited).scatter_(1, chosen[:, None], True)
 
 
 class ValuePretraining:
@@ -56,6 +56,6 @@ class ValuePretraining:
         """The squared error between one state's value and its caption's reward."""
         photo, tokens, reward = self.sample(batch, self.run.samples)
         state = random_state(tokens)
-        value = self.critic.values(batch.features, photo, tokens, state)[state]
+        value = self.critic.values(batch.features, photo, tokens, state).sum(dim=1)
         logs = {"reward": reward.mean(), "value": value.mean()}
         return Loss((value - reward).square().mean(), logs)

@@ -1,0 +1,141 @@
+"""Run the GPU's code path on a CPU: its branches, its two CUDA-only kernels, and its graphs.
+
+This shows what would be launched and what would make the host wait. It says nothing about time.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest import mock
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from rlcap.runtime import device, graphs
+
+aten = torch.ops.aten
+NO_KERNEL = {"empty", "empty_like", "empty_strided", "new_empty", "_unsafe_view"}
+# Beside those that PyTorch tags as giving values or shapes that only the device knows.
+WAITING = {"masked_scatter", "masked_scatter_", "multinomial", "_pack_padded_sequence"}
+INDEXING = {"index", "index_put", "index_put_", "_index_put_impl_"}  # they wait if given a mask
+TRANSFERS = {Tensor.tolist, Tensor.numpy, Tensor.cpu, Tensor.__array__, torch.tensor}
+
+Call = tuple[Any, Any, Any, Any]  # an operation, its arguments, its keywords and its result
+
+
+class Watch(TorchDispatchMode):
+    """Counts operations as they reach the kernels, those of the backward pass too."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.kernels: Counter[str] = Counter()
+        self.syncs: Counter[str] = Counter()
+        self.tape: list[Call] = []
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs, name = kwargs or {}, func.overloadpacket.__name__
+        if torch.is_inference_mode_enabled():  # there, a compound operation arrives whole
+            with self:
+                if (result := func.decompose(*args, **kwargs)) is not NotImplemented:
+                    return result
+        if _waits(func, args):
+            self.syncs[name] += 1
+        result = func(*args, **kwargs)
+        moves_data = not (func.is_view or torch.Tag.inplace_view in func.tags or name in NO_KERNEL)
+        if moves_data and func.namespace == "aten":
+            self.kernels[name] += 1
+            self.tape.append((func, *tree_map_only(Tensor, aten.alias, (args, kwargs, result))))
+        return result
+
+
+class _Transfers(TorchFunctionMode):
+    """On a CPU these reach no kernel."""
+
+    def __init__(self, syncs: Counter[str]) -> None:
+        super().__init__()
+        self.syncs = syncs
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in TRANSFERS:
+            self.syncs[func.__name__] += 1
+        return func(*args, **(kwargs or {}))
+
+
+def _waits(func: Any, args: Any) -> bool:
+    name = func.overloadpacket.__name__
+    if name in INDEXING:
+        return any(index is not None and index.dtype == torch.bool for index in args[1])
+    tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+    return name in WAITING or bool(tags.intersection(func.tags))
+
+
+@contextmanager
+def watching() -> Iterator[Watch]:
+    watch = Watch()
+    with _Transfers(watch.syncs), watch:
+        yield watch
+
+
+def record(work: Callable[[], Any]) -> tuple[Callable[[], None], Any]:
+    """Like a CUDA graph, the replay runs no Python: same operations, same numbers, same memory."""
+    work()
+    with watching() as watch:
+        result = work()
+    if watch.syncs:
+        raise RuntimeError(f"{', '.join(watch.syncs)} would wait for the device")
+
+    @torch.inference_mode()
+    def replay() -> None:
+        for func, args, kwargs, old in watch.tape:
+            new = func(*args, **kwargs)
+            if not func._schema.is_mutable:
+                for place, value in zip(tree_leaves(old), tree_leaves(new), strict=True):
+                    if isinstance(place, Tensor):
+                        place.copy_(value)
+
+    return replay, result
+
+
+@contextmanager
+def as_on_a_gpu() -> Iterator[None]:
+    library = torch.library.Library("aten", "IMPL")
+    library.impl("mm.dtype", lambda a, b, dtype: a.to(dtype) @ b.to(dtype), "CPU")
+    library.impl("_thnn_fused_lstm_cell", _cell, "CPU")
+    library.impl("_thnn_fused_lstm_cell_backward_impl", _cell_backward, "CPU")
+    try:
+        with (
+            mock.patch.object(device, "kind", lambda _: "cuda"),
+            mock.patch.object(graphs, "record", record),
+            # The LSTM of oneDNN keeps memory that no replay reaches.
+            torch.backends.mkldnn.flags(enabled=False, allow_tf32=None, fp32_precision=None),
+        ):
+            yield
+    finally:
+        library._destroy()
+
+
+def _cell(gates: Tensor, more: Tensor, cell: Tensor, *biases: None) -> tuple[Tensor, ...]:
+    if not (gates.ndim == 2 and gates.shape == more.shape == (len(cell), 4 * cell.size(1))):
+        raise RuntimeError("the fused cell does not broadcast")
+    total = gates + more
+    enter, forget, candidate, leave = total.chunk(4, dim=1)
+    cell = forget.sigmoid() * cell + enter.sigmoid() * candidate.tanh()
+    return leave.sigmoid() * cell.tanh(), cell, total
+
+
+def _cell_backward(
+    of_hidden: Tensor | None,
+    of_cell: Tensor | None,
+    old: Tensor,
+    new: Tensor,
+    total: Tensor,
+    _: bool,
+) -> tuple[Tensor | None, ...]:
+    """By PyTorch's own formula for that kernel's gradient."""
+    terms = total, torch.zeros_like(total), None, None, old, new
+    found = aten._thnn_differentiable_lstm_cell_backward(of_hidden, of_cell, *terms)
+    return found[0], found[2], None

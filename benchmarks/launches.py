@@ -1,0 +1,130 @@
+"""Count what a GPU would be asked to do in each training step of the `coco` preset, on a CPU.
+
+kernels  operations in the busiest step, views and bare allocations aside
+syncs    times in all steps that the host would wait for the device
+shapes   distinct sets of shapes among the batches
+
+The networks are narrow, which changes no count.
+"""
+
+import argparse
+import json
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import this_clone  # noqa: F401  # isort: skip
+
+import numpy as np
+import torch
+
+import workload
+from emulation import as_on_a_gpu, watching
+from rlcap.data.batches import Dataset
+from rlcap.data.store import FeatureStore
+from rlcap.models.model import new_network
+from rlcap.settings.networks import NETWORKS, Network
+from rlcap.settings.runs import RUNS, Run
+from rlcap.study.recipes import Preset
+from rlcap.training.checkpoint import TrainingState
+from rlcap.training.loop import Task, own_batches
+from rlcap.training.objective import Progress
+from rlcap.training.replay import shapes_of
+from rlcap.training.run import sized
+from rlcap.training.step import Stepper
+from rlcap.training.tasks import make_task
+from this_clone import PROJECT
+
+BATCHES = 20
+SIZE = workload.Size(hidden=16, attention=8, words=50, regions=4, photos=10)
+NARROW = {"hidden_size": 16, "word_size": 16, "attention_size": 8, "mlp_sizes": (16, 8)}
+COUNTED = {
+    "s1": "ca_s1",
+    "s2": "ca_s2",
+    "s3": "ca_s3",
+    "cross_entropy": "updown_xe",
+    "scst": "updown",
+    "lstm": "sl",
+    "transformer": "best",
+    "ranking": "embedding",
+    "value": "value",
+    "hidden_value": "hid_im_value",
+    "actor_critic": "ren_full",
+}
+
+
+def uneven_dataset(folder: Path, photos: int) -> Dataset:
+    """Photos have three to seven captions, of eight words or more."""
+    draw, pool = np.random.default_rng(0), workload.examples(SIZE, 2 * photos)
+    examples = []
+    for first, second in zip(pool[:photos], pool[photos:], strict=True):
+        tokens = (*first.tokens, *second.tokens)[: draw.integers(3, 8)]
+        examples.append(replace(first, captions=tuple(map(" ".join, tokens)), tokens=tokens))
+    workload.write_features(folder / "store.h5", SIZE, photos)
+    store, cpu = FeatureStore(folder / "store.h5"), torch.device("cpu")
+    return Dataset(examples, store, SIZE.vocabulary, workload.MAX_LENGTH, True, cpu)
+
+
+def untrained_task(runs: dict[str, Run], name: str, data: Dataset) -> Task:
+    networks: dict[str, Any] = {}
+
+    def settings(run: Run, role: str) -> Network:
+        if run.new_network is None:
+            return settings(runs[Path(run.models[role]).name], role)
+        return sized(NETWORKS.choose(NETWORKS.own(vars(run.new_network) | NARROW)), networks)
+
+    run = runs[name]
+    sources = {role: runs[Path(folder).name] for role, folder in run.models.items()}
+    for role, source in (
+        sources | ({run.new_network.role: run} if run.new_network else {})
+    ).items():
+        made = new_network(settings(source, role), data.store.dim, len(data.vocabulary))
+        networks[role] = made.eval()
+    return make_task(run, networks, data, data)
+
+
+def count(runs: dict[str, Run], name: str, data: Dataset, batches: int) -> dict[str, Any]:
+    """The batches are spread over the run's epochs, so that each of its phases is met."""
+    run, task = runs[name], untrained_task(runs, name, data)
+    state = TrainingState(task.networks.train(), run)
+    stepper = Stepper(task.objective, state, run, "bfloat16")
+    stepper.replayer = None  # a replay launches what this step does
+    indices = data.shuffled(run.batch_size, run.seed, 0)[:batches]
+    stepper(next(own_batches(task, data, indices)), Progress(0, 0, batches, state.memory))
+    steps, syncs, shapes = [], Counter[str](), set()
+    for step, batch in enumerate(own_batches(task, data, indices)):
+        with watching() as watch:
+            stepper(batch, Progress(step, step * run.epochs // batches, batches, state.memory))
+        steps.append(watch.kernels)
+        syncs += watch.syncs
+        shapes.add(shapes_of(batch))
+    busiest = max(steps, key=Counter.total)
+    counts = {"kernels": busiest.total(), "syncs": syncs.total(), "shapes": len(shapes)}
+    return counts | {"by_kernel": dict(busiest.most_common()), "by_sync": dict(syncs)}
+
+
+def launches(names: list[str], batches: int = BATCHES) -> dict[str, dict[str, Any]]:
+    entries = Preset("coco", PROJECT / "presets").values["runs"]
+    runs = {name: RUNS.choose(entry) for name, entry in entries.items()}
+    with TemporaryDirectory() as folder, as_on_a_gpu():
+        photos = batches * max(runs[COUNTED[name]].batch_size for name in names)
+        data = uneven_dataset(Path(folder), photos)
+        return {name: count(runs, COUNTED[name], data, batches) for name in names}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON, with each kernel's count")
+    parser.add_argument("--only", nargs="+", choices=COUNTED, default=list(COUNTED))
+    options = parser.parse_args()
+    result = launches(options.only)
+    if options.json:
+        print(json.dumps(result, indent=2))
+    else:
+        print(f"{'':14} kernels  syncs  shapes")
+        for name, row in result.items():
+            print(f"{name:14} {row['kernels']:7} {row['syncs']:6} {row['shapes']:7}")

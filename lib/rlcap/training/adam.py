@@ -1,0 +1,44 @@
+"""AdamW, by PyTorch's fused kernel. Its state is there from the start and never moves, as a
+recorded step needs, and it is spared the seconds that `torch.optim`'s classes take to import."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adamw import adamw
+
+BETAS, EPSILON = (0.9, 0.999), 1e-8
+
+
+class Adam:
+    def __init__(self, parameters: Iterable[nn.Parameter], lr: float, weight_decay: float) -> None:
+        self.parameters = list(parameters)
+        self.lr = lr  # of the next step
+        self.weight_decay = weight_decay
+        self.moments = [
+            {
+                "step": torch.zeros((), dtype=torch.float32, device=parameter.device),
+                "exp_avg": torch.zeros_like(parameter),
+                "exp_avg_sq": torch.zeros_like(parameter),
+            }
+            for parameter in self.parameters
+        ]
+
+    @torch.no_grad()
+    def step(self, lr: float | Tensor) -> None:
+        """A parameter without a gradient rests, with its moments."""
+        pairs = zip(self.parameters, self.moments, strict=True)
+        rows = [(p, p.grad, *moments.values()) for p, moments in pairs if p.grad is not None]
+        weights, gradients, steps, first, second = map(list, zip(*rows, strict=True))
+        adamw(
+            *(weights, gradients, first, second, [], steps),
+            fused=True,
+            capturable=isinstance(lr, Tensor),
+            amsgrad=False,
+            beta1=BETAS[0],
+            beta2=BETAS[1],
+            lr=lr,
+            weight_decay=self.weight_decay,
+            eps=EPSILON,
+            maximize=False,
+        )
