@@ -15,7 +15,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from rlcap.runtime import device, graphs
+from rlcap.runtime import device
+from rlcap.training import graphs
 
 aten = torch.ops.aten
 NO_KERNEL = {"empty", "empty_like", "empty_strided", "new_empty", "_unsafe_view"}

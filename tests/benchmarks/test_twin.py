@@ -35,10 +35,8 @@ class Pair:
     def __init__(self, folder, device, precision, ends=True):
         self.data = workload.dataset(folder, SIZE, 30, torch.device(device))
         self.policy = contests.updown(SIZE, self.data.device, ends)
-        self.batch, self.tolerance = (
-            contests.batch_at(self.data, SIZE.photos, 1),
-            TOLERANCE[precision],
-        )
+        self.batch = self.data.batch(contests.photos_at(self.data, SIZE.photos, 1))
+        self.tolerance = TOLERANCE[precision]
         with torch.no_grad():  # clear favourites, so that rounding decides no word
             self.policy.output.weight[4:] *= 30
             self.policy.relevance.weight *= 10

@@ -83,7 +83,7 @@ def test_a_photo_with_far_more_rows_than_the_others_pads_no_other(monkeypatch):
     parameters = list(policy.parameters())
     padded = teach()
     monkeypatch.setattr(transformer, "EMPTY_PLACES", 0)
-    groups = transformer._group_rows(policy.encode(photos), photo, may_wait=True)
+    groups = transformer._group_rows(policy.encode(photos), photo)
     assert groups.size * len(groups.photo) < 2 * len(photo)
     assert_equal(teach(), padded)
 

@@ -36,11 +36,11 @@ def test_points_appear_at_once_and_a_resumed_run_has_each_once(tmp_path, monkeyp
         task = synthetic.task(RUNS_OF_THE_DEMO, "updown", data)
 
         def objective(batch, progress):
-            if progress.step == stop_at:
+            if progress.clock.step == stop_at:
                 assert [step for step, _ in in_dvc(folder, "loss")] == [1, 2, 3, 4, 5, 6]
                 raise KeyboardInterrupt
             loss = task.objective(batch, progress)
-            losses[progress.step + 1] = loss.value.item()
+            losses[progress.clock.step + 1] = loss.value.item()
             return loss
 
         with live_curves(folder, "") as show:

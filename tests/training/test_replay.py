@@ -9,8 +9,8 @@ import torch
 
 from emulation import as_on_a_gpu
 from rlcap.errors import UserError
-from rlcap.runtime import graphs
 from rlcap.settings.runs import RUNS
+from rlcap.training import graphs
 from rlcap.training.loop import train
 from rlcap.training.objective import Loss
 from rlcap.training.validation import Validated

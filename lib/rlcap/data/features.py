@@ -1,5 +1,6 @@
 """What an encoder sees in a batch of photos."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -28,9 +29,9 @@ class Features:
             self.pooled, pad(self.regions, (0, 0, 0, more)), pad(mask, (0, more)), boxes
         )
 
-    def twice(self) -> "Features":
-        parts = vars(self).values()
-        return Features(*(part if part is None else torch.cat([part, part]) for part in parts))
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Features":
+        parts = {name: change(part) for name, part in vars(self).items() if part is not None}
+        return Features(**parts)
 
     def to(self, device: torch.device) -> "Features":
         """Move to `device`, and only there widen the store's half precision."""

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 
 from rlcap.data.batches import Batch
-from rlcap.data.features import Features
-from rlcap.runtime import graphs
+from rlcap.training import graphs
 from rlcap.training.checkpoint import TrainingState
 from rlcap.training.objective import Clock, Progress
 
@@ -143,9 +142,8 @@ def _tensors(batch: Batch) -> Iterator[Tensor]:
 
 
 def _cloned(batch: Batch) -> Batch:
-    parts = (part if part is None else part.clone() for part in vars(batch.features).values())
     own = {name: getattr(batch, name).clone() for name in ("index", "tokens", "photo")}
-    return replace(batch, features=Features(*parts), **own)
+    return replace(batch, features=batch.features.map(Tensor.clone), **own)
 
 
 def _copy(kinds: dict[str, list[Tensor]]) -> dict[str, Tensor]:

@@ -118,7 +118,8 @@ class SelfCritical:
             else:  # on a GPU, more rows are free and a second rollout is not
                 features, own = batch.features, photos
                 if self.policy.is_noisy:  # the greedy rows need a context without dropout
-                    features, own = features.twice(), photos + len(photos)
+                    features = features.map(lambda part: torch.cat([part, part]))
+                    own = photos + len(photos)
                 with sparing(self.policy, len(photos)):
                     both = write(self.policy.encode(features), torch.cat([photo, own]), len(own))
                 sample, tokens = both.first(len(photo)), both.tokens
