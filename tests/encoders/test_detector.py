@@ -2,6 +2,7 @@ import pytest
 import torch
 from PIL import Image
 from torchvision.models import WeightsEnum, get_model
+from torchvision.ops import nms
 from torchvision.transforms.functional import to_tensor
 
 from rlcap.encoders.detector import choose_regions
@@ -51,6 +52,22 @@ def test_overlap_suppresses_a_box_only_within_a_class():
     scores = torch.tensor([[0.9, 0.0], [0.8, 0.1], [0.5, 0.2], [0.3, 0.0]])
     assert choose_regions(boxes, scores, 4).tolist() == [0, 3, 2]
     assert choose_regions(boxes, scores, 2).tolist() == [0, 3]
+
+
+@pytest.mark.parametrize("coarse", [False, True], ids=["distinct", "ties"])
+@pytest.mark.parametrize(("size", "classes", "count"), [(1000, 90, 36), (60, 3, 100), (200, 1, 9)])
+def test_all_classes_at_once_choose_what_nms_does_class_by_class(size, classes, count, coarse):
+    torch.manual_seed(0)
+    corners, sides = torch.rand(2, size, 2) * 12
+    boxes, scores = torch.cat([corners, corners + sides], 1), torch.rand(size, classes)
+    if coarse:  # equal scores, empty boxes, and overlaps of just 0.3
+        boxes, scores = boxes.round(), scores.round(decimals=2)
+    confidence = {}
+    for own in scores.T.contiguous():
+        for box in nms(boxes, own, 0.3).tolist():
+            confidence[box] = max(confidence.get(box, 0), own[box].item())
+    expected = sorted(confidence, key=lambda box: (-confidence[box], box))[:count]
+    assert choose_regions(boxes, scores, count).tolist() == expected
 
 
 def test_with_no_proposal_the_whole_photo_is_the_region(tmp_path, pictures):

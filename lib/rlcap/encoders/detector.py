@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 from torchvision.models import get_model, get_model_weights
-from torchvision.ops import nms
+from torchvision.ops import box_iou
 
 from rlcap.data.store import Row
 from rlcap.encoders.base import ImageEncoder, to_tensor
@@ -21,7 +21,7 @@ DETECTORS = (
     "fasterrcnn_mobilenet_v3_large_fpn",
     "fasterrcnn_mobilenet_v3_large_320_fpn",
 )
-OVERLAP = 0.3  # of two regions of one class that overlap by more, the less confident is dropped
+OVERLAP = 0.3  # of two regions of one class that overlap this much, the less confident is dropped
 
 
 class DetectorEncoder(ImageEncoder):
@@ -92,9 +92,14 @@ def choose_regions(boxes: Tensor, scores: Tensor, count: int) -> Tensor:
 
     A box's confidence is its highest score among the classes in which no better box overlaps it.
     """
+    # torchvision's `batched_nms` loops over the classes at this size, and waits for a GPU in each.
+    # Here each round keeps every class's best box. Later rounds could not make the first `count`.
+    suppresses = (box_iou(boxes, boxes) >= OVERLAP).fill_diagonal_(True)
+    left = scores.T.clone(memory_format=torch.contiguous_format)  # (classes, boxes); -1 once gone
     confidence = scores.new_full((len(boxes),), -1)
-    for class_scores in scores.T.contiguous():
-        kept = nms(boxes, class_scores, OVERLAP)
-        confidence[kept] = torch.maximum(confidence[kept], class_scores[kept])
+    for _ in range(count):
+        score, kept = left.max(1)
+        confidence.scatter_reduce_(0, kept, score, "amax")
+        left.masked_fill_(suppresses[kept], -1)
     best = confidence.argsort(descending=True, stable=True)[:count]
     return best[confidence[best] >= 0]
