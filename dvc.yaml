@@ -4,8 +4,11 @@ stages:
   download:
     cmd: python stages/download.py
     params: [data]
-    deps: ["${data.root}", "${data.captions}", stages/watched/download.json,
-           stages/download.py, lib/rlcap/ingest/download, lib/rlcap/ingest/captions, lib/rlcap/ingest/layouts.py,
+    deps: ["${data.root}",
+           "${data.captions}",
+           stages/watched/download.json,
+           stages/download.py,
+           lib/rlcap/ingest/download, lib/rlcap/ingest/captions, lib/rlcap/ingest/layouts.py,
            lib/rlcap/ingest/manifest.py, lib/rlcap/ingest/__init__.py, lib/rlcap/photos/finding.py,
            lib/rlcap/photos/__init__.py, lib/rlcap/watch.py,
            lib/rlcap/settings/data.py, lib/rlcap/settings/base.py, lib/rlcap/settings/params.py,

@@ -8,8 +8,8 @@ import pytest
 
 from rlcap.errors import UserError
 from rlcap.files import file_digest, read_json, write_json, write_text
-from rlcap.ingest.download.raw import RESERVED
-from rlcap.ingest.download.sources import dvc_could_miss_a_change, fetch_dataset
+from rlcap.ingest.download.raw import DOWNLOADED, RESERVED
+from rlcap.ingest.download.sources import fetch_dataset, must_list_files
 from rlcap.settings.data import Archive, Data, Scenes
 from support.server import serve
 from support.study import PROJECT
@@ -21,6 +21,7 @@ CLUTTER = ["dataset_flickr30k.json", "val2014/._c.jpg", "val2014/.DS_Store", "va
 @pytest.fixture
 def root(tmp_path, monkeypatch):
     monkeypatch.setenv("RLCAP_SCRATCH", str(tmp_path / "scratch"))
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     folder = tmp_path / "mes données"
     for name in FILES + CLUTTER:
@@ -63,7 +64,7 @@ def test_the_manifest_follows_a_photo_s_content(root, tmp_path):
     assert [name for name in FILES if before[name] != after[name]] == ["val2014/c.jpg"]
 
 
-def test_archives_unpack_to_the_same_dataset(root, tmp_path):
+def test_archives_unpack_to_the_same_dataset_and_are_never_needed_again(root, tmp_path):
     paths = [
         Path(shutil.make_archive(tmp_path / "site" / part, "zip", root, part))
         for part in ("train2014", "val2014", "dataset_coco.json")
@@ -74,12 +75,33 @@ def test_archives_unpack_to_the_same_dataset(root, tmp_path):
             for path in paths
         )
         manifest = fetch(Data("coco", archives=archives), tmp_path / "raw")
-        assert fetch(Data("coco", archives=archives), tmp_path / "raw") == manifest
+    shutil.rmtree(tmp_path / "scratch")
+    fetch(Data("demo", scenes=Scenes(2, 1, 1)), tmp_path / "raw")  # another dataset in between
+    assert fetch(Data("coco", archives=archives), tmp_path / "raw") == manifest
+    assert must_list_files(Data("coco", archives=archives), manifest["files"])
     assert manifest["files"] == digests(root) == digests(Path(manifest["root"]))
     assert {path.name for path in (tmp_path / "raw").iterdir()} == {
         "manifest.json",
         "rlcap_download",
     }
+
+    mended = Path(manifest["root"], "val2014/c.jpg")
+    mended.write_text("mended")
+    files = fetch(Data("coco", archives=archives), tmp_path / "raw")["files"]
+    assert files == digests(root) | {"val2014/c.jpg": file_digest(mended)} != digests(root)
+
+
+def test_a_root_may_hold_the_captions_alone(root, tmp_path):
+    data = Data("coco", str(root))
+    assert not must_list_files(data, fetch(data, tmp_path / "raw")["files"])
+    for part in ("train2014", "val2014"):
+        shutil.rmtree(root / part)
+    manifest = fetch(data, tmp_path / "raw")
+    assert (list(manifest["files"]), manifest["has_photos"]) == (["dataset_coco.json"], False)
+    assert must_list_files(data, manifest["files"])
+    (root / "train2014").symlink_to(tmp_path / "unplugged")
+    with pytest.raises(UserError, match="lacks train2014/, val2014/"):
+        fetch(data, tmp_path / "raw")
 
 
 def test_the_demo_manifest_has_the_same_bytes_in_any_folder(tmp_path):
@@ -141,7 +163,7 @@ def test_only_rlcaps_own_files_are_deleted_from_the_raw_folder(tmp_path):
 def test_dvc_is_shown_just_the_names_that_a_dataset_may_have():
     lines = (PROJECT / ".dvcignore").read_text(encoding="utf-8").splitlines()
     shown = {line.removeprefix("!/data/raw/") for line in lines if line.startswith("!")}
-    assert {name.partition("/")[0] for name in shown} == {"manifest.json", *RESERVED}
+    assert {name.partition("/")[0] for name in shown} == {"manifest.json", *RESERVED} - {DOWNLOADED}
 
 
 @pytest.mark.parametrize(
@@ -160,4 +182,4 @@ def test_when_dvc_could_miss_a_change(tmp_path, listed, photos, expected):
     write_json(tmp_path / "c.json", dict.fromkeys(listed or (), "a kite"))
     data = Data("custom", str(tmp_path / "photos"), captions=str(tmp_path / "c.json"))
     data = data if listed else replace(data, captions="none")
-    assert dvc_could_miss_a_change(data, photos) is expected
+    assert must_list_files(data, photos) is expected

@@ -7,9 +7,11 @@ import h5py
 import pytest
 import torch
 import transformers
+import yaml
 from PIL import Image
 
 from rlcap import Captioner, UserError
+from rlcap.watch import MANY_FILES
 from support.study import TINY_CUSTOM, Study, own_photos
 
 pytestmark = pytest.mark.slow
@@ -59,8 +61,26 @@ def test_changes_behind_a_linked_folder_are_seen(tmp_path):
 
     (root / "linked").unlink()
     shutil.move(far, root / "linked")
-    study.repro("features")
+    for _ in range(2):  # the stage hands the watch back to DVC, which then looks for itself
+        assert study.repro("features") == ["download"]
     assert study.repro("features") == []
+
+
+def test_dvc_leaves_a_large_folder_to_the_stage_which_sees_a_change(tmp_path):
+    root = tmp_path / "photos"
+    data = own_photos(root, NAMES)
+    for number in range(MANY_FILES):
+        (root / f"{number}.xmp").touch()
+    study = Study(tmp_path / "s", "custom", *data)
+    study.repro("prepare")
+    assert str(root) not in str(
+        yaml.safe_load((study.folder / "dvc.lock").read_text())["stages"]["download"]["deps"]
+    )
+    assert study.repro("prepare") == ["download"]
+    before = study.json("data/prepared/photos.json")
+    Image.new("RGB", (40, 30), "gold").save(root / NAMES[0])
+    assert study.repro("prepare") == ["download", "prepare"]
+    assert study.json("data/prepared/photos.json") != before
 
 
 def test_the_files_beside_local_weights_are_watched(tmp_path):

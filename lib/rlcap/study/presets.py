@@ -15,6 +15,7 @@ from rlcap.study.changes import describe_changes, leaves
 from rlcap.study.params_file import as_document, load_document, parse, save_document
 from rlcap.study.preflight import guard_inputs
 from rlcap.study.recipes import Preset, drop_foreign, preset_names
+from rlcap.watch import always_list_files, has_many_files
 
 PRESETS = "presets"
 OWN_ENTRIES = ("corpora", "runs", "variants")  # entries that the user has added here stay
@@ -59,6 +60,8 @@ def apply_preset(name: str, overrides: Sequence[str], params: Path, reset: bool 
     backup = _back_up(params) if switches else None
     save_document(values, params)
     guard_inputs(study, params.parent)
+    if study.data.root and has_many_files(study.data.root):  # or DVC would read them all first
+        always_list_files(True, params.parent)
     return Applied(study, describe_changes(before, values, own.values if switches else {}), backup)
 
 

@@ -1,9 +1,12 @@
 """Resumable, checksummed downloads, and unpacking of zip archives."""
 
 import hashlib
+import shutil
+import sys
 import time
 import zipfile
 import zlib
+from collections.abc import Sequence
 from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
@@ -12,12 +15,31 @@ import requests
 from tqdm import tqdm
 
 from rlcap.errors import UserError, warn
-from rlcap.scratch import scratch_folder, taking_turns
+from rlcap.files import value_digest
+from rlcap.scratch import scratch_folder, study_folder, taking_turns
 from rlcap.settings.data import Archive
 
 ATTEMPTS = 5  # in a row that get no further; a slow link may break often and still finish
 TIMEOUT = (15, 60)  # seconds to connect, and of silence
 CHUNK = 1 << 16
+UNPACKED = "data/downloads"  # neither DVC's nor in the scratch folder, so that nothing deletes it
+
+
+def unpacked(archives: Sequence[Archive]) -> Path:
+    """The folder with what the archives hold. Once it is there, they are never needed again."""
+    key = value_digest([archive.md5.lower() for archive in archives])[:12]
+    folder = study_folder() / UNPACKED / key
+    with taking_turns(scratch_folder("downloads") / key, "fetching the dataset"):
+        if not folder.exists():
+            paths = [download(archive) for archive in archives]
+            partial = folder.with_name(f".{key}.partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir(parents=True)
+            for path in paths:
+                unpack(path, partial)
+            partial.rename(folder)
+            print(f"unpacked to {folder}; you may delete {paths[0].parent}", file=sys.stderr)
+    return folder
 
 
 def download(archive: Archive, pause: float = 1.0) -> Path:

@@ -1,5 +1,6 @@
 """The digests of a folder's files. A file is read again only if the file system says it changed."""
 
+import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,7 +23,7 @@ def folder_digests(folder: Path, names: Sequence[str], remember: bool) -> dict[s
         known = read_json(path) if path else {}
     digests, settled, before = {}, {}, time.time() - SETTLED
     for name in tqdm(names, desc="listing files", unit="file", leave=False, disable=None):
-        status = (folder / name).stat()
+        status = os.stat(f"{folder}/{name}")  # noqa: PTH116, as a Path for each takes seconds
         # No program can set the time of a change back, as it can that of a modification.
         stamp = f"{name} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         digests[name] = known.get(stamp) or file_digest(folder / name)

@@ -1,6 +1,6 @@
-"""`data/raw`, which holds the manifest, a dataset that rlcap fetched, and whatever users put there.
+"""`data/raw`, which holds the manifest, the demo or a link to a download, and what users put there.
 
-DVC keeps this output between runs, and `.dvcignore` hides all from it but the names in `RESERVED`.
+DVC keeps this output between runs, and `.dvcignore` shows it only the manifest and the demo.
 So the rest is never cached, pushed, or removed by a checkout.
 """
 
@@ -23,6 +23,8 @@ RESERVED = (DOWNLOADED, DEMO_CAPTIONS, DEMO_PHOTOS)
 
 def clear_dataset(raw: Path) -> None:
     """Delete the files that the manifest vouches for. Others that are in the way move aside."""
+    if (raw / DOWNLOADED).is_symlink():
+        (raw / DOWNLOADED).unlink()
     known, top = _own_files(raw), raw.resolve()
     others = [raw / MANIFEST] if known is None and (raw / MANIFEST).exists() else []
     for name, digest in (known or {}).items():
@@ -63,8 +65,6 @@ def _own_files(raw: Path) -> dict[str, str] | None:
     """Their digests by name. None if there is no manifest of rlcap's."""
     try:
         manifest = read_versioned(raw / MANIFEST, MANIFEST_FORMAT)
-        inside = {None: "", (raw / DOWNLOADED).as_posix(): f"{DOWNLOADED}/"}.get(manifest["root"])
-        files = manifest["files"] | manifest.get("other_files", {})
-        return {} if inside is None else {inside + name: each for name, each in files.items()}
+        return dict(manifest["files"]) if manifest["root"] is None else {}
     except (FileNotFoundError, UserError, KeyError):
         return None

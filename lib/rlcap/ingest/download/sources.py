@@ -1,5 +1,7 @@
 """Get a dataset, and write the manifest that lists its files."""
 
+import os
+import sys
 from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
@@ -10,13 +12,14 @@ from rlcap.files import write_json
 from rlcap.ingest.captions import read_captions
 from rlcap.ingest.captions.matching import Files, caption_folder
 from rlcap.ingest.download import scenes
-from rlcap.ingest.download.archives import download, unpack
+from rlcap.ingest.download.archives import unpacked
 from rlcap.ingest.download.digests import folder_digests
 from rlcap.ingest.download.raw import DOWNLOADED, clear_dataset, staging
 from rlcap.ingest.layouts import LAYOUTS
 from rlcap.ingest.manifest import MANIFEST, MANIFEST_FORMAT, captions_digest
 from rlcap.photos.finding import list_folder
 from rlcap.settings.data import Data
+from rlcap.watch import has_many_files
 
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
 
@@ -30,45 +33,48 @@ def fetch_dataset(data: Data, raw: Path) -> dict[str, Any]:
     if root is not None and not Path(root).expanduser().is_dir():
         raise UserError(f"data.root: {root} is not a folder")
     # Download all before touching `raw`, so that a failed download costs nothing.
-    archives = [] if root else _download(data)
+    folder = Path(root).expanduser() if root else _download(data)
     clear_dataset(raw)
     with staging(raw) as new:
-        folder = new if root is None else Path(root).expanduser()
         manifest: dict[str, Any] = {"format": MANIFEST_FORMAT, "name": data.name, "root": root}
-        if archives:
-            folder, manifest["root"] = new / DOWNLOADED, (raw / DOWNLOADED).as_posix()
-            for archive in archives:
-                unpack(archive, folder)
-        elif root is None:
+        if folder and not root:
+            manifest["root"] = (raw / DOWNLOADED).as_posix()
+            (new / DOWNLOADED).symlink_to(os.path.relpath(folder.resolve(), raw.resolve()))
+        elif not folder and data.name == "demo":
             scenes.generate_scenes(data.scenes, new)
         if data.name == "custom":
             source = _caption_source(data)
             settings = {"columns": asdict(data.columns), "holdout": asdict(data.holdout)}
             own = {"source": str(source), "digest": captions_digest(source)}
             manifest["captions"] = own | settings
-            names = list_folder(folder)
+            names, has_photos = list_folder(folder) if folder else [], bool(folder)
         else:
-            names = _list_files(folder, data.name, shown=root or "data.archives")
-        manifest["files"] = folder_digests(folder, names, remember=root is not None)
-        if archives:  # such as a readme, which must not be taken for the user's later
-            found = {p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file()}
-            rest = sorted(found - set(names))
-            manifest["other_files"] = folder_digests(folder, rest, remember=False)
+            names, has_photos = _list_files(folder or new, data.name, root or "data.archives")
+        if not has_photos:
+            manifest["has_photos"] = False
+            print("the dataset has no photos, so it needs imported features", file=sys.stderr)
+        manifest["files"] = folder_digests(folder or new, names, remember=bool(folder))
         write_json(new / MANIFEST, manifest)
     return manifest
 
 
-def dvc_could_miss_a_change(data: Data, files: Collection[str]) -> bool:
-    """DVC sees neither what lies behind a link to a folder, nor that such a link is added."""
+def must_list_files(data: Data, files: Collection[str]) -> bool:
+    """Whether this stage has to look at the dataset at each run, as DVC can't be left to.
+
+    DVC is slow on many files. It sees neither what lies behind a link to a folder, as a download
+    does, nor that such a link is added.
+    """
     if data.root is None:
-        return False
+        return data.name not in ("demo", "custom")
+    if has_many_files(data.root):
+        return True
     root = Path(data.root).expanduser()
     parents = {Path(file).parent for file in files}
     folders = {folder for parent in parents for folder in (parent, *parent.parents)}
     if any((root / folder).is_symlink() for folder in folders - {Path()}):
         return True
-    if data.name != "custom":
-        return False
+    if data.name != "custom":  # a new link could bring the photos to captions that lack them
+        return set(files) == set(LAYOUTS[data.name].text_files)
     source = _caption_source(data)
     if source.is_dir():  # a new link could bring photos with their captions
         return True
@@ -81,29 +87,33 @@ def _caption_source(data: Data) -> Path:
     return Path(str(data.captions or data.root)).expanduser()
 
 
-def _download(data: Data) -> list[Path]:
-    if data.name == "custom":
+def _download(data: Data) -> Path | None:
+    """The folder that it is unpacked in, if the dataset is one to download."""
+    if data.name == "custom" and data.captions is None:
         raise UserError(
             "params.yaml: data.root: name your photos and their captions, as in "
             "`rlcap preset custom data.root=photos data.captions=captions.csv`"
         )
-    if data.name == "demo":
-        return []
+    if data.name in ("demo", "custom"):
+        return None
     if not data.archives:
         raise UserError(f"{data.name} has no source: set data.root or data.archives")
-    return [download(archive) for archive in data.archives]
+    return unpacked(data.archives)
 
 
-def _list_files(folder: Path, name: str, shown: str) -> list[str]:
+def _list_files(folder: Path, name: str, shown: str) -> tuple[list[str], bool]:
+    """Also whether it has photos. With none of their folders, the captions are the dataset."""
     layout = LAYOUTS[name]
+    present = [part for part in layout.photo_folders if os.path.lexists(folder / part)]
+    needed = layout.photo_folders if present else ()
     missing = [file for file in layout.text_files if not (folder / file).is_file()]
-    missing += [f"{part}/" for part in layout.photo_folders if not (folder / part).is_dir()]
+    missing += [f"{part}/" for part in needed if not (folder / part).is_dir()]
     if missing:
         raise UserError(f"{shown}: not laid out as {name}: it lacks {', '.join(missing)}")
     photos = [
-        f"{part}/{path.name}"
-        for part in layout.photo_folders
-        for path in (folder / part).iterdir()
-        if path.suffix.lower() in PHOTO_SUFFIXES and not path.name.startswith(".")
+        f"{part}/{file}"
+        for part in present
+        for file in os.listdir(folder / part)  # noqa: PTH208, as a Path for each takes seconds
+        if file.lower().endswith(PHOTO_SUFFIXES) and not file.startswith(".")
     ]
-    return [*layout.text_files, *sorted(photos)]
+    return [*layout.text_files, *sorted(photos)], bool(present)
