@@ -1,10 +1,11 @@
-"""The coco preset from download to table, on a sample of COCO and with random encoders."""
+"""The coco preset from download to table, on a sample of COCO, with small networks."""
 
 import hashlib
 import json
 import shutil
 import zipfile
 
+import numpy as np
 import pytest
 import timm
 import torch
@@ -13,6 +14,7 @@ from pycocoevalcap.meteor.meteor import Meteor
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 from safetensors.torch import save_file
 
+from rlcap.data.store import FeatureStore
 from support.server import serve
 from support.study import PARAMS, Study, tiny_runs
 
@@ -55,7 +57,7 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
             tmp_path / "study",
             "coco",
             "data.archives=" + json.dumps([{"url": f"{url}/{n}", "md5": m} for n, m in archives]),
-            f"features.fc7.source={random_weights(tmp_path, 'vgg16')}",
+            "eval.metrics=[bleu,meteor,rouge_l,cider]",
             "features.fc7.image_size=32",
             f"features.regions.source={tmp_path / 'resnet101.safetensors'}",
             "features.regions.image_size=64",
@@ -91,7 +93,8 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
         last = (study.folder / f"reports/curves/{name}.csv").read_text().splitlines()[-1]
         assert last.split(",")[1] == steps
     assert study.json("models/sl/model.json")["feature_size"] == 4096
-    assert study.repro() == []
+    shutil.rmtree(study.folder / ".scratch/downloads")  # and their server has gone
+    assert study.repro() == ["download"]
     for path in study.folder.glob("reports/tables/*"):
         if path.stem not in ("all", "claims"):  # no claim has its variants here
             assert "dataset: coco sample" in path.read_text(encoding="utf-8"), path.name
@@ -102,3 +105,35 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
     study.repro()
     table = (study.folder / "reports/tables/huang_2.md").read_text(encoding="utf-8")
     assert f"{DETECTOR} regions at 32 px, whose detector has seen the test photos" in table
+
+
+def test_a_study_of_captions_and_imported_features_needs_no_photos(tmp_path):
+    images, random = [], np.random.default_rng(0)
+    for part in ("coco", "cocobu_att", "cocobu_box"):
+        (tmp_path / part).mkdir()
+    for number, split in enumerate(["train"] * 8 + ["val", "test"] * 2):
+        name, sentences = f"COCO_val2014_{number:012}.jpg", [{"raw": f"a kite {number % 2}"}] * 5
+        place = {"filepath": "val2014", "filename": name}
+        images.append({"cocoid": number, "split": split, "sentences": sentences, **place})
+        np.savez(tmp_path / f"cocobu_att/{number}", feat=random.random((number + 1, 8)))
+        np.save(tmp_path / f"cocobu_box/{number}", [[0, 0, 30, 20]] * (number + 1))
+    (tmp_path / "coco/dataset_coco.json").write_text(json.dumps({"images": images}))
+    study = Study(
+        tmp_path / "study",
+        "coco_bottom_up",
+        f"data.root={tmp_path / 'coco'}",
+        f"features.regions.source={tmp_path / 'cocobu_att'}",
+        *("eval.metrics=[cider]", "headline=ca_s1", "report.gate.variant=ca_s1"),
+        *(f"runs.{name}.period=0.5" for name in ("ca_s3", "ca_s3_b")),
+        *tiny_runs(),
+    )
+    study.keep(["ca_s1"], ["ca_s1"])
+    assert "the dataset has no photos" in study.run("dvc", "repro").stderr
+    assert [each["image_id"] for each in study.json("reports/captions/ca_s1.json")] == [9, 11]
+    assert "features: bottom_up" in (study.folder / "reports/tables/results.md").read_text("utf-8")
+    assert (study.folder / "reports/figures/huang_figure_2.png").exists()
+
+    np.save(tmp_path / "cocobu_box/0", [[15, 10, 30, 20]])  # beside `source`, and watched too
+    study.repro("features")
+    boxes = FeatureStore(study.folder / "data/features/regions.h5").read([0], regions=True).boxes
+    assert boxes.tolist() == [[[0.5, 0.5, 1, 1]]]

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from rlcap.settings.data import Data
 
-PRESETS = "demo, flickr8k, coco or custom"
+PRESETS = "demo, flickr8k, coco, coco_bottom_up or custom"
 
 
 def declare(command: ArgumentParser) -> None:

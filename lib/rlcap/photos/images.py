@@ -28,7 +28,7 @@ ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 class PhotoFile:
     id: str
     path: Path
-    digest: str  # of the file's content
+    digest: str  # of the file's content; empty in a dataset that came without its photos
 
     def load(self) -> Image.Image:
         """The very picture that was listed. A disk that fails is an OSError, and no damage."""
@@ -69,6 +69,12 @@ def check_image(path: Path) -> None:
         file.seek(-8, os.SEEK_END)
         if image.format not in ENDINGS or not file.read().endswith(ENDINGS[image.format]):
             image.load()
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """The width and height in its header."""
+    with naming(path), path.open("rb") as file, _opened(file, path) as image:
+        return image.size
 
 
 def as_shown(image: Image.Image) -> Image.Image:

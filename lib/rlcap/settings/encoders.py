@@ -1,5 +1,6 @@
 """The settings of the features stage: a type for each `kind` of encoder."""
 
+import re
 from pathlib import Path
 from typing import Annotated, ClassVar
 
@@ -16,7 +17,7 @@ CONFIG_FILES = ("config.json", "preprocessor_config.json")  # which lie beside t
 class Encoder(Settings):
     has_regions: ClassVar[bool] = True
     kind: str
-    source: OptionalPath = None  # a weights file; for bottom_up, a TSV file or a folder of them
+    source: OptionalPath = None  # a weights file; for bottom_up, the features
     max_skipped: Share = 0.01
 
     @property
@@ -31,7 +32,18 @@ class BottomUpFeatures(Encoder):
 
     def __post_init__(self) -> None:
         if self.source is None:
-            refuse("bottom_up needs a TSV file here, or a folder of them", "source")
+            refuse("bottom_up needs the file or the folder of its features here", "source")
+
+    @property
+    def boxes(self) -> Path | None:
+        """Where ImageCaptioning.pytorch keeps them: cocobu_box, beside cocobu_att."""
+        source = Path(str(self.source))
+        name = re.sub(r"_att(?=(\.lmdb)?$)", "_box", source.name)
+        return None if name == source.name else source.with_name(name)
+
+    @property
+    def config_files(self) -> list[Path]:
+        return [self.boxes] if self.boxes else []
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,9 +26,7 @@ class Preset:
         if name not in (known := preset_names(presets)):
             raise UserError(f"there is no preset {name}; {suggest(name, known)}")
         self.path = presets / f"{name}.yaml"
-        plan, own = read_yaml(presets / PLAN), read_yaml(self.path)
-        if not isinstance(own, dict):
-            raise UserError(f"{self.path}: expected a mapping of settings")
+        plan, own = read_yaml(presets / PLAN), _read_preset(self.path)
         if "recipes" not in own:
             raise UserError(f"{self.path}: has no recipes; start from a copy of another preset")
         self.values = values = overlay(plan, own | {"preset": name})
@@ -69,6 +67,18 @@ class Preset:
         check_known(name, [each for each in self.recipes if each not in seen], f"{where}.recipe")
         inherited = self.resolve(self.recipes[name], where, [*seen, name])
         return overlay(inherited, {key: entry[key] for key in entry if key != "recipe"})
+
+
+def _read_preset(path: Path, derived: Collection[str] = ()) -> Values:
+    """With the settings of the preset that it names as its `base`."""
+    own = read_yaml(path)
+    if not isinstance(own, dict):
+        raise UserError(f"{path}: expected a mapping of settings")
+    if (base := own.pop("base", None)) is None:
+        return own
+    seen = [*derived, path.stem]
+    check_known(base, [n for n in preset_names(path.parent) if n not in seen], f"{path}: base")
+    return overlay(_read_preset(path.with_name(f"{base}.yaml"), seen), own)
 
 
 def _repeats(runs: Values, variants: Values) -> set[str]:

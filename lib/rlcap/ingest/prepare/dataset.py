@@ -24,9 +24,9 @@ Captioned = list[tuple[Photo, Example]]
 
 
 def standard_dataset(
-    folder: Path, layout: Layout, files: Sequence[str], report: Report
+    folder: Path, layout: Layout, files: Sequence[str] | None, report: Report
 ) -> Captioned:
-    """A dataset with published splits, to which nothing is added."""
+    """A dataset with published splits, to which nothing is added. It may come without `files`."""
     source = folder / layout.caption_file
     photos = read_captions(source, report=report)
     listed = {str(photo.id): photo.split for photo in photos}
@@ -35,6 +35,7 @@ def standard_dataset(
         (inside,) = layout.photo_folders
         photos = [replace(p, file=f"{inside}/{p.file}", split=listed.get(p.file)) for p in photos]
     check_splits(photos, source)
+    files = [photo.file for photo in photos] if files is None else files
     present = set(files)
     found = [photo for photo in photos if photo.file in present]
     _report_unpaired(photos, found, files, source, report)

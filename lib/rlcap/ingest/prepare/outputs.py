@@ -37,8 +37,8 @@ def prepare_dataset(raw: Path, corpora: Mapping[str, Corpus], output: Path) -> N
 
     # The features stage reads photos.json, so no caption or corpus setting may go into it.
     listed = [
-        {"id": photo.id, "file": photo.file, "digest": digests[photo.file], "split": photo.split}
-        for photo, _ in captioned
+        {"id": p.id, "file": p.file, "digest": digests.get(p.file, ""), "split": p.split}
+        for p, _ in captioned
     ]
     texts = [
         {"id": photo.id, "split": photo.split, "captions": text.captions, "tokens": text.tokens}
@@ -68,13 +68,15 @@ def _read_standard(manifest: dict[str, Any], raw: Path) -> tuple[Path, Captioned
     folder, layout = dataset_folder(manifest["root"], raw), LAYOUTS[manifest["name"]]
     for file in layout.text_files:
         _check_unchanged(folder / file, file_digest(folder / file), manifest["files"][file], raw)
-    files = [file for file in manifest["files"] if file not in layout.text_files]
+    listed = [file for file in manifest["files"] if file not in layout.text_files]
+    files = listed if manifest.get("has_photos", True) else None
     return folder / layout.caption_file, standard_dataset(folder, layout, files, report_left_out)
 
 
 def _read_own(manifest: dict[str, Any], raw: Path) -> tuple[Path, Captioned]:
     own, digests = manifest["captions"], manifest["files"]
-    source, root = Path(own["source"]), dataset_folder(manifest["root"], raw)
+    source = Path(own["source"])
+    root = dataset_folder(manifest["root"], raw) if manifest.get("has_photos", True) else None
     _check_unchanged(source, captions_digest(source), own["digest"], raw)
     columns, holdout = Columns(**own["columns"]), Holdout(**own["holdout"])
     return source, own_dataset(source, columns, holdout, root, digests, report_left_out)

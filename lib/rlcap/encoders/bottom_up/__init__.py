@@ -1,0 +1,91 @@
+"""Import the bottom-up region features of Anderson et al., in the forms that toolkits keep them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from rlcap.data.features import Features
+from rlcap.data.store import Row, stack_rows, write_store
+from rlcap.encoders.base import round_row
+from rlcap.encoders.bottom_up.arrays import ArrayFiles
+from rlcap.encoders.bottom_up.hdf5 import Hdf5File
+from rlcap.encoders.bottom_up.source import Regions, Source, image_key
+from rlcap.encoders.bottom_up.tsv import TsvFiles, find_tsv_files
+from rlcap.encoders.skipping import Allowance
+from rlcap.errors import UserError, warn
+from rlcap.photos.images import PhotoFile, UnreadablePhoto, image_size
+from rlcap.problems import report_left_out
+from rlcap.settings.encoders import BottomUpFeatures
+
+FORMS = (
+    "a TSV file or a folder of them, a folder of <id>.npz files such as cocobu_att, "
+    "a .lmdb of those, or a .hdf5 file such as coco_detections.hdf5"
+)
+
+
+def import_bottom_up(
+    settings: BottomUpFeatures, photos: Sequence[PhotoFile], output: Path, allowance: Allowance
+) -> None:
+    """Write the store of `photos`, in their order, holding one photo in memory at a time."""
+    with ExitStack() as opened:
+        source = _open(settings, opened)
+        skipped = {
+            p.id: "not in the bottom-up files" for p in photos if image_key(p.id) not in source
+        }
+        report_left_out(Path(str(settings.source)), "photos without features", list(skipped))
+        allowance.check(skipped)
+        found = [photo for photo in photos if photo.id not in skipped]
+        write_store(output, {"kind": "bottom_up", **source.origin}, _read(source, found), skipped)
+
+
+def _open(settings: BottomUpFeatures, opened: ExitStack) -> Source:
+    path = Path(str(settings.source))
+    if not path.exists():
+        raise UserError(f"{path}: does not exist; bottom_up's `source` must be {FORMS}")
+    if path.suffix in (".hdf5", ".h5"):
+        return Hdf5File(path, opened)
+    if path.suffix == ".lmdb" or any(path.glob("[!.]*.npz")):
+        return ArrayFiles(path, settings.boxes, opened)
+    if path.suffix not in (".pth", ".pkl", ".npz", ".npy", ".zip") and (
+        files := find_tsv_files(path)
+    ):
+        return TsvFiles(files)
+    raise UserError(f"{path}: bottom_up's `source` must be {FORMS}")
+
+
+def _read(source: Source, photos: Sequence[PhotoFile]) -> Iterator[tuple[list[str], Features]]:
+    dim, boxless = None, 0
+    for photo in tqdm(photos, "importing", unit="photo"):
+        regions = source.read(image_key(photo.id))
+        row = _row(regions, photo)
+        dim = dim or len(row["pooled"])
+        if len(row["pooled"]) != dim:
+            raise UserError(
+                f"{regions.place}: {len(row['pooled'])} numbers a region, but others have {dim}"
+            )
+        boxless += regions.boxes is None
+        yield [photo.id], stack_rows([row])
+    if boxless:
+        warn(f"{boxless:,} photos have no boxes, so figures cannot show where a model looks")
+
+
+def _row(regions: Regions, photo: PhotoFile) -> Row:
+    vectors = torch.tensor(regions.vectors.astype("float32"))
+    boxes = torch.zeros(len(vectors), 4)
+    if regions.boxes is not None:
+        boxes = torch.tensor(regions.boxes.astype("float32"))
+        size = torch.tensor(regions.size or _size(photo, *boxes[:, 2:].amax(0).tolist()))
+        boxes = (boxes / size.repeat(2)).clamp(0, 1)
+    return round_row({"pooled": vectors.mean(0), "regions": vectors, "boxes": boxes}, regions.place)
+
+
+def _size(photo: PhotoFile, right: float, bottom: float) -> tuple[float, float]:
+    """For forms that give none. The boxes' reach stands in for a photo that is absent or shrunk."""
+    width, height = 1, 1
+    if photo.digest:
+        with suppress(UnreadablePhoto):
+            width, height = image_size(photo.path)
+    return max(width, right), max(height, bottom)

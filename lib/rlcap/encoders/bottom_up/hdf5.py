@@ -1,0 +1,37 @@
+"""The Meshed-Memory Transformer's `coco_detections.hdf5`: `<id>_features` and `<id>_boxes`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from rlcap.encoders.bottom_up.source import Regions
+from rlcap.errors import UserError
+from rlcap.files import file_digest
+
+
+class Hdf5File:
+    def __init__(self, path: Path, opened: ExitStack) -> None:
+        self._path = path
+        try:
+            self._file = opened.enter_context(h5py.File(path, "r", locking=False))
+            self._names = set(self._file)
+        except (OSError, RuntimeError) as error:
+            raise UserError(f"{path}: not a readable HDF5 file: {error}") from None
+        if not any(name.endswith("_features") for name in self._names):
+            raise UserError(f"{path}: has no dataset named <id>_features")
+        self.origin = {"source_digest": file_digest(path)}
+
+    def __contains__(self, key: str) -> bool:
+        return f"{key}_features" in self._names
+
+    def read(self, key: str) -> Regions:
+        boxes = self._array(f"{key}_boxes") if f"{key}_boxes" in self._names else None
+        return Regions(f"{self._path}, {key}_features", self._array(f"{key}_features"), boxes)
+
+    def _array(self, name: str) -> np.ndarray:
+        try:
+            return np.asarray(self._file[name][()])
+        except (OSError, KeyError, TypeError) as error:
+            raise UserError(f"{self._path}, {name}: not a readable dataset: {error}") from None

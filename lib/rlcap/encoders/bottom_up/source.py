@@ -1,0 +1,48 @@
+"""What each form of bottom-up features is read into."""
+
+import re
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from rlcap.errors import UserError
+
+
+@dataclass(frozen=True)
+class Regions:
+    """One photo's."""
+
+    place: str  # for messages
+    vectors: np.ndarray  # (regions, dim)
+    boxes: np.ndarray | None  # (regions, 4) in pixels: left, top, right, bottom
+    size: tuple[int, int] | None = None  # the photo's width and height
+
+    def __post_init__(self) -> None:
+        vectors, boxes = self.vectors, self.boxes
+        if vectors.ndim != 2 or not vectors.size or vectors.dtype.kind not in "fiu":
+            raise UserError(
+                f"{self.place}: expected a row of numbers for each region, "
+                f"not {vectors.dtype} of shape {vectors.shape}"
+            )
+        if boxes is not None and (
+            boxes.shape != (len(vectors), 4) or boxes.dtype.kind not in "fiu"
+        ):
+            raise UserError(
+                f"{self.place}: boxes has {boxes.size} numbers, "
+                f"but there are {len(vectors)} regions, of 4 each"
+            )
+
+
+class Source(Protocol):
+    origin: dict[str, str]  # what pins the features, in the encoder's identity
+
+    def __contains__(self, key: str) -> bool: ...
+
+    def read(self, key: str) -> Regions: ...
+
+
+def image_key(image_id: str) -> str:
+    """Files name a photo by its number, where a dataset may give its file's name."""
+    match = re.fullmatch(r"(?:COCO_[a-z]+\d{4}_0*)?(.+?)(?:\.jpg)?", image_id)
+    return match[1] if match else image_id
