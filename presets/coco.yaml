@@ -104,4 +104,4 @@ recipes:
     feature_dropout: 0.2
 
 eval:
-  metrics: [bleu, meteor, rouge_l, cider]
+  metrics: [bleu, meteor, rouge_l, cider, spice]
