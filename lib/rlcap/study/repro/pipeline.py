@@ -9,9 +9,11 @@ import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
+from unittest.mock import patch
 
 from dvc.exceptions import DvcException
 from dvc.logger import set_loggers_level
@@ -19,7 +21,7 @@ from dvc.repo import Repo
 from dvc.repo.reproduce import get_active_graph, plan_repro
 from dvc.stage.cache import RunCacheNotFoundError
 from dvc.stage.serialize import to_lockfile
-from dvc.utils.serialize import modify_yaml
+from dvc.utils.serialize import LOADERS, modify_yaml, parse_yaml
 
 from rlcap.errors import UserError
 from rlcap.files import atomic_through
@@ -37,6 +39,7 @@ def open_pipeline(targets: Sequence[str]) -> Iterator["Pipeline"]:
     """DVC's lock is held throughout, so that no other command changes what was read here."""
     with (
         set_loggers_level(logging.WARNING),
+        _parsing_once(),
         _explained(),
         Repo() as repo,
         repo.lock,
@@ -142,8 +145,20 @@ class Pipeline:
 
 
 @contextmanager
+def _parsing_once() -> Iterator[None]:
+    """DVC would parse `params.yaml` thrice for each stage, which takes longer than all else."""
+    parse = cache(parse_yaml)
+
+    def load(path: str, fs: Any, **_: object) -> Any:
+        return deepcopy(parse(fs.read_text(path, encoding="utf-8"), path))
+
+    with patch.dict(LOADERS, {".yaml": load}):
+        yield
+
+
+@contextmanager
 def _hashing_once(stage: Any) -> Iterator[None]:
-    """DVC would hash each dependency, and parse `params.yaml`, up to six times in one step."""
+    """DVC would hash each dependency up to six times in one step."""
     for dep in stage.deps:
         dep.get_hash, dep.save = cache(dep.get_hash), cache(dep.save)
     try:
