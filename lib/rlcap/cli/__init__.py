@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from rlcap.cli import add, caption, check, init, preset, repro, score, upgrade
+from rlcap.cli import add, caption, check, doctor, init, preset, repro, score, upgrade
 from rlcap.errors import clean_exit
 
 
@@ -23,6 +23,7 @@ def parser() -> argparse.ArgumentParser:
         ("init", init.declare, "make a study: a folder in which `dvc repro` trains"),
         ("preset", preset.declare, "switch params.yaml to a preset, or change some keys"),
         ("add", add.declare, "add a run and its row of the results to params.yaml"),
+        ("doctor", doctor.declare, "say whether the study will finish, and in how many hours"),
         ("repro", repro.declare, "run the pipeline, with independent stages side by side"),
         ("upgrade", upgrade.declare, "bring a study of an earlier rlcap up to date"),
         ("check", check.declare, "say what would be read of a dataset, and what left out"),

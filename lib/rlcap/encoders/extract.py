@@ -46,12 +46,7 @@ def extract_features(
             partial(import_bottom_up, settings, photos, output, allowance)
         )
         return
-    if not all(photo.digest for photo in photos):
-        raise UserError(
-            f"features of kind {settings.kind} are computed from photos, and the dataset has only "
-            "captions; set data.root to a folder with the photos, or use kind bottom_up, "
-            "as the coco_bottom_up preset does"
-        )
+    require_photos(settings, photos)
     with distributed.process_group(device):
         encoder = load_encoder(settings, device)
         # The first process's key holds for all, whose GPUs may differ.
@@ -63,6 +58,15 @@ def extract_features(
         if distributed.is_first():
             allowance.check(skipped)
             _join_shards(folder, encoder, photos, skipped, output)
+
+
+def require_photos(settings: Encoder, photos: Sequence[PhotoFile]) -> None:
+    if not all(photo.digest for photo in photos):
+        raise UserError(
+            f"features of kind {settings.kind} are computed from photos, and the dataset has only "
+            "captions; set data.root to a folder with the photos, or use kind bottom_up, "
+            "as the coco_bottom_up preset does"
+        )
 
 
 def _key(settings: Encoder, encoder: ImageEncoder) -> str:

@@ -25,10 +25,20 @@ CHUNK = 1 << 16
 UNPACKED = "data/downloads"  # neither DVC's nor in the scratch folder, so that nothing deletes it
 
 
+def unpacked_folder(archives: Sequence[Archive]) -> Path:
+    return study_folder() / UNPACKED / value_digest([each.md5.lower() for each in archives])[:12]
+
+
+def kept_path(archive: Archive) -> Path:
+    """Only a checked file gets this name, so a later run need not read 13 GB again to trust it."""
+    name = PurePosixPath(urlsplit(archive.url).path).name
+    return scratch_folder("downloads") / f"{archive.md5.lower()}-{name}"
+
+
 def unpacked(archives: Sequence[Archive]) -> Path:
     """The folder with what the archives hold. Once it is there, they are never needed again."""
-    key = value_digest([archive.md5.lower() for archive in archives])[:12]
-    folder = study_folder() / UNPACKED / key
+    folder = unpacked_folder(archives)
+    key = folder.name
     with taking_turns(scratch_folder("downloads") / key, "fetching the dataset"):
         if not folder.exists():
             paths = [download(archive) for archive in archives]
@@ -47,10 +57,8 @@ def download(archive: Archive, pause: float = 1.0) -> Path:
 
     `pause` is the wait in seconds before a retry. It doubles with each one that gains nothing.
     """
-    md5 = archive.md5.lower()
-    name = PurePosixPath(urlsplit(archive.url).path).name
-    # Only a checked file gets this name, so a later run need not read 13 GB again to trust it.
-    path = scratch_folder("downloads") / f"{md5}-{name}"
+    path = kept_path(archive)
+    md5, _, name = path.name.partition("-")
     with taking_turns(path, f"downloading {name}"):
         if not path.exists():
             _fetch_checked(archive.url, md5, path, name, pause)

@@ -32,20 +32,20 @@ class Local:
         self._gpus = visible_gpus() if device in ("", "cuda") and not shared_out else []
         on_cpu = device in ("", "cpu") and not shared_out and not self._gpus
         self.jobs = jobs or len(self._gpus) or (jobs_for_cpu() if on_cpu else 1)
-        self._threads = int(os.environ.get("OMP_NUM_THREADS") or max(1, cores() // self.jobs))
+        self.threads = int(os.environ.get("OMP_NUM_THREADS") or max(1, cores() // self.jobs))
         self._forks = on_cpu and sys.platform == "linux" and any("@" in name for name in names)
         self._holders: list[tuple[BaseProcess, str]] = []
 
     def __str__(self) -> str:
         if self._gpus:
             return f"{self.jobs} at a time, on {len(self._gpus)} GPU{'s' * (len(self._gpus) > 1)}"
-        return f"{self.jobs} at a time, on {self._threads} thread{'s' * (self._threads > 1)} each"
+        return f"{self.jobs} at a time, on {self.threads} thread{'s' * (self.threads > 1)} each"
 
     def start(self, task: Task, alone: bool) -> BaseProcess:
         """A stage beside which no other can run keeps all the cores."""
         environment = dict(task.environment)
         if not alone and self.jobs > 1:
-            environment["OMP_NUM_THREADS"] = str(self._threads)
+            environment["OMP_NUM_THREADS"] = str(self.threads)
         if self._gpus:
             busy = [gpu for process, gpu in self._holders if process.is_alive()]
             environment["CUDA_VISIBLE_DEVICES"] = min(self._gpus, key=busy.count)

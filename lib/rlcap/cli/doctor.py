@@ -1,0 +1,20 @@
+"""`rlcap doctor`."""
+
+from argparse import ArgumentParser, Namespace
+
+from rlcap.errors import UserError
+
+
+def declare(command: ArgumentParser) -> None:
+    command.add_argument(
+        "-j", "--jobs", type=int, metavar="N", help="stages at once, as for `rlcap repro`"
+    )
+    command.set_defaults(run=run, in_study=True)
+
+
+def run(arguments: Namespace) -> None:
+    if arguments.jobs is not None and arguments.jobs < 1:
+        raise UserError(f"--jobs {arguments.jobs}: must be at least 1")
+    from rlcap.study.doctor.run import examine
+
+    examine(arguments.jobs)

@@ -1,0 +1,100 @@
+"""The features stage, on one batch of photos. It fetches the encoder's weights."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import cycle, islice
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from rlcap.data.features import Features
+from rlcap.data.store import FeatureStore, Row, split_rows, stack_rows, write_store
+from rlcap.encoders.bottom_up import import_bottom_up
+from rlcap.encoders.extract import READER_THREADS, require_photos
+from rlcap.encoders.load import load_encoder
+from rlcap.encoders.skipping import Allowance
+from rlcap.errors import UserError
+from rlcap.photos.images import UnreadablePhoto
+from rlcap.runtime.device import is_host
+from rlcap.settings.encoders import BottomUpFeatures, Encoder
+from rlcap.study.doctor.data import Survey
+from rlcap.study.doctor.timing import HOST, MOMENT, timed
+
+BOTTOM_UP = 36, 2048  # regions, and numbers in each
+IMPORT_SECONDS = 0.003  # a photo
+
+
+@dataclass(frozen=True)
+class Encoded:
+    store: FeatureStore  # has features of the real shape for each of the survey's examples
+    seconds_a_photo: float
+    bytes_a_photo: float
+
+
+def try_encoder(settings: Encoder, survey: Survey, device: torch.device, path: Path) -> Encoded:
+    if isinstance(settings, BottomUpFeatures):
+        rows, seconds = _imported(settings, survey, path.with_suffix(".imported"))
+    else:
+        rows, seconds = _encoded(settings, survey, device)
+
+    def varied() -> Iterator[tuple[list[str], Features]]:
+        """A network that centres its features needs them to differ."""
+        for example, row in zip(survey.examples, cycle(rows), strict=False):
+            scale = 0.5 + torch.rand(len(row["pooled"])) / 2
+            scaled = {name: part if name == "boxes" else part * scale for name, part in row.items()}
+            yield [str(example.id)], stack_rows([scaled])
+
+    write_store(path, {}, varied())
+    size = sum(part.nbytes for row in rows for part in row.values()) / len(rows)
+    return Encoded(FeatureStore(path), seconds, size)
+
+
+def _imported(settings: BottomUpFeatures, survey: Survey, path: Path) -> tuple[list[Row], float]:
+    if survey.is_invented:  # there are no ids to look up yet
+        if not Path(str(settings.source)).exists():
+            raise UserError(f"{settings.source}: does not exist; set `source` to the features")
+        regions = torch.rand(1, *BOTTOM_UP)
+        return list(split_rows(Features(regions.mean(dim=1), regions))), IMPORT_SECONDS
+    # A sample may hold more than its share of the photos that lack features.
+    slack = 0 if len(survey.files) == survey.photos() else 0.05
+    allowance = Allowance(len(survey.files), settings.max_skipped + slack, ())
+    seconds = timed(lambda: import_bottom_up(settings, survey.files, path, allowance), HOST)
+    store = FeatureStore(path)
+    rows = list(split_rows(store.read(range(len(store.ids))[:64], regions=True)))
+    return rows, IMPORT_SECONDS + seconds / survey.photos()  # most of that went into an index
+
+
+def _encoded(settings: Encoder, survey: Survey, device: torch.device) -> tuple[list[Row], float]:
+    require_photos(settings, survey.files)
+    encoder = load_encoder(settings, device)
+    count = encoder.batch_size
+    prepared: list[Tensor] = []
+    rows: list[Row] = []
+
+    def read() -> None:
+        prepared.extend(map(encoder.prepare, islice(cycle(_readable(survey)), count)))
+
+    def encode() -> None:
+        rows[:] = encoder.encode(prepared)
+
+    reading, encoding = timed(read, device), timed(encode, device)
+    if not is_host(device):  # photos are read meanwhile
+        return rows, max(reading / READER_THREADS, timed(encode, device)) / count
+    return rows, (reading + (timed(encode, device) if encoding < MOMENT else encoding)) / count
+
+
+def _readable(survey: Survey) -> Iterator[Image.Image]:
+    """The features stage, too, skips a damaged photo."""
+    found = False
+    for file in survey.files:
+        with suppress(UnreadablePhoto):
+            yield file.load()
+            found = True
+    if not found:
+        raise UserError(
+            f"none of {len(survey.files):,} photos can be read, such as {survey.files[0].path}; "
+            "`rlcap check` says why"
+        )
