@@ -18,21 +18,27 @@ import this_clone  # noqa: F401  # isort: skip
 
 import contests
 import workload
-from projection import coco_run
 from rlcap.data import prepared
 from rlcap.data.batches import Dataset
 from rlcap.data.store import FeatureStore
 from rlcap.files import write_json
 from rlcap.ngrams.cider import CiderD
 from rlcap.runtime.device import choose_device
+from rlcap.settings.runs import RUNS, Run
+from rlcap.study.recipes import Preset
 from rlcap.training.checkpoint import TrainingState
 from rlcap.training.loop import own_batches
 from rlcap.training.objective import Progress
 from rlcap.training.step import Stepper
 from rlcap.training.tasks import make_task
+from this_clone import PROJECT
 from workload import COCO_TRAIN, MAX_LENGTH, SIZES
 
 SIZE, STEPS, VALIDATED = SIZES["paper"], 20, 400
+
+
+def coco_run(name: str) -> Run:
+    return RUNS.choose(Preset("coco", PROJECT / "presets").values["runs"][name])
 
 
 def write(folder: Path, photos: int) -> None:

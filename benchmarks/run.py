@@ -1,4 +1,4 @@
-"""Time rlcap beside its plain twin, and project the hours of S1 + S2 + S3 on COCO."""
+"""Time rlcap beside its plain twin."""
 
 import argparse
 import json
@@ -9,7 +9,6 @@ from typing import Any
 import this_clone  # noqa: F401  # isort: skip
 
 import contests
-import projection
 import workload
 from rlcap.data.batches import Dataset
 from rlcap.errors import clean_exit
@@ -36,20 +35,17 @@ def measure(size: Size, data: Dataset, rounds: int, quick: bool) -> dict[str, di
     return seconds
 
 
-def benchmark(quick: bool, rounds: int, batch_size: int | None) -> dict[str, Any]:
+def benchmark(quick: bool, rounds: int) -> dict[str, Any]:
     device, sizes = choose_device(), {}
-    result: dict[str, Any] = {"hardware": hardware(device)}
     with TemporaryDirectory() as folder:
         for name in ["small"] if quick else SIZES:
             data = workload.dataset(Path(folder), SIZES[name], PHOTOS, device)
             sizes[name] = measure(SIZES[name], data, rounds, quick)
-            if name == "paper":
-                result["coco"] = projection.project(data, rounds, batch_size)
             data.store.close()
     least = {
         key: min(s[key]["twin"] / s[key]["rlcap"] for s in sizes.values()) for key in SPEED_UPS
     }
-    return least | result | {"seconds": sizes}
+    return least | {"hardware": hardware(device), "seconds": sizes}
 
 
 def show(result: dict[str, Any]) -> None:
@@ -59,11 +55,6 @@ def show(result: dict[str, Any]) -> None:
         for name, jobs in contest.items():
             cells = (f"{job} {t:.3f} ({t / jobs['rlcap']:.2f})" for job, t in jobs.items())
             print(f"  {name:14}", *(f"{cell:26}" for cell in cells))
-    if "coco" in result:
-        print("\nCOCO, projected")
-        for name, stage in result["coco"].items():
-            print(f"  {name:14} {stage['hours']:.2f} hours, at {stage['step']:.4f} s a step")
-        print(f"  {'sum':14} {sum(stage['hours'] for stage in result['coco'].values()):.2f} hours")
 
 
 def positive(text: str) -> int:
@@ -77,10 +68,9 @@ if __name__ == "__main__":
     parser.add_argument("--quick", action="store_true", help="four speed-ups, at the small size")
     parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
     parser.add_argument("--rounds", type=positive, default=9, help="timed steps of each kind")
-    parser.add_argument("--batch-size", type=positive, help="photos a step in the projection")
     options = parser.parse_args()
     with clean_exit():
-        result = benchmark(options.quick, options.rounds, options.batch_size)
+        result = benchmark(options.quick, options.rounds)
     if options.json:
         print(json.dumps(result, indent=2))
     else:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from rlcap.data.batches import Dataset
@@ -18,9 +17,10 @@ from rlcap.models.model import new_network
 from rlcap.models.policy import Policy
 from rlcap.models.updown import UpDownPolicy
 from rlcap.settings.networks import Network
+from rlcap.study.doctor.invented import invented_examples
 from rlcap.text.vocabulary import EOS, SPECIALS, Vocabulary
 
-COCO_TRAIN, COCO_VAL = 113_287, 5_000  # photos in the Karpathy split, with restval
+COCO_TRAIN = 113_287  # photos in the Karpathy split, with restval
 FEATURE_SIZE, CAPTIONS, MAX_LENGTH = 2048, 5, 20
 CLOCKS, TICK = 64, 0.01  # LSTM cells that count the steps, and what a step adds to each
 ALARM, URGENCY = 10.3, 8.0  # the step at which the logit of EOS is zero, and its rise a step
@@ -43,14 +43,7 @@ SIZES = {"small": Size(256, 256, 2536, 49, 20), "paper": Size(1000, 512, 9487, 3
 
 
 def examples(size: Size, photos: int) -> list[Example]:
-    """Captions have 8 words or more, and 10.5 on average."""
-    draw, names = np.random.default_rng(0), np.array(size.vocabulary.words, dtype=object)
-    lengths = 7 + draw.geometric(1 / 3.5, photos * CAPTIONS)
-    zipf = 1 / np.arange(1, size.words + 1)
-    words = names[draw.choice(size.words, lengths.sum(), p=zipf / zipf.sum())]
-    captions = [tuple(caption) for caption in np.split(words, lengths.cumsum()[:-1])]
-    groups = (tuple(captions[i : i + CAPTIONS]) for i in range(0, len(captions), CAPTIONS))
-    return [Example(i, tuple(map(" ".join, group)), group) for i, group in enumerate(groups)]
+    return invented_examples(size.vocabulary, photos)
 
 
 def write_features(path: Path, size: Size, photos: int) -> None:

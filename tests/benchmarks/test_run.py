@@ -8,9 +8,7 @@ import pytest
 import torch
 
 import contests
-import projection
 import workload
-from rlcap.study.create import create_study
 from rlcap.training.rollout import rollout
 from support import tiny
 from support.study import PROJECT
@@ -32,11 +30,6 @@ def test_the_quick_run_gives_four_speed_ups_and_needs_no_dvc():
         assert result[name] == seconds["twin"] / seconds["rlcap"]
 
 
-def test_the_projection_is_of_the_coco_preset(tmp_path):
-    runs = create_study(tmp_path, "coco", []).runs
-    assert all(projection.coco_run(name) == runs[name] for name in projection.STAGES)
-
-
 @pytest.mark.parametrize("architecture", ["lstm", "updown", "cascaded"])
 def test_sampled_captions_are_as_long_as_the_references(tmp_path, architecture):
     size = workload.SIZES["small"]
@@ -45,6 +38,6 @@ def test_sampled_captions_are_as_long_as_the_references(tmp_path, architecture):
         tiny.settings(architecture, 256, 64, attention_size=32), size.words, data.device
     )
     policy.set_dropout(0.5, 0)
-    batch = contests.batch_at(data, 40, 0)
+    batch = data.batch(contests.photos_at(data, 40, 0))
     sample = rollout(policy, policy.encode(batch.features), batch.photo, workload.MAX_LENGTH)
     assert 0.94 < sample.tokens.count_nonzero() / batch.tokens.count_nonzero() < 1.06

@@ -11,6 +11,7 @@ from torch.nn import functional
 from rlcap.models.attention import attention_scores, weighted_regions
 from rlcap.models.linear import Linear, Words, stepping
 from rlcap.models.pointwise import Dropout, tanh
+from rlcap.runtime.precision import computing_in
 from support import tiny
 from support.study import PROJECT
 
@@ -186,3 +187,17 @@ def test_linear_is_right_under_a_torch_whose_private_functions_differ(change):
         [sys.executable, "-c", code], cwd=PROJECT / "lib", capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(("native", "tolerance"), [(False, 1e-5), (True, 1e-2)])
+def test_bfloat16_rounds_both_sides_of_every_product(native, tolerance, monkeypatch):
+    """A processor that has the type rounds the result too."""
+    monkeypatch.setattr("rlcap.models.products.HOST_HAS_BFLOAT16", native)
+    torch.manual_seed(0)
+    layer, inputs, direction = Linear(130, 517), torch.randn(40, 130), torch.randn(40, 517)
+    with computing_in("bfloat16"):
+        outputs = layer(inputs.requires_grad_())
+    found = outputs, *torch.autograd.grad(outputs, (inputs, layer.weight), direction)
+    x, weight, g = (each.bfloat16().float() for each in (inputs, layer.weight, direction))
+    for ours, plain in zip(found, (x @ weight.T + layer.bias, g @ weight, g.T @ x), strict=True):
+        assert (ours - plain).norm() < tolerance * plain.norm()

@@ -230,13 +230,14 @@ def test_scores_equal_those_counted_by_hand(tmp_path, monkeypatch):
 @in_full
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("results", "published", "digits"),
-    [("results.json", 0.13289, 5), ("puret_karpathy_test.json", 0.242, 3)],
+    ("results", "published", "tolerance"),
+    # The order of a photo's references moves the fifth digit, and the official order is not known.
+    [("results.json", 0.13289, 1e-5), ("puret_karpathy_test.json", 0.242, 5e-4)],
 )
-def test_published_scores(real_data, results, published, digits):
+def test_published_scores(real_data, results, published, tolerance):
     references = real_data / "captions/captions_val2014.json.gz"
     found = score_files(real_data / "metrics" / results, references, ["spice"])
-    assert round(found["spice"], digits) == published
+    assert found["spice"] == pytest.approx(published, abs=tolerance)
 
 
 @in_full

@@ -16,21 +16,23 @@ TYPICAL_ROWS = 64
 # Without AVX-512, oneDNN leads only where few rows meet a matrix, as they do in a time step.
 AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 FEW_ROWS = 512
+# A processor that lacks the type emulates it, some thirty times more slowly than it does float32.
+HOST_HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
 
 
 class Weights:
     """A matrix that stays as it is while inputs are multiplied by it."""
 
     def __init__(self, matrix: Tensor, dtype: torch.dtype) -> None:
-        self.matrix = _operand(matrix, dtype)
+        self.matrix, self.dtype = _operand(matrix, dtype), dtype
         self._packed: Tensor | None = None
         self._used = False
 
     def times(self, inputs: Tensor, bias: Tensor | None = None) -> Tensor:
-        """`inputs @ matrix.T + bias`, in the precision of `inputs`."""
-        matrix = self.matrix
-        if matrix.dtype != inputs.dtype:
-            result = _narrow_product(inputs.to(matrix.dtype), matrix.T)
+        """`inputs @ matrix.T + bias`, in the type of `inputs`."""
+        matrix, inputs = self.matrix, _operand(inputs, self.dtype)
+        if matrix.dtype == torch.bfloat16:
+            result = _narrow_product(inputs, matrix.T)
             return result if bias is None else result.add_(bias)
         if not (_suits_onednn(matrix, len(inputs)) and (AVX512 or len(inputs) <= FEW_ROWS)):
             return functional.linear(inputs, matrix, bias)
@@ -44,9 +46,9 @@ class Weights:
 
 def weight_gradient(gradient: Tensor, inputs: Tensor, dtype: torch.dtype) -> Tensor:
     """`gradient.T @ inputs`. oneDNN needs one transposed copy: the smaller of two is made."""
-    inputs = _operand(inputs, dtype)
-    if inputs.dtype != gradient.dtype:
-        return _narrow_product(gradient.to(inputs.dtype).T, inputs)
+    gradient, inputs = _operand(gradient, dtype), _operand(inputs, dtype)
+    if inputs.dtype == torch.bfloat16:
+        return _narrow_product(gradient.T, inputs)
     if not (_suits_onednn(inputs, gradient.size(1)) and AVX512):
         return gradient.T @ inputs
     if len(inputs) > 2 * inputs.size(1):
@@ -64,8 +66,12 @@ def join_rows(parts: Sequence[Tensor]) -> Tensor:
 
 
 def _operand(values: Tensor, dtype: torch.dtype) -> Tensor:
+    """`values` rounded to `dtype`, and held in a type that the device multiplies quickly."""
     values = values.detach()
-    return values.to(dtype) if values.dtype == torch.float32 else values
+    if values.dtype != torch.float32 or dtype == torch.float32:
+        return values
+    rounded = values.to(dtype)
+    return rounded.float() if is_host(values.device) and not HOST_HAS_BFLOAT16 else rounded
 
 
 def _narrow_product(left: Tensor, right: Tensor) -> Tensor:

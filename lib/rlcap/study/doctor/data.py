@@ -20,6 +20,7 @@ from rlcap.ingest.prepare.outputs import prepare_dataset
 from rlcap.photos.images import PhotoFile
 from rlcap.photos.listing import read_photo_files
 from rlcap.settings.data import Archive, Corpus, Data, Scenes
+from rlcap.study.doctor.invented import invented_examples
 from rlcap.text.vocabulary import Vocabulary
 
 # The photos in each split, the words of a vocabulary, and the size of a usual photo.
@@ -27,7 +28,6 @@ PUBLISHED = {
     "coco": ({"train": 82_783, "restval": 30_504, "val": 5000, "test": 5000}, 9487, (640, 480)),
     "flickr8k": ({"train": 6000, "val": 1000, "test": 1000}, 2536, (500, 375)),
 }
-CAPTIONS = 5  # of an invented photo
 
 
 @dataclass(frozen=True)
@@ -83,17 +83,6 @@ def _invent(name: str, corpora: Mapping[str, Corpus], wanted: int, temporary: Pa
     noise = np.random.default_rng(0).integers(256, size=(120, 160, 3), dtype=np.uint8)
     Image.fromarray(noise).resize(shape).save(path := temporary / "photo.jpg")
     return Survey(sizes, built, examples, [PhotoFile("0", path, file_digest(path))], True)
-
-
-def invented_examples(vocabulary: Vocabulary, photos: int) -> list[Example]:
-    """As in COCO, captions have 8 words or more, and 10.5 on average."""
-    draw, names = np.random.default_rng(0), np.array(vocabulary.words, dtype=object)
-    lengths = 7 + draw.geometric(1 / 3.5, photos * CAPTIONS)
-    zipf = 1 / np.arange(1, len(names) + 1)
-    words = names[draw.choice(len(names), lengths.sum(), p=zipf / zipf.sum())]
-    captions = [tuple(caption) for caption in np.split(words, lengths.cumsum()[:-1])]
-    groups = (tuple(captions[i : i + CAPTIONS]) for i in range(0, len(captions), CAPTIONS))
-    return [Example(i, tuple(map(" ".join, group)), group) for i, group in enumerate(groups)]
 
 
 def archive_size(archive: Archive) -> int:

@@ -112,5 +112,7 @@ class Rehearsal:
 
 def trials(choices: Choices | None) -> Sequence[Decoder]:
     """The decoders that validation tries, if the first of each list wins."""
-    tried = {} if choices is None else choose_decoder(choices, lambda _: 0.0)[1]
+    if choices is None:
+        return []
+    _, tried = choose_decoder(choices, lambda decoders: [0.0] * len(decoders))
     return list(dict.fromkeys(decoder for scores in tried.values() for decoder in scores))

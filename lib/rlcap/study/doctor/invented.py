@@ -1,0 +1,19 @@
+"""Captions with COCO's lengths and word frequencies, for timing without the dataset."""
+
+import numpy as np
+
+from rlcap.data.prepared import Example
+from rlcap.text.vocabulary import Vocabulary
+
+CAPTIONS = 5  # of a photo
+
+
+def invented_examples(vocabulary: Vocabulary, photos: int) -> list[Example]:
+    """As in COCO, captions have 8 words or more, and 10.5 on average."""
+    draw, names = np.random.default_rng(0), np.array(vocabulary.words, dtype=object)
+    lengths = 7 + draw.geometric(1 / 3.5, photos * CAPTIONS)
+    zipf = 1 / np.arange(1, len(names) + 1)
+    words = names[draw.choice(len(names), lengths.sum(), p=zipf / zipf.sum())]
+    captions = [tuple(caption) for caption in np.split(words, lengths.cumsum()[:-1])]
+    groups = (tuple(captions[i : i + CAPTIONS]) for i in range(0, len(captions), CAPTIONS))
+    return [Example(i, tuple(map(" ".join, group)), group) for i, group in enumerate(groups)]
