@@ -8,7 +8,7 @@ import pytest
 
 from rlcap.errors import UserError
 from rlcap.files import file_digest, read_json, write_json, write_text
-from rlcap.ingest.download.raw import DOWNLOADED, RESERVED
+from rlcap.ingest.download.raw import RESERVED
 from rlcap.ingest.download.sources import fetch_dataset, must_list_files
 from rlcap.settings.data import Archive, Data, Scenes
 from support.server import serve
@@ -80,10 +80,7 @@ def test_archives_unpack_to_the_same_dataset_and_are_never_needed_again(root, tm
     assert fetch(Data("coco", archives=archives), tmp_path / "raw") == manifest
     assert must_list_files(Data("coco", archives=archives), manifest["files"])
     assert manifest["files"] == digests(root) == digests(Path(manifest["root"]))
-    assert {path.name for path in (tmp_path / "raw").iterdir()} == {
-        "manifest.json",
-        "rlcap_download",
-    }
+    assert {path.name for path in (tmp_path / "raw").iterdir()} == {"manifest.json"}  # and no link
 
     mended = Path(manifest["root"], "val2014/c.jpg")
     mended.write_text("mended")
@@ -163,7 +160,7 @@ def test_only_rlcaps_own_files_are_deleted_from_the_raw_folder(tmp_path):
 def test_dvc_is_shown_just_the_names_that_a_dataset_may_have():
     lines = (PROJECT / ".dvcignore").read_text(encoding="utf-8").splitlines()
     shown = {line.removeprefix("!/data/raw/") for line in lines if line.startswith("!")}
-    assert {name.partition("/")[0] for name in shown} == {"manifest.json", *RESERVED} - {DOWNLOADED}
+    assert {name.partition("/")[0] for name in shown} == {"manifest.json", *RESERVED}
 
 
 @pytest.mark.parametrize(

@@ -107,6 +107,20 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
     assert f"{DETECTOR} regions at 32 px, whose detector has seen the test photos" in table
 
 
+def test_a_download_that_was_deleted_is_unpacked_afresh(tmp_path):
+    (tmp_path / "dataset_coco.json").write_text("{}")
+    name, md5 = zipped(tmp_path, "dataset_coco.json", tmp_path)
+    with serve(tmp_path) as url:
+        study = Study(
+            tmp_path / "study", "coco", f"data.archives=[{{url: '{url}/{name}', md5: '{md5}'}}]"
+        )
+        study.repro("download")
+    current = study.folder / "data/downloads/current"
+    shutil.rmtree(current.resolve())
+    assert study.repro("download") == ["download"]
+    assert (current / "dataset_coco.json").read_text() == "{}"
+
+
 def test_a_study_of_captions_and_imported_features_needs_no_photos(tmp_path):
     images, random = [], np.random.default_rng(0)
     for part in ("coco", "cocobu_att", "cocobu_box"):

@@ -138,9 +138,19 @@ def test_imported_features_are_looked_up_without_photos(study, tmp_path):
     imported = "features.siglip.kind=bottom_up", f"features.siglip.source={source}"
     study("custom", *TINY_CUSTOM[4:], *imported, captions)
     assert "evaluate@best" in examine().seconds
-    source.write_text("".join(lines[:20]))
+    source.write_text("".join(lines[:28]))
     with pytest.raises(UserError, match=r"features@siglip: .*not in the bottom-up files"):
         examine()
+
+
+def test_imported_features_are_opened_before_the_dataset_is_downloaded(study, tmp_path):
+    (source := tmp_path / "regions.tsv").write_text("")
+    imported = "features.grid.kind=bottom_up", f"features.grid.source={source}"
+    archives = f"data.archives=[{{url: '{{}}/regions.tsv', md5: {'a' * 32}}}]"
+    with serve(tmp_path) as url:
+        study("demo", "data.name=coco", archives.replace("{}", url), *imported, only=["ca_s1"])
+        with pytest.raises(UserError, match=r"features@grid: .*regions\.tsv: holds no features"):
+            examine()
 
 
 def test_decoders_are_timed_on_captions_of_the_references_length(study, monkeypatch):

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -146,6 +147,22 @@ def test_a_stopped_run_leaves_no_process_and_loses_no_finished_stage(tmp_path, n
     eventually(lambda: not processes_in(tmp_path), 30)
     assert toy.build() == ["slow"]
     assert "quick:" in toy.read("dvc.lock")
+
+
+def test_a_stage_that_ends_as_the_run_is_stopped_is_recorded(tmp_path):
+    """The run is frozen meanwhile, as if it were hashing another stage's output."""
+    command = "touch began; until [ -e go ]; do sleep 0.05; done; date > model"
+    toy = Toy(tmp_path, {"last": stage(command, "model")})
+    with launch(toy) as run:
+        eventually((tmp_path / "began").exists)
+        os.kill(run.pid, signal.SIGSTOP)
+        (tmp_path / "go").touch()
+        eventually((tmp_path / "model").exists)
+        time.sleep(1)
+        os.kill(run.pid, signal.SIGINT)
+        os.kill(run.pid, signal.SIGCONT)
+        run.communicate(timeout=60)
+    assert toy.build() == []
 
 
 def test_the_default_jobs_keep_within_the_affinity_and_a_containers_limits(tmp_path, monkeypatch):

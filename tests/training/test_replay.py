@@ -10,7 +10,7 @@ import torch
 from emulation import as_on_a_gpu
 from rlcap.errors import UserError
 from rlcap.settings.runs import RUNS
-from rlcap.training import graphs
+from rlcap.training import graphs, replay
 from rlcap.training.loop import train
 from rlcap.training.objective import Loss
 from rlcap.training.validation import Validated
@@ -91,6 +91,22 @@ def test_a_step_that_cannot_be_replayed_is_taken_as_usual(trained, gpu, change, 
     said = capsys.readouterr().err
     assert said.count(message) == 1 and "ordinary steps" in said
     assert_same_run(found, trained("sl", False, change), gpu)
+
+
+@pytest.mark.parametrize("copies", [0, 1, 2])
+def test_a_gpu_without_room_for_the_check_trains_as_usual(
+    trained, gpu, copies, monkeypatch, capsys
+):
+    copy, made = replay._copy, count()
+
+    def scarce(kinds):
+        if next(made) == copies:
+            raise torch.OutOfMemoryError
+        return copy(kinds)
+
+    monkeypatch.setattr(replay, "_copy", scarce)
+    assert_same_run(trained("sl", True), trained("sl", False), gpu)
+    assert "no room to check a replay" in capsys.readouterr().err
 
 
 def test_a_replay_that_logs_the_same_and_learns_otherwise_is_caught(trained, capsys):

@@ -22,7 +22,8 @@ def lstm_update(gates: Tensor, cell: Tensor, more: Tensor | None = None) -> tupl
         return torch.ops.aten._thnn_fused_lstm_cell(*(term.contiguous() for term in terms))[:2]
     if more is not None:
         gates = gates.add_(more)
-    return _Cell.apply(gates, cell) if gates.requires_grad else _update(gates, cell)[:2]
+    hidden, cell, *_ = _Cell.apply(gates, cell) if gates.requires_grad else _update(gates, cell)
+    return hidden, cell
 
 
 def _update(gates: Tensor, cell: Tensor) -> tuple[Tensor, ...]:

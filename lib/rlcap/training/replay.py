@@ -81,15 +81,19 @@ class Replayer:
             self.recent.append(Kind(shapes, progress.answers))
             return logged
 
-        before = _copy(self.state.changing())
+        before = None
         try:
+            before = _copy(self.state.changing())
             if recording is None and kind is not None:
                 recording = self._record(kind, batch, progress)
             assert recording is not None
             return self._check(recording, batch, progress, before)
-        except Unfit:
-            self._restore(before)
-            raise
+        except (Unfit, torch.OutOfMemoryError) as error:
+            if before is not None:
+                self._restore(before)
+            if isinstance(error, Unfit):
+                raise
+            raise Unfit("the GPU has no room to check a replay") from None
 
     def _record(self, kind: Kind, batch: Batch, progress: Progress) -> Recording:
         if len(self.recordings) == KEPT:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -32,13 +33,32 @@ def import_bottom_up(
     """Write the store of `photos`, in their order, holding one photo in memory at a time."""
     with ExitStack() as opened:
         source = _open(settings, opened)
-        skipped = {
-            p.id: "not in the bottom-up files" for p in photos if image_key(p.id) not in source
-        }
-        report_left_out(Path(str(settings.source)), "photos without features", list(skipped))
-        allowance.check(skipped)
+        skipped = _absent(source, settings, photos, allowance)
         found = [photo for photo in photos if photo.id not in skipped]
         write_store(output, {"kind": "bottom_up", **source.origin}, _read(source, found), skipped)
+
+
+def sample_bottom_up(
+    settings: BottomUpFeatures, photos: Sequence[PhotoFile], allowance: Allowance, count: int
+) -> list[Row]:
+    """Check as an import of `photos` would, but read only `count` of the source's images."""
+    with ExitStack() as opened:
+        source = _open(settings, opened)
+        _absent(source, settings, photos, allowance)
+        if not source.images:
+            raise UserError(f"{settings.source}: holds no features")
+        keys = islice(source.images, count)
+        return [_row(source.read(key), PhotoFile(key, Path(), "")) for key in keys]
+
+
+def _absent(
+    source: Source, settings: BottomUpFeatures, photos: Sequence[PhotoFile], allowance: Allowance
+) -> dict[str, str]:
+    why = "not in the bottom-up files"
+    absent = {photo.id: why for photo in photos if image_key(photo.id) not in source.images}
+    report_left_out(Path(str(settings.source)), "photos without features", list(absent))
+    allowance.check(absent)
+    return absent
 
 
 def _open(settings: BottomUpFeatures, opened: ExitStack) -> Source:

@@ -5,7 +5,7 @@ Its LMDB holds the bytes of those files under each id. It also holds pickles, wh
 
 import io
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -36,9 +36,7 @@ class ArrayFiles:
         keys = tqdm(sorted(self._vectors.places), "indexing", unit="photo")
         digests = [(key, bytes_digest(self._vectors.content(key))) for key in keys]
         self.origin = {"source_digest": value_digest(digests)}
-
-    def __contains__(self, key: str) -> bool:
-        return key in self._vectors.places
+        self.images: Collection[str] = self._vectors.places
 
     def read(self, key: str) -> Regions:
         boxes = _load(self._boxes, key) if self._boxes and key in self._boxes.places else None

@@ -1,5 +1,6 @@
 """The Meshed-Memory Transformer's `coco_detections.hdf5`: `<id>_features` and `<id>_boxes`."""
 
+from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -19,12 +20,12 @@ class Hdf5File:
             self._names = set(self._file)
         except (OSError, RuntimeError) as error:
             raise UserError(f"{path}: not a readable HDF5 file: {error}") from None
-        if not any(name.endswith("_features") for name in self._names):
+        self.images: Collection[str] = {
+            name.removesuffix("_features") for name in self._names if name.endswith("_features")
+        }
+        if not self.images:
             raise UserError(f"{path}: has no dataset named <id>_features")
         self.origin = {"source_digest": file_digest(path)}
-
-    def __contains__(self, key: str) -> bool:
-        return f"{key}_features" in self._names
 
     def read(self, key: str) -> Regions:
         boxes = self._array(f"{key}_boxes") if f"{key}_boxes" in self._names else None

@@ -1,6 +1,7 @@
 """What each form of bottom-up features is read into."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -36,8 +37,7 @@ class Regions:
 
 class Source(Protocol):
     origin: dict[str, str]  # what pins the features, in the encoder's identity
-
-    def __contains__(self, key: str) -> bool: ...
+    images: Collection[str]  # the keys that it holds
 
     def read(self, key: str) -> Regions: ...
 

@@ -7,7 +7,7 @@ base64 of float32, (num_boxes, 4) in pixels and (num_boxes, dim).
 import base64
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,7 @@ class TsvFiles:
     def __init__(self, files: Sequence[Path]) -> None:
         """Find each photo's lines, and digest the files, in one pass over tens of gigabytes."""
         self._lines: dict[str, list[Line]] = {}
+        self.images: Collection[str] = self._lines
         size = sum(path.stat().st_size for path in files)
         with tqdm(desc="indexing", total=size, unit="B", unit_scale=True) as progress:
             digests = [self._index(path, progress) for path in files]
@@ -63,9 +64,6 @@ class TsvFiles:
                 offset += len(text)
                 progress.update(len(text))
         return digest.hexdigest()
-
-    def __contains__(self, key: str) -> bool:
-        return key in self._lines
 
     def read(self, key: str) -> Regions:
         """A photo may have several lines: test2014's files repeat three that are cut short."""

@@ -1,4 +1,4 @@
-"""`data/raw`, which holds the manifest, the demo or a link to a download, and what users put there.
+"""`data/raw`, which holds the manifest, the demo, and what users put there.
 
 DVC keeps this output between runs, and `.dvcignore` shows it only the manifest and the demo.
 So the rest is never cached, pushed, or removed by a checkout.
@@ -17,14 +17,11 @@ from rlcap.files import file_digest, read_versioned
 from rlcap.ingest.layouts import DEMO_CAPTIONS, DEMO_PHOTOS
 from rlcap.ingest.manifest import MANIFEST, MANIFEST_FORMAT
 
-DOWNLOADED = "rlcap_download"  # no name that a user's own copy of a dataset would have
-RESERVED = (DOWNLOADED, DEMO_CAPTIONS, DEMO_PHOTOS)
+RESERVED = (DEMO_CAPTIONS, DEMO_PHOTOS)
 
 
 def clear_dataset(raw: Path) -> None:
     """Delete the files that the manifest vouches for. Others that are in the way move aside."""
-    if (raw / DOWNLOADED).is_symlink():
-        (raw / DOWNLOADED).unlink()
     known, top = _own_files(raw), raw.resolve()
     others = [raw / MANIFEST] if known is None and (raw / MANIFEST).exists() else []
     for name, digest in (known or {}).items():

@@ -14,7 +14,7 @@ from rlcap.ingest.captions.matching import Files, caption_folder
 from rlcap.ingest.download import scenes
 from rlcap.ingest.download.archives import unpacked
 from rlcap.ingest.download.digests import folder_digests
-from rlcap.ingest.download.raw import DOWNLOADED, clear_dataset, staging
+from rlcap.ingest.download.raw import clear_dataset, staging
 from rlcap.ingest.layouts import LAYOUTS
 from rlcap.ingest.manifest import MANIFEST, MANIFEST_FORMAT, captions_digest
 from rlcap.photos.finding import list_folder
@@ -22,6 +22,9 @@ from rlcap.settings.data import Data
 from rlcap.watch import has_many_files
 
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
+# One name for the download in use, so that the manifest is the same in an experiment's copy of the
+# study. It is outside `raw`, where DVC would stumble over it once the download is deleted.
+CURRENT = "downloads/current"
 
 
 def fetch_dataset(data: Data, raw: Path) -> dict[str, Any]:
@@ -38,8 +41,7 @@ def fetch_dataset(data: Data, raw: Path) -> dict[str, Any]:
     with staging(raw) as new:
         manifest: dict[str, Any] = {"format": MANIFEST_FORMAT, "name": data.name, "root": root}
         if folder and not root:
-            manifest["root"] = (raw / DOWNLOADED).as_posix()
-            (new / DOWNLOADED).symlink_to(os.path.relpath(folder.resolve(), raw.resolve()))
+            manifest["root"] = _link_to(folder, raw.parent / CURRENT).as_posix()
         elif not folder and data.name == "demo":
             scenes.generate_scenes(data.scenes, new)
         if data.name == "custom":
@@ -81,6 +83,13 @@ def must_list_files(data: Data, files: Collection[str]) -> bool:
     names = {p.file or str(p.id) for p in read_captions(source, data.columns, lambda *_: None)}
     found, _ = Files(files).match(names, caption_folder(source, root))
     return len(found) < len(names)  # or the photos that the caption file still lacks
+
+
+def _link_to(folder: Path, link: Path) -> Path:
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(os.path.relpath(folder.resolve(), link.parent.resolve()))
+    return link
 
 
 def _caption_source(data: Data) -> Path:

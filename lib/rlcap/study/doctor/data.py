@@ -1,7 +1,7 @@
 """The download and prepare stages, or until a dataset is downloaded, one of its shape."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,7 +18,7 @@ from rlcap.ingest.download.archives import TIMEOUT, kept_path, unpacked_folder
 from rlcap.ingest.download.sources import fetch_dataset
 from rlcap.ingest.prepare.outputs import prepare_dataset
 from rlcap.photos.images import PhotoFile
-from rlcap.photos.listing import read_photo_files
+from rlcap.photos.listing import read_photo_files, read_required
 from rlcap.settings.data import Archive, Corpus, Data, Scenes
 from rlcap.study.doctor.invented import invented_examples
 from rlcap.text.vocabulary import Vocabulary
@@ -35,7 +35,8 @@ class Survey:
     sizes: Mapping[str, int]  # the photos in each split
     corpora: Mapping[str, PreparedCorpus]
     examples: Sequence[Example]  # a sample from all over the dataset
-    files: Sequence[PhotoFile]  # of that sample
+    files: Sequence[PhotoFile]  # all of them
+    required: Collection[str]  # the photos that must not be left out
     is_invented: bool = False
 
     def photos(self, *splits: str) -> int:
@@ -67,8 +68,9 @@ def _prepare(data: Data, corpora: Mapping[str, Corpus], wanted: int, temporary: 
     sizes = {split: size for split in SPLITS if (size := len(text.examples([split])))}
     spread = slice(0, None, max(1, len(files) // wanted))
     examples = text.examples(SPLITS)[spread][:wanted]
-    photos = [PhotoFile(*row) for row in files[spread][:wanted]]
-    return Survey(sizes, {name: text.corpus(name) for name in corpora}, examples, photos)
+    built = {name: text.corpus(name) for name in corpora}
+    photos = [PhotoFile(*row) for row in files]
+    return Survey(sizes, built, examples, photos, read_required(folder))
 
 
 def _invent(name: str, corpora: Mapping[str, Corpus], wanted: int, temporary: Path) -> Survey:
@@ -82,7 +84,7 @@ def _invent(name: str, corpora: Mapping[str, Corpus], wanted: int, temporary: Pa
         built[key] = PreparedCorpus(corpus.splits, length, vocabulary)
     noise = np.random.default_rng(0).integers(256, size=(120, 160, 3), dtype=np.uint8)
     Image.fromarray(noise).resize(shape).save(path := temporary / "photo.jpg")
-    return Survey(sizes, built, examples, [PhotoFile("0", path, file_digest(path))], True)
+    return Survey(sizes, built, examples, [PhotoFile("0", path, file_digest(path))], (), True)
 
 
 def archive_size(archive: Archive) -> int:

@@ -1,5 +1,7 @@
 """The features stage, on one batch of photos. It fetches the encoder's weights."""
 
+import math
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,8 +13,8 @@ from PIL import Image
 from torch import Tensor
 
 from rlcap.data.features import Features
-from rlcap.data.store import FeatureStore, Row, split_rows, stack_rows, write_store
-from rlcap.encoders.bottom_up import import_bottom_up
+from rlcap.data.store import FeatureStore, Row, stack_rows, write_store
+from rlcap.encoders.bottom_up import sample_bottom_up
 from rlcap.encoders.extract import READER_THREADS, require_photos
 from rlcap.encoders.load import load_encoder
 from rlcap.encoders.skipping import Allowance
@@ -21,9 +23,9 @@ from rlcap.photos.images import UnreadablePhoto
 from rlcap.runtime.device import is_host
 from rlcap.settings.encoders import BottomUpFeatures, Encoder
 from rlcap.study.doctor.data import Survey
-from rlcap.study.doctor.timing import HOST, MOMENT, timed
+from rlcap.study.doctor.timing import MOMENT, timed
 
-BOTTOM_UP = 36, 2048  # regions, and numbers in each
+IMPORTED, TRIED = 64, 200  # photos to read from bottom-up files, and the most to open
 IMPORT_SECONDS = 0.003  # a photo
 
 
@@ -36,7 +38,7 @@ class Encoded:
 
 def try_encoder(settings: Encoder, survey: Survey, device: torch.device, path: Path) -> Encoded:
     if isinstance(settings, BottomUpFeatures):
-        rows, seconds = _imported(settings, survey, path.with_suffix(".imported"))
+        rows, seconds = _imported(settings, survey)
     else:
         rows, seconds = _encoded(settings, survey, device)
 
@@ -52,19 +54,12 @@ def try_encoder(settings: Encoder, survey: Survey, device: torch.device, path: P
     return Encoded(FeatureStore(path), seconds, size)
 
 
-def _imported(settings: BottomUpFeatures, survey: Survey, path: Path) -> tuple[list[Row], float]:
-    if survey.is_invented:  # there are no ids to look up yet
-        if not Path(str(settings.source)).exists():
-            raise UserError(f"{settings.source}: does not exist; set `source` to the features")
-        regions = torch.rand(1, *BOTTOM_UP)
-        return list(split_rows(Features(regions.mean(dim=1), regions))), IMPORT_SECONDS
-    # A sample may hold more than its share of the photos that lack features.
-    slack = 0 if len(survey.files) == survey.photos() else 0.05
-    allowance = Allowance(len(survey.files), settings.max_skipped + slack, ())
-    seconds = timed(lambda: import_bottom_up(settings, survey.files, path, allowance), HOST)
-    store = FeatureStore(path)
-    rows = list(split_rows(store.read(range(len(store.ids))[:64], regions=True)))
-    return rows, IMPORT_SECONDS + seconds / survey.photos()  # most of that went into an index
+def _imported(settings: BottomUpFeatures, survey: Survey) -> tuple[list[Row], float]:
+    photos = [] if survey.is_invented else survey.files  # invented ones have no ids to look up
+    allowance = Allowance(len(photos), settings.max_skipped, survey.required)
+    start = time.perf_counter()
+    rows = sample_bottom_up(settings, photos, allowance, IMPORTED)
+    return rows, IMPORT_SECONDS + (time.perf_counter() - start) / survey.photos()  # of its index
 
 
 def _encoded(settings: Encoder, survey: Survey, device: torch.device) -> tuple[list[Row], float]:
@@ -88,13 +83,13 @@ def _encoded(settings: Encoder, survey: Survey, device: torch.device) -> tuple[l
 
 def _readable(survey: Survey) -> Iterator[Image.Image]:
     """The features stage, too, skips a damaged photo."""
-    found = False
-    for file in survey.files:
+    found, files = False, survey.files[:: math.ceil(len(survey.files) / TRIED)]
+    for file in files:
         with suppress(UnreadablePhoto):
             yield file.load()
             found = True
     if not found:
         raise UserError(
-            f"none of {len(survey.files):,} photos can be read, such as {survey.files[0].path}; "
+            f"none of {len(files):,} photos can be read, such as {files[0].path}; "
             "`rlcap check` says why"
         )

@@ -87,6 +87,8 @@ class Run:
         finally:
             stop(list(self._running.values()))
             self._progress.show([])
+        for name in [name for name, each in self._running.items() if each.exitcode == 0]:
+            self._end(name)  # it had finished, and so has deleted its checkpoint
         return self._failed
 
     def _begin(self, name: str) -> None:

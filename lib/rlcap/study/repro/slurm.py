@@ -85,11 +85,11 @@ def _run_as_job(options: Sequence[str], task: Task) -> None:
 
     def leave(number: int, _: object) -> None:
         signal.signal(number, signal.SIG_IGN)
-        sys.exit(128 + number)
+        sys.exit(0 if _status(record) == 0 else 128 + number)  # it may have ended unnoticed
 
-    signal.signal(signal.SIGTERM, leave)
     _slurm(*cancel)  # one that was left when this machine went down
     record.unlink(missing_ok=True)
+    signal.signal(signal.SIGTERM, leave)
     try:
         job = _submit(task, name, options, record)
         state = _wait(job)
@@ -98,8 +98,7 @@ def _run_as_job(options: Sequence[str], task: Task) -> None:
         raise
     if state not in CUT_SHORT:
         _wait_for([record])
-    status = int(record.read_text() or -1) if record.exists() else None
-    record.unlink(missing_ok=True)
+    status = _status(record)
     if status == 0:
         _wait_for(task.outputs)
     elif state == "OUT_OF_MEMORY":
@@ -109,6 +108,10 @@ def _run_as_job(options: Sequence[str], task: Task) -> None:
         sys.exit(os.EX_TEMPFAIL)
     else:
         sys.exit(1 if status == os.EX_TEMPFAIL else status)
+
+
+def _status(record: Path) -> int | None:
+    return int(record.read_text() or -1) if record.exists() else None
 
 
 def _submit(task: Task, name: str, options: Sequence[str], record: Path) -> str:
