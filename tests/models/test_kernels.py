@@ -8,9 +8,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from rlcap.models.actions import log_prob_of
 from rlcap.models.attention import attention_scores, weighted_regions
-from rlcap.models.cell import lstm_update
 from rlcap.models.linear import Linear, Words, stepping
 from rlcap.models.pointwise import Dropout, tanh
 from rlcap.runtime.precision import computing_in
@@ -157,25 +155,6 @@ def test_attention_scores_have_second_derivatives():
     shapes, photo = [(2, 3, 4), (3, 4), (4,)], torch.tensor([1, 0, 1])
     parts = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
     assert torch.autograd.gradgradcheck(lambda k, q, w: attention_scores(k, photo, q, w), parts)
-
-
-def test_the_cell_is_pytorchs_and_has_two_derivatives():
-    torch.manual_seed(0)
-    gates, cell = (torch.randn(3, n, dtype=torch.float64, requires_grad=True) for n in (8, 2))
-    weights = torch.eye(8, dtype=torch.float64), torch.zeros(8, 2, dtype=torch.float64)
-    expected = torch.lstm_cell(gates, (torch.zeros_like(cell), cell), *weights)
-    torch.testing.assert_close(lstm_update(gates, cell), expected)
-    assert torch.autograd.gradcheck(lstm_update, (gates, cell))
-    assert torch.autograd.gradgradcheck(lstm_update, (gates, cell))
-
-
-def test_an_actions_log_probability_survives_underflow_and_has_two_derivatives():
-    logits = torch.tensor([[-torch.inf, 0.5, -1, 2], [900, -900, 899, 0], [1, 1, 1, 1]]).double()
-    action = torch.tensor([2, 1, 0])
-    expected = -functional.cross_entropy(logits, action, reduction="none")
-    torch.testing.assert_close(log_prob_of(logits.requires_grad_(), action), expected)
-    assert torch.autograd.gradcheck(log_prob_of, (logits, action))
-    assert torch.autograd.gradgradcheck(log_prob_of, (logits, action))
 
 
 ANOTHER_TORCH = """

@@ -65,8 +65,8 @@ MUTANTS = {
     ),
     "masked EOS": (
         ("s2", "s3_words", "scst", "actor_critic", "s1"),
-        (rollout, "temperature), word)]", "temperature), word) * (word != EOS)]"),
-        (cross_entropy, "caption(smoothed)", "caption(smoothed * (places.take(tokens) != 2))"),
+        (rollout, "(dim=1), word)]", "(dim=1), word) * (word != EOS)]"),
+        (cross_entropy, "smoothed(log_prob, ", "smoothed(log_prob * (places.take(tokens) != 2), "),
     ),
     "mean over each caption's length": (
         (*SELF_CRITICAL, "actor_critic", "s1"),

@@ -11,7 +11,7 @@ from emulation import as_on_a_gpu, watching
 from rlcap.data.features import Features
 from rlcap.models import actions
 from rlcap.models.actions import Choice, choose
-from rlcap.models.cell import lstm_update
+from rlcap.models.layers import lstm_update
 from rlcap.models.model import new_network
 from rlcap.ngrams.cider import CiderD
 from rlcap.rewards.bleu import SentenceBleu

@@ -1,11 +1,10 @@
 """How an agent picks an action from its distribution."""
 
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.autograd import Function
 
 from rlcap.runtime.device import is_host
 
@@ -68,28 +67,3 @@ def mode_at(mode: Mode, rows: Tensor | slice, step: int) -> Mode:
 
 def pick(log_probs: Tensor, action: Tensor) -> Tensor:
     return log_probs.gather(-1, action[..., None]).squeeze(-1)
-
-
-def log_prob_of(logits: Tensor, action: Tensor) -> Tensor:
-    """Of each row's action, under the softmax of `logits`, (rows, actions)."""
-    if is_host(logits.device):
-        return _LogProb.apply(logits, action)
-    return pick(logits.log_softmax(dim=1), action)
-
-
-class _LogProb(Function):
-    """It takes each exponential once where autograd would twice, and fills no table with zeros."""
-
-    @staticmethod
-    def forward(ctx: Any, logits: Tensor, action: Tensor) -> Tensor:
-        probs = logits.softmax(dim=1)
-        ctx.save_for_backward(logits, probs, action)
-        # By way of the likeliest action, whose probability cannot underflow.
-        return pick(logits, action) - logits.amax(dim=1) + probs.amax(dim=1).log()
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        gradient, (logits, probs, action) = gradients[0][:, None], ctx.saved_tensors
-        if torch.is_grad_enabled():  # for a second derivative, which must see where it came from
-            probs = logits.softmax(dim=1)
-        return (probs * -gradient).scatter_add_(1, action[:, None], gradient), None

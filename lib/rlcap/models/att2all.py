@@ -6,7 +6,7 @@ from torch import Tensor
 from rlcap.data.features import Features
 from rlcap.models.actions import Mode
 from rlcap.models.attending import AttendingPolicy, Regions
-from rlcap.models.cell import lstm_update
+from rlcap.models.layers import lstm_update
 from rlcap.models.linear import Linear
 from rlcap.models.policy import State, Step
 from rlcap.settings.networks import AttendingNetwork

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from rlcap.models.actions import Mode, choose
-from rlcap.models.cell import lstm_update
+from rlcap.models.layers import lstm_update
 from rlcap.models.linear import Linear
 from rlcap.models.pointwise import tanh
 from rlcap.models.policy import Gate, State, Step

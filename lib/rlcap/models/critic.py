@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rlcap.data.features import Features
-from rlcap.models.cell import lstm_update
+from rlcap.models.layers import lstm_update
 from rlcap.models.linear import Linear
 from rlcap.text.vocabulary import BOS
 

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rlcap.data.features import Features
-from rlcap.models.pointwise import Dropout
+from rlcap.models.pointwise import Dropout, tanh
+from rlcap.runtime.device import is_cuda
 from rlcap.settings.networks import Network
 
 
@@ -71,3 +72,20 @@ class PhotoNetwork(nn.Module):
         photos share would saturate the layers behind them within a few steps."""
         standard = functional.layer_norm(values, [self.feature_size])
         return (standard - mean) * self.settings.feature_scale
+
+
+def lstm_update(gates: Tensor, cell: Tensor, more: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """An LSTM's new hidden state and cell, from `gates + more` in `nn.LSTM`'s order.
+
+    Callers make the terms themselves, so that those of a photo or a word are computed once.
+    `more` may be added to `gates` in place.
+    """
+    if is_cuda(gates.device) and gates.ndim == cell.ndim == 2:
+        terms = gates, torch.zeros_like(gates) if more is None else more, cell
+        # The kernel of `nn.LSTMCell`: one launch forward and one back, in place of twenty.
+        return torch.ops.aten._thnn_fused_lstm_cell(*(term.contiguous() for term in terms))[:2]
+    if more is not None:
+        gates = gates.add_(more)
+    enter, forget, candidate, leave = gates.chunk(4, dim=-1)
+    cell = torch.addcmul(forget.sigmoid() * cell, enter.sigmoid(), tanh(candidate))
+    return leave.sigmoid() * tanh(cell), cell

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from torch.autograd import Function
 from torch.nn import functional
 
-from rlcap.models.products import Weights, join_notes, weight_gradient
+from rlcap.models.products import Weights, join_rows, weight_gradient
 from rlcap.runtime.precision import matmul_dtype
 
 # By backward pass, and for each use of a layer: its input, and the output's gradient.
@@ -119,7 +119,7 @@ class _Collect(Function):
     def backward(ctx: Any, *_: Tensor) -> tuple[Tensor | None, ...]:
         if not (notes := ctx.notes and ctx.notes.pop(_current_pass(), None)):
             return (None,) * len(ctx.needs_input_grad)
-        columns = [join_notes(column) for column in zip(*notes, strict=True)]
+        columns = [join_rows(column) for column in zip(*notes, strict=True)]
         pairs = zip(ctx.gradients(*columns), ctx.needs_input_grad[2:], strict=True)
         return None, None, *(gradient if needed else None for gradient, needed in pairs)
 

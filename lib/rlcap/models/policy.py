@@ -101,12 +101,7 @@ class Policy(PhotoNetwork, ABC):
         self, hidden: Tensor, reference: bool | Tensor = False, temperature: float = 1.0
     ) -> Tensor:
         """The next token's distribution: Ren et al., Eq. 4; Huang et al., Eq. 8."""
-        return self.logits(hidden, reference, temperature).log_softmax(dim=1)
-
-    def logits(
-        self, hidden: Tensor, reference: bool | Tensor = False, temperature: float = 1.0
-    ) -> Tensor:
-        return self.acting(self.output(self.dropout(hidden)), reference, temperature)
+        return self.acting(self.output(self.dropout(hidden)), reference, temperature).log_softmax(1)
 
     def acting(self, logits: Tensor, reference: bool | Tensor, temperature: float) -> Tensor:
         """The policy acts with words and EOS alone. Only a `reference`, for all rows or for those

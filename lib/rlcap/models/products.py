@@ -41,7 +41,7 @@ class Weights:
             self._packed = _pack(matrix)
         self._used = True
         matrix = matrix if self._packed is None else self._packed
-        return _onednn(_join([inputs], padded=True), matrix, bias)[: len(inputs)]
+        return _onednn(join_rows([inputs]), matrix, bias)[: len(inputs)]
 
 
 def weight_gradient(gradient: Tensor, inputs: Tensor, dtype: torch.dtype) -> Tensor:
@@ -56,15 +56,10 @@ def weight_gradient(gradient: Tensor, inputs: Tensor, dtype: torch.dtype) -> Ten
     return _onednn(_transpose(gradient), inputs.contiguous().T)
 
 
-def join_notes(parts: Sequence[Tensor]) -> Tensor:
-    """The rows of all steps, for `weight_gradient`."""
-    return _join(parts, padded=AVX512 and is_host(parts[0].device))
-
-
-def _join(parts: Sequence[Tensor], padded: bool) -> Tensor:
-    """If `padded`, with a few zero rows: oneDNN compiles and keeps a kernel for every shape."""
+def join_rows(parts: Sequence[Tensor]) -> Tensor:
+    """On a CPU, with a few zero rows added: oneDNN compiles and keeps a kernel for every shape."""
     rows, first = sum(map(len, parts)), parts[0]
-    missing = -rows % max(4, 1 << max(0, rows.bit_length() - 5)) if padded else 0
+    missing = -rows % max(4, 1 << max(0, rows.bit_length() - 5)) if is_host(first.device) else 0
     if missing:
         parts = [*parts, first.new_zeros(missing, *first.shape[1:])]
     return torch.cat(list(parts)) if len(parts) > 1 else first

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from rlcap.data.batches import Batch
-from rlcap.models.actions import Choice, Mode, log_prob_of, pick
+from rlcap.models.actions import Choice, Mode, pick
 from rlcap.models.places import Places, mean_where
 from rlcap.models.policy import Policy
 from rlcap.runtime import distributed
@@ -21,15 +21,11 @@ def gate_loss(gate_log_prob: Tensor, likelihood: Tensor, baseline: Tensor) -> Te
     return -advantage * gate_log_prob
 
 
-def score_words(logits: Tensor, words: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
-    """Each word's log-probability, plain and with label smoothing, by which that share of the
-    target is spread over all that a reference may hold."""
+def smoothed(log_prob: Tensor, log_probs: Tensor, smoothing: float) -> Tensor:
+    """Label smoothing: that share of the target is spread over all that a reference may hold."""
     if smoothing == 0:
-        log_prob = log_prob_of(logits, words)
-        return log_prob, log_prob
-    log_probs = logits.log_softmax(dim=1)
-    log_prob, spread = pick(log_probs, words), log_probs[:, EOS:].mean(dim=1)  # not PAD and BOS
-    return log_prob, torch.lerp(log_prob, spread, smoothing)
+        return log_prob
+    return torch.lerp(log_prob, log_probs[:, EOS:].mean(dim=1), smoothing)  # not PAD and BOS
 
 
 def sampling_rate(run: CrossEntropyRun, epoch: int) -> float:
@@ -53,9 +49,9 @@ def cross_entropy(
     def per_caption(values: Tensor) -> Tensor:
         return places.spread(values).sum(dim=1)
 
-    logits = policy.logits(steps.hidden, reference=True)
-    log_prob, smoothed = score_words(logits, places.take(tokens), run.label_smoothing)
-    likelihood = per_caption(smoothed)  # Eq. 11, negated
+    log_probs = policy.log_probs(steps.hidden, reference=True)
+    log_prob = pick(log_probs, places.take(tokens))
+    likelihood = per_caption(smoothed(log_prob, log_probs, run.label_smoothing))  # Eq. 11, negated
     logs = {"token_loss": -mean_where(real, log_prob)}
     if steps.gate is None:
         return Loss(-mean_where(batch.real, likelihood), logs)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rlcap.models.actions import Choice, Leaning, Mode, choose, lean, log_prob_of, mode_at
+from rlcap.models.actions import Choice, Leaning, Mode, choose, lean, mode_at, pick
 from rlcap.models.linear import stepping
 from rlcap.models.policy import ALL, Gate, Policy, State, Step
 from rlcap.runtime.device import is_host
@@ -79,7 +79,7 @@ def rollout(
         if words is not Choice.GREEDY:
             logits = policy.output.recall(read, logits)
     given = False if prefix is None else prefix[places] != PAD
-    columns = [word, log_prob_of(policy.acting(logits, given, temperature), word)]
+    columns = [word, pick(policy.acting(logits, given, temperature).log_softmax(dim=1), word)]
     if gate:
         decision = Gate(*gate)
         columns += [decision.action, decision.log_prob, decision.entropy]
