@@ -8,7 +8,9 @@ import tarfile
 import textwrap
 
 import pytest
+import torch
 import yaml
+from safetensors.torch import load
 
 from support.study import PROJECT, TINY_CUSTOM, Study, own_photos
 
@@ -125,10 +127,11 @@ def test_the_models_caption_as_before_and_nothing_is_trained_again(study):
     assert "DECAY = 0.8" in (study.folder / "lib/rlcap/training/cross_entropy.py").read_text()
     assert "already" in study.run("rlcap", "upgrade").stdout
 
-    # The user's policy and reward still train, and to the same weights.
-    weights = (study.folder / "models/varied/weights.safetensors").read_bytes()
+    # The user's policy and reward still train, to the same weights but for the order of sums.
+    weights = study.folder / "models/varied/weights.safetensors"
+    released = load(weights.read_bytes())
     study.run("dvc", "repro", "--force", "--single-item", "train@varied")
-    assert (study.folder / "models/varied/weights.safetensors").read_bytes() == weights
+    torch.testing.assert_close(load(weights.read_bytes()), released, rtol=0, atol=1e-6)
     study.run("rlcap", "add", "more", "--recipe", "scst", "--parent", "gru", "reward.variety=2")
     assert "train@more" in json.loads(study.run("dvc", "status", "--json").stdout)
 
