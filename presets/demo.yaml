@@ -67,3 +67,8 @@ recipes:
     lr: 0.003
     lr_decay: 0.8
     warmup: 0.3
+  actor_critic_plus: {kl_weight: 0.02, critic_lr: 0.001}
+  clipped: {epochs: 2, batch_size: 20, lr: 0.0002, kl_weight: 0.02, validation: {beam: 3}}
+  sparse_s1: {gate_weight: 1.0, look_cost: 0.1}
+  sparse_s2: {look_cost: 0.02}
+  sparse_s3: {look_cost: 0.02}

@@ -62,6 +62,26 @@ recipes:
     network: {architecture: transformer}
     validation: {method: beam, beam: 3}
     decoder: {method: consensus}
+  # Our changes to the papers' methods.
+  embedding_plus: {recipe: embedding, negatives: softmax, margin: null}
+  value_plus:
+    recipe: hidden_value
+    embedding: embedding_plus
+    network: {architecture: product_value}
+    states: all
+  actor_critic_plus:
+    recipe: actor_critic
+    embedding: embedding_plus
+    validation: {method: advantage}
+    decoder: {method: advantage}
+  clipped:
+    objective: clipped
+    embedding: embedding_plus
+    validation: {method: beam}
+    reward: {cider: 0, bleu: 0, embedding: 1}
+  sparse_s1: {recipe: s1, gate_baseline: greedy}
+  sparse_s2: {recipe: s2}
+  sparse_s3: {recipe: s3}
 
 runs:
   embedding: {recipe: embedding}
@@ -85,6 +105,14 @@ runs:
   ca_s1_b: {recipe: s1, seed: 100}
   ca_s2_b: {recipe: s2, parent: ca_s1_b, seed: 100}
   ca_s3_b: {recipe: s3, parent: ca_s2_b, seed: 100}
+  embedding_plus: {recipe: embedding_plus}
+  value_plus: {recipe: value_plus, parent: sl}
+  ren_plus: {recipe: actor_critic_plus, parent: sl, critic: value_plus}
+  sl_clipped: {recipe: clipped, parent: sl}
+  ca_sparse_s1: {recipe: sparse_s1, parent: ca_s1}
+  ca_sparse_s2: {recipe: sparse_s2, parent: ca_sparse_s1}
+  ca_sparse: {recipe: sparse_s3, parent: ca_sparse_s2}
+  ca_sparse_long: {recipe: sparse_s3, parent: ca_sparse_s2, objective: scst}
   best: {recipe: transformer}
 
 variants:

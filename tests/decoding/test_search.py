@@ -9,7 +9,7 @@ from rlcap.decoding.ensemble import Ensemble
 from rlcap.decoding.lookahead import Lookahead
 from rlcap.decoding.search import Search
 from rlcap.models.actions import Choice
-from rlcap.settings.decoders import ConstantDecoder, LookaheadDecoder
+from rlcap.settings.decoders import DECODERS, ConstantDecoder, LookaheadDecoder
 from rlcap.text.vocabulary import BOS, EOS
 from rlcap.training.rollout import rollout
 from support import plain, synthetic, tiny
@@ -53,7 +53,7 @@ def test_beam_of_one_is_greedy(policy):
 def test_wide_beam_is_brute_force(policy, weight):
     photos, critic = tiny.features(COUNTS[:2]), tiny.network("value", WORDS, seed=1)
     critic.mlp[-1].bias += 3  # positive steps, which would mislead an early stop
-    guide = None if weight is None else Lookahead(critic, photos, [weight], WORDS + 4)
+    guide = None if weight is None else Lookahead(critic, photos, [(weight, 1 - weight)], WORDS + 4)
     beams = beam_search(policy, photos, WIDE, STEPS, guide)
     for index in range(len(photos)):
         photo, scores = tiny.one_photo(photos, index), {}
@@ -66,6 +66,30 @@ def test_wide_beam_is_brute_force(policy, weight):
         best = max(score for words, score in scores.items() if words[-1] == EOS)
         winner = tiny.unpadded(beams.ranked().tokens[index, 0])
         assert winner[-1] == EOS and scores[winner] == pytest.approx(best, abs=1e-8)
+
+
+@pytest.mark.parametrize("method", ["beam", "advantage", "rescore"])
+@torch.no_grad()
+def test_our_decoders_add_the_reward_once_and_a_bonus_for_each_word(method):
+    policy, critic, embedding = (
+        tiny.network(name, WORDS) for name in ("cascaded", "product_value", "embedding")
+    )
+    own = DECODERS.own({"method": method, "reward_weight": 3, "shortlist": WIDE, "word_bonus": 0.7})
+    photos = tiny.features(COUNTS[:2])
+    beams = Search(tiny.decoder(beam=WIDE, **own), STEPS, policy, critic, embedding).ranked(photos)
+    for index in range(len(photos)):
+        photo, scores = tiny.one_photo(photos, index), {}
+        for words, _, prob in plain.PlainPolicy(policy, photo).paths(STEPS, greedy_gates=True):
+            reward = {
+                "beam": 0,
+                "advantage": plain.value(critic, photo, words) - plain.value(critic, photo, ()),
+                "rescore": plain.similarity(embedding, photo, words) * (EOS in words),
+            }[method]
+            scores[words] = (prob.log() + 3 * reward).item() + 0.7 * (len(words) - (EOS in words))
+        assert found(beams, index) == pytest.approx(scores, abs=1e-8)
+        assert tiny.unpadded(beams.tokens[index, 0]) == max(
+            (words for words in scores if EOS in words), key=scores.get
+        )
 
 
 def plain_beam_search(reference, beam):
@@ -126,6 +150,9 @@ def test_trials_side_by_side_keep_their_own_beams_and_share_their_rows(policy, m
         ("constant", 12, "policy_weight", (0.1, 1.0)),
         ("beam", 12, "length_penalty", (0.0, 10.0)),
         ("rerank", 3, "beam", (1, 6)),
+        ("beam", 12, "word_bonus", (-5.0, 20.0)),
+        ("advantage", 3, "reward_weight", (0.0, 100.0)),
+        ("rescore", 6, "reward_weight", (0.0, 1000.0)),
         ("nucleus", 3, "temperature", (0.1, 5.0)),
     ],
 )
@@ -169,7 +196,7 @@ def test_without_a_finished_beam_the_best_unfinished_one_wins(policy, method):
     assert search(policy, photo, method, 3) == [max(expected, key=expected.get)]
 
 
-@pytest.mark.parametrize("architecture", tiny.CRITICS[1:])
+@pytest.mark.parametrize("architecture", tiny.CRITICS[1:3])
 @torch.no_grad()
 def test_lookahead_on_the_hidden_state_is_brute_force(architecture):
     policy, critic = tiny.network("lstm", WORDS), tiny.network(architecture, WORDS, seed=1)

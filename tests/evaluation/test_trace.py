@@ -33,7 +33,7 @@ def test_a_trace_holds_what_the_equations_give_along_the_caption():
             assert seen.candidates[row, t].tolist() == likeliest
             tiny.assert_equal(seen.gate_log_prob[row, t].exp(), chance)
             tiny.assert_equal(seen.log_prob[row, t].exp(), probs[word])
-            tiny.assert_equal(seen.attention[row, t, : len(attention)], attention)
+            tiny.assert_equal(seen.attention[row, t, : len(attention)], attention * (action == 0))
             tiny.assert_equal(seen.candidate_log_prob[row, t].exp(), [probs[w] for w in likeliest])
             tiny.assert_equal(seen.candidate_value[row, t], values)
     assert actions == {0, 1}

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from rlcap import Captioner
+from rlcap.settings.decoders import TUNABLE
 from support.study import PARAMS, PROJECT, TINY_DEMO, Study
 
 # One worker, so that the study is built once.
@@ -79,7 +80,8 @@ def test_each_stage_reads_just_the_files_and_parameters_that_it_declares(study):
     by_command = {audit["command"]: audit for audit in reversed(audits(study))}
     for name, stage in locked_stages(study).items():
         audit = by_command[stage["cmd"]]
-        assert not undeclared(audit, stage) and not unused(audit, stage), name
+        for_siglip = {"data/raw", "data/prepared/photos.json"} if "evaluate" in name else set()
+        assert not undeclared(audit, stage) and unused(audit, stage) == for_siglip, name
         assert set(audit["params"]) == set(stage["params"]["params.yaml"]), name
         assert audit["files"].count("params.yaml") == 1, f"{name} bypasses Params"
         assert all(module.startswith(audit["folder"]) for module in audit["modules"]), name
@@ -109,7 +111,7 @@ def test_every_variant_is_scored_and_tabled(study):
         study.json("reports/headline.json").items()
         > study.json("reports/metrics/ca_s3.json").items()
     )
-    assert len((study.folder / "reports/tables/claims.csv").read_bytes().splitlines()) == 1 + 22
+    assert len((study.folder / "reports/tables/claims.csv").read_bytes().splitlines()) == 1 + 23
 
 
 def test_a_second_repro_does_nothing(study):
@@ -199,7 +201,8 @@ def test_folders_copied_elsewhere_caption_as_the_pipeline_did(study, tmp_path, n
     options = {}
     if name not in PARAMS["runs"]:  # no folder has this decoder, so give what validation chose
         chosen = study.json(f"reports/metrics/{name}.json")
-        options = {key: chosen.get(key) for key in ("beam", "policy_weight", "constant")}
+        options = {key: chosen.get(key) for key in (*TUNABLE, "constant")}
+        options["method"] = variant["decoder"]["method"] if "reward_weight" in chosen else None
         slots = {r: variant[r] for r in ("critic", "embedding") if "constant" not in chosen}
         options |= {role: copied(slot) for role, slot in slots.items() if slot != "none"}
     assert Captioner(*policies, device="cpu", **options)(expected) == list(expected.values())

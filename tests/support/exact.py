@@ -4,6 +4,7 @@ Every trajectory is forced through the production code. Any baseline that ignore
 leaves the expectation right, so each trajectory's own gradient is checked too.
 """
 
+import copy
 import itertools
 import random
 from collections import namedtuple
@@ -11,7 +12,7 @@ from collections import namedtuple
 import torch
 
 from rlcap.text.vocabulary import EOS, UNK
-from rlcap.training import actor_critic, cross_entropy, self_critical
+from rlcap.training import actor_critic, clipped, cross_entropy, self_critical
 from support import plain, tiny
 from support.tiny import assert_equal, gradient
 
@@ -51,59 +52,90 @@ def check(paths, objective, estimate, expected, parameters):
         assert_equal(estimated, gradient(expected(path), parameters))
 
 
-def expected_loss(paths):
-    return -sum(path.prob * reward_of(path.words) for path in paths)
+def looks(path):
+    return path.gates.count(plain.VISUAL)
 
 
-def check_actor_critic(architecture="value", seed=0, actor="lstm"):
+def expected_loss(paths, cost=0.0):
+    return -sum(path.prob * (reward_of(path.words) - cost * looks(path)) for path in paths)
+
+
+def drifted(policy, photo):
+    """Move the policy away from where it was. Returns the plain form of what it was."""
+    parent = plain.PlainPolicy(copy.deepcopy(policy), photo)
+    with torch.no_grad():
+        for parameter in policy.parameters():
+            parameter += 0.1 * torch.randn_like(parameter)
+    return parent
+
+
+def log_probs(reference, path):
+    """Of each step's actions."""
+    return reference.follow(path.words, path.gates)[:2].sum(dim=0)
+
+
+def divergence(paths, parent):
+    return sum(p.prob * (p.prob.log() - log_probs(parent, p).sum().item()) for p in paths)
+
+
+def check_actor_critic(architecture="value", seed=0, actor="lstm", kl_weight=0.0):
     policy, reference, batch = setting(actor, seed)
     critic = tiny.network(architecture, seed=seed)
-    objective = actor_critic.ActorCritic(policy, critic.of(policy), reward, 2, STEPS)
+    objective = actor_critic.ActorCritic(policy, critic.of(policy), reward, 2, STEPS, kl_weight)
+    parent = drifted(policy, batch.features) if kl_weight else reference
 
     def estimate(path):
         last_level = tiny.progress(step=9, total_steps=10)
         return objective(batch, last_level, forced(path.words), forced(path.gates)).value
 
     def expected(path):
-        before = [plain.value(critic, batch.features, path.words[:t], policy) for t in range(STEPS)]
-        advantage = reward_of(path.words) - torch.stack(before).detach()[: len(path.words)]
-        return -(advantage * reference.follow(path.words, path.gates)[:2].sum(dim=0)).sum()
+        steps, log_prob = range(len(path.words)), log_probs(reference, path)
+        before = [plain.value(critic, batch.features, path.words[:t], policy) for t in steps]
+        drift = log_prob - log_probs(parent, path)
+        owed = torch.stack([before[t] + kl_weight * drift[t:].sum() for t in steps]).detach()
+        return -((reward_of(path.words) - owed) * log_prob).sum()
 
     paths = reference.paths(STEPS)
-    check(paths, expected_loss(paths), estimate, expected, list(policy.parameters()))
+    exact = expected_loss(paths) + (kl_weight and kl_weight * divergence(paths, parent))
+    check(paths, exact, estimate, expected, list(policy.parameters()))
 
 
-def check_s1(seed=0):
+def check_s1(seed=0, gate_baseline="running", cost=0.0):
     policy, reference, batch = setting("cascaded", seed)
-    run, words = (
-        tiny.run("cross_entropy", gate_weight=1.0, entropy_weight=0.0),
-        tiny.unpadded(batch.tokens[0]),
-    )
-    baseline = torch.tensor(-2.5, dtype=torch.float64)
+    run = tiny.run("cross_entropy", entropy_weight=0.0, gate_baseline=gate_baseline, look_cost=cost)
+    words, baseline = tiny.unpadded(batch.tokens[0]), torch.tensor(-2.5, dtype=torch.float64)
     steps = {
-        gates: reference.follow(words, gates, reference=STEPS).sum(dim=1)
+        gates: reference.follow(words, gates, reference=STEPS)
         for gates in itertools.product((0, 1), repeat=STEPS)
     }
+    earned = {
+        gates: own[0] - cost * (torch.tensor(gates) == plain.VISUAL).double()
+        for gates, own in steps.items()
+    }
+    (greedy,) = [gates for gates, own in steps.items() if (own[1].exp() > 0.5).all()]
 
     def estimate(path):
         progress = tiny.progress(baseline=baseline)
         return cross_entropy.cross_entropy(policy, run, batch, progress, forced(path.gates)).value
 
     def expected(path):
-        likelihood, gate_log_prob, _ = steps[path.gates]
-        return -likelihood - (likelihood.item() - baseline) * gate_log_prob
+        own, advantage = earned[path.gates], earned[path.gates].sum() - baseline
+        if gate_baseline == "greedy":
+            advantage = torch.stack([(own - earned[greedy])[t:].sum() for t in range(STEPS)])
+        return -own.sum() - (advantage.detach() * steps[path.gates][1]).sum()
 
-    paths = [plain.Path(words, gates, sums[1].exp()) for gates, sums in steps.items()]
-    objective = -sum(path.prob * steps[path.gates][0] for path in paths)
+    paths = [plain.Path(words, gates, own[1].sum().exp()) for gates, own in steps.items()]
+    objective = -sum(path.prob * earned[path.gates].sum() for path in paths)
     check(paths, objective, estimate, expected, list(policy.parameters()))
 
 
-def check_self_critical(stage, architecture="cascaded", seed=0, temperature=1.0):
+def check_self_critical(stage, architecture="cascaded", seed=0, temperature=1.0, cost=0.0):
     """`stage` is s2, or s3_gate or s3_words after the agent that samples."""
     policy, reference, batch = setting(architecture, seed)
     reference.temperature = temperature
-    stages = self_critical.SelfCritical(policy, reward, tiny.run(temperature=temperature), STEPS)
-    baseline = reward_of(reference.greedy(STEPS).words)
+    run, greedy = tiny.run(temperature=temperature, look_cost=cost), reference.greedy(STEPS)
+    stages = self_critical.SelfCritical(policy, reward, run, STEPS)
+    baseline = reward_of(greedy.words) - cost * looks(greedy)
     first, second = policy.agent_parameters()
 
     def estimate(path):
@@ -115,11 +147,11 @@ def check_self_critical(stage, architecture="cascaded", seed=0, temperature=1.0)
         return stages.second_agent(batch, words).value
 
     def expected(path):
-        return -(reward_of(path.words) - baseline) * path.prob.log()
+        return -(reward_of(path.words) - cost * looks(path) - baseline) * path.prob.log()
 
     paths = reference.paths(STEPS, stage == "s3_gate", stage == "s3_words")
     parameters = {"s2": first + second, "s3_gate": first, "s3_words": second}[stage]
-    check(paths, expected_loss(paths), estimate, expected, parameters)
+    check(paths, expected_loss(paths, cost), estimate, expected, parameters)
 
 
 def check_leave_one_out(architecture="updown", seed=0):
@@ -139,3 +171,29 @@ def check_leave_one_out(architecture="updown", seed=0):
         return -lead * (pair.first.prob.log() - pair.second.prob.log()) / 2
 
     check(pairs, expected_loss(singles), estimate, expected, list(policy.parameters()))
+
+
+def check_clipped(architecture="lstm", seed=0, kl_weight=0.3, cost=0.0, temperature=0.7, steps=2):
+    """A step's first update, in which every ratio is 1, for the reward less the KL's price."""
+    policy, reference, batch = setting(architecture, seed)
+    own = {"kl_weight": kl_weight, "look_cost": cost, "temperature": temperature}
+    objective = clipped.Clipped(policy, reward, tiny.run("clipped", samples=2, **own), steps)
+    parent = drifted(policy, batch.features)
+    reference.temperature = parent.temperature = temperature
+    singles = reference.paths(steps)
+    pairs = [Pair(a, b, a.prob * b.prob) for a, b in itertools.product(singles, repeat=2)]
+
+    def net(path):
+        drift = path.prob.log() - log_probs(parent, path).sum()
+        return reward_of(path.words) - cost * looks(path) - kl_weight * drift.item()
+
+    def estimate(pair):
+        actions = (tiny.padded([path[k] for path in pair[:2]], STEPS) for k in (0, 1))
+        return objective(batch, tiny.progress(), *actions).value
+
+    def expected(pair):
+        lead = net(pair.first) - net(pair.second)
+        return -lead * (pair.first.prob.log() - pair.second.prob.log()) / 2
+
+    exact = expected_loss(singles, cost) + kl_weight * divergence(singles, parent)
+    check(pairs, exact, estimate, expected, list(policy.parameters()))

@@ -162,6 +162,8 @@ class Path(NamedTuple):
 
 
 def value(critic, photo, prefix, policy=None):
+    if critic.settings.architecture == "product_value":
+        return product_value(critic, photo, prefix)
     if critic.settings.architecture != "value":
         return hidden_value(critic, photo, prefix, policy)
     w_input, w_hidden, b_input, b_hidden = critic.lstm.parameters()
@@ -172,6 +174,16 @@ def value(critic, photo, prefix, policy=None):
     first = torch.cat([critic.from_photo.weight, critic.from_text.weight], 1)
     x = first @ torch.cat([affine(critic.project, photo.pooled[0]), h]) + critic.from_photo.bias
     return mlp(critic, x)
+
+
+def product_value(critic, photo, prefix):
+    h = torch.zeros(critic.settings.hidden_size, dtype=torch.float64)
+    if prefix:
+        h = critic.gru(critic.words.weight[list(prefix)])[1][0]
+    p, x = affine(critic.project, photo.pooled[0]).detach(), affine(critic.mlp[0], h)
+    for layer in critic.mlp[2::2]:
+        x = affine(layer, x.relu())
+    return p / p.norm() @ ((h / h.norm() if prefix else h) + x[:-1]) + x[-1]
 
 
 def hidden_value(critic, photo, prefix, policy):

@@ -11,7 +11,7 @@ from rlcap.settings.runs import RUNS
 from rlcap.training.objective import Progress
 
 POLICIES = ("lstm", "att2all", "updown", "soft_ada", "cascaded", "transformer")
-CRITICS = ("value", "hidden_value", "hidden_image_value")
+CRITICS = ("value", "hidden_value", "hidden_image_value", "product_value")
 DIM = 5
 
 

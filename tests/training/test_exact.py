@@ -6,7 +6,15 @@ from functools import partial
 
 import pytest
 
-from rlcap.training import actor_critic, cross_entropy, objective, rollout, self_critical
+from rlcap.training import (
+    actor_critic,
+    anchor,
+    clipped,
+    cross_entropy,
+    objective,
+    rollout,
+    self_critical,
+)
 from support import exact, tiny
 
 # Models in which each greedy agent answers differently to what the other does. The weights are
@@ -18,6 +26,14 @@ CHECKS = {
     "hid_vn": partial(exact.check_actor_critic, "hidden_value"),
     "hid_im_vn": partial(exact.check_actor_critic, "hidden_image_value"),
     "actor_critic_gated": partial(exact.check_actor_critic, actor="cascaded"),
+    "ren_plus": partial(exact.check_actor_critic, "product_value", kl_weight=0.3),
+    "clipped": exact.check_clipped,
+    "clipped_gated": partial(exact.check_clipped, "cascaded", cost=0.2, steps=1),
+    "clipped_transformer": partial(exact.check_clipped, "transformer", steps=1),
+    "s1_priced": partial(exact.check_s1, cost=0.2),
+    "s1_sparse": partial(exact.check_s1, gate_baseline="greedy", cost=0.2),
+    "s2_priced": partial(exact.check_self_critical, "s2", cost=0.2),
+    "s3_gate_priced": partial(exact.check_self_critical, "s3_gate", cost=0.2),
     "leave_one_out": exact.check_leave_one_out,
     "scst_transformer": partial(exact.check_self_critical, "s2", "transformer"),
     "s1": exact.check_s1,
@@ -58,8 +74,9 @@ SELF_CRITICAL = ("s2", "s3_gate", "s3_words", "scst", "leave_one_out")
 # A mutant: the checks that must each catch it, and its edits to the source.
 MUTANTS = {
     "flipped advantage": (
-        (*SELF_CRITICAL, "actor_critic", "s1"),
+        (*SELF_CRITICAL, "actor_critic", "s1", "clipped"),
         (self_critical, "= reward - baseline", "= baseline - reward"),
+        (clipped, "net - baseline", "baseline - net"),
         (actor_critic, "(reward[:, None] - baseline)", "(baseline - reward[:, None])"),
         (cross_entropy, "(likelihood - baseline)", "(baseline - likelihood)"),
     ),
@@ -73,8 +90,8 @@ MUTANTS = {
         (self_critical, "log_prob.sum(dim=1))", "log_prob.sum(dim=1) / sample.mask.sum(dim=1))"),
         (
             actor_critic,
-            "joint_log_prob(sample)).sum() / captions",
-            "joint_log_prob(sample)).mean()",
+            "sample.log_prob).sum() / captions",
+            "sample.log_prob).mean()",
         ),
         (cross_entropy, "values).sum(dim=1)", "values).sum(dim=1) / places.real.sum(dim=1)"),
     ),
@@ -99,7 +116,21 @@ MUTANTS = {
     ),
     "the gate left out": (
         ("s2", "actor_critic_gated"),
-        (objective, "log_prob + sample.gate.log_prob", "log_prob"),
+        (rollout, "word_log_prob + self.gate.log_prob", "word_log_prob"),
+    ),
+    "a step is not paid for the later ones": (
+        ("ren_plus", "s1_sparse"),
+        (objective, "rewards.flip(1).cumsum(dim=1).flip(1)", "rewards"),
+    ),
+    "an anchor that follows the policy": (
+        ("ren_plus", "clipped"),
+        (anchor, "copy.deepcopy(parent).eval().requires_grad_(False)", "parent"),
+    ),
+    "free looks": (
+        ("s1_priced", "s1_sparse", "s2_priced", "clipped_gated"),
+        (objective, "reward - cost *", "reward - 0 *"),
+        (cross_entropy, "log_prob - cost *", "log_prob - 0 *"),
+        (cross_entropy, "earned - run.look_cost *", "earned - 0 *"),
     ),
     "a sample in its own baseline": (
         ("leave_one_out",),
@@ -138,7 +169,7 @@ def test_mutant_is_caught(monkeypatch, mutant, name):
 
 
 def test_reloading_without_an_edit_fails_no_check(monkeypatch):
-    modules = (rollout, self_critical, actor_critic, cross_entropy, objective)
+    modules = (rollout, self_critical, actor_critic, cross_entropy, objective, anchor, clipped)
     mutate(monkeypatch, [(module, "", "") for module in modules])
     for name in {name for names, *_ in MUTANTS.values() for name in names}:
         CHECKS[name](seed=SEEDS[0])

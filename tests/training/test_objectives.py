@@ -1,33 +1,47 @@
 """What the exact checks, with one caption and no dropout, cannot see."""
 
+import numpy as np
 import pytest
 import torch
 
 from rlcap.models.actions import Choice
+from rlcap.models.product_value import ProductValue
 from rlcap.models.value import ValueNetwork
 from rlcap.settings.networks import CriticNetwork
 from rlcap.text.vocabulary import EOS, UNK
 from rlcap.training.actor_critic import ActorCritic, curriculum_level, reference_prefix
+from rlcap.training.checkpoint import TrainingState
+from rlcap.training.clipped import Clipped
+from rlcap.training.critic_fit import correlation_within
 from rlcap.training.cross_entropy import cross_entropy, sampling_rate
 from rlcap.training.objective import Clock
 from rlcap.training.ranking import ranking_loss
 from rlcap.training.self_critical import SelfCritical, leave_one_out
+from rlcap.training.step import Stepper, read
+from rlcap.training.tasks import initialise
 from rlcap.training.validation import recalls
-from rlcap.training.value import ValuePretraining, random_state
+from rlcap.training.value import ValuePretraining, random_state, visited_states
 from support import exact, plain, tiny
 from support.tiny import assert_equal
 
 
-def test_ranking_loss_sums_both_hinges_and_spares_captions_of_the_same_photo():
+@pytest.mark.parametrize("negatives", ["all", "softmax"])
+def test_ranking_loss_goes_both_ways_and_spares_captions_of_the_same_photo(negatives):
     torch.manual_seed(0)
     photos, captions = (torch.randn(n, 4, dtype=torch.float64) / 3 for n in (3, 6))
     photo, expected = [0, 0, 0, 1, 2, 2], 0
     for caption, own in zip(captions, photo, strict=True):
-        rivals = [photos[own] @ c for c, other in zip(captions, photo, strict=True) if other != own]
-        rivals += [photos[other] @ caption for other in range(3) if other != own]
-        expected += sum(max(0, 0.2 - photos[own] @ caption + rival) for rival in rivals)
+        true = photos[own] @ caption
+        for rivals in (
+            [photos[own] @ c for c, other in zip(captions, photo, strict=True) if other != own],
+            [photos[other] @ caption for other in range(3) if other != own],
+        ):
+            hinges = [max(0, 0.2 - true + rival) for rival in rivals]
+            softmax = -(10 * torch.stack([true, *rivals])).log_softmax(0)[0]
+            expected += sum(hinges) if negatives == "all" else softmax
     padded = torch.cat([captions, photos]), torch.tensor([*photo, 0, 0, 0]), torch.arange(9) < 6
-    assert_equal(ranking_loss(photos, *padded, 0.2).value, expected / 6)
+    run = tiny.run("ranking", network={"architecture": "embedding"}, negatives=negatives)
+    assert_equal(ranking_loss(photos, *padded, run).value, expected / 6)
 
 
 def test_recalls_equal_those_from_sorting():
@@ -196,3 +210,68 @@ def test_leave_one_out_keeps_to_a_photos_own_samples_and_gives_ties_no_advantage
     ]
     tied = torch.linspace(0.1, 2, 100)[:, None].expand(100, 3)
     assert torch.equal(leave_one_out(tied), tied)
+
+
+@pytest.mark.usefixtures("either_path")
+def test_a_later_update_has_ppos_loss_on_the_first_ones_samples():
+    policy, reference, batch = exact.setting("cascaded", 0)
+    paths = [plain.Path((4, 5, EOS), (0, 1, 0), None), plain.Path((5, 5, 4), (1, 1, 0), None)]
+    objective, progress = (
+        Clipped(policy, exact.reward, tiny.run("clipped", samples=2), 3),
+        tiny.progress(),
+    )
+    objective(batch, progress, *(tiny.padded([path[k] for path in paths]) for k in (0, 1)))
+    before, expected, clipped = exact.drifted(policy, batch.features), 0, []
+    for path, other in (paths, paths[::-1]):
+        advantage = exact.reward_of(path.words) - exact.reward_of(other.words)
+        for ratio in (
+            exact.log_probs(reference, path) - exact.log_probs(before, path).detach()
+        ).exp():
+            expected -= min(ratio * advantage, ratio.clamp(0.8, 1.2) * advantage) / 2
+            clipped.append(ratio > 1.2 if advantage > 0 else ratio < 0.8)
+    loss, parameters = objective(batch, progress), list(policy.parameters())
+    assert 0 < sum(clipped) < 6 and loss.logs["clipped"] == pytest.approx(sum(clipped) / 6)
+    assert_equal(tiny.gradient(loss.value, parameters), tiny.gradient(expected, parameters))
+
+
+def test_a_step_samples_once_for_all_its_updates():
+    policy, _, batch = exact.setting("lstm", 0)
+    run, asked = tiny.run("clipped", samples=8, updates=3, lr=0.1), []
+    objective = Clipped(policy, lambda *given: asked.append(1) or exact.reward(*given), run, 3)
+    state, progress = TrainingState(torch.nn.ModuleDict({"policy": policy}), run), tiny.progress()
+    stepper = Stepper(objective, state, run)
+    logs = read([stepper(batch, progress), stepper(batch, progress)])
+    assert len(asked) == 2 and state.optimizer.moments[0]["step"] == 6 and logs[0]["clipped"] > 0
+
+
+def test_the_critic_has_its_own_rate():
+    """Adam's first step moves each weight by its rate."""
+    networks = torch.nn.ModuleDict(
+        {"policy": tiny.network("lstm"), "critic": tiny.network("value")}
+    )
+    state = TrainingState(networks, tiny.run("actor_critic", lr=0.01, critic_lr=0.3))
+    sum(parameter.sum() for parameter in networks.parameters()).backward()
+    state.optimizer.step(0.005)  # as after a decay
+    for role, rate in (("policy", 0.005), ("critic", 0.15)):
+        for old, new in zip(
+            state.best[role].parameters(), networks[role].parameters(), strict=True
+        ):
+            assert_equal(old - new, torch.full_like(old, rate))
+
+
+def test_a_new_product_critic_gives_a_whole_caption_its_reward():
+    embedding, photos = tiny.network("embedding"), tiny.features((3, 2))
+    critic = ProductValue(tiny.network("product_value").settings, tiny.DIM, 6).double()
+    initialise(critic, None, embedding)
+    tokens, photo = tiny.padded([(4, 5, EOS), (5, 5, 4)]), torch.tensor([1, 0])
+    values = critic.values(photos, photo, tokens, visited_states(tokens))
+    assert_equal(values[:, -1], embedding.similarity(photos, photo, tokens))
+
+
+def test_a_critic_that_only_knows_the_easy_photos_has_no_correlation():
+    torch.manual_seed(0)
+    own, noise, level = torch.randn(3, 50, 5, dtype=torch.float64)
+    reward = own + 10 * level[:, :1]
+    assert correlation_within(10 * level[:, :1].expand(50, 5), reward) == pytest.approx(0, abs=1e-2)
+    centred = [(each - each.mean(1, keepdim=True)).flatten() for each in (own + noise, own)]
+    assert correlation_within(own + noise, reward) == pytest.approx(np.corrcoef(*centred)[0, 1])

@@ -41,6 +41,8 @@ def declare(command: ArgumentParser) -> None:
     add("--policy-weight", type=float, metavar="X", help="lookahead's lambda")
     add("--shortlist", type=int, metavar="K", help="how many words lookahead values at each step")
     add("--length-penalty", type=float, metavar="X", help="rank by score / length ** X")
+    add("--word-bonus", type=float, metavar="X", help="add X to a beam's score for each word")
+    add("--reward-weight", type=float, metavar="X", help="beside log p, in advantage and rescore")
     add("--temperature", type=float, metavar="X", help="of the samples; lower is nearer greedy")
     add("--top-p", type=float, metavar="X", help="sample from the words that make up this share")
     add("--seed", type=int, metavar="N", help="of the samples")

@@ -11,11 +11,14 @@ from rlcap.settings.variants import Metric
 
 def declare(command: ArgumentParser) -> None:
     command.add_argument("results", type=Path, metavar="RESULTS", help="a COCO results file")
-    command.add_argument("references", type=Path, metavar="REFERENCES", help="a caption file")
+    command.add_argument(
+        "references", type=Path, nargs="?", metavar="REFERENCES", help="a caption file"
+    )
+    command.add_argument("--images", type=Path, metavar="DIR", help="the photos, for siglip")
     command.add_argument(
         "--metrics",
-        default="bleu,rouge_l,cider",
-        help="any of bleu, meteor, rouge_l, cider and spice (default: %(default)s)",
+        help="any of bleu, meteor, rouge_l, cider, spice and siglip "
+        "(default: bleu,rouge_l,cider with references, and siglip with --images)",
     )
     command.add_argument(
         "--spice-jars",
@@ -31,9 +34,11 @@ def declare(command: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from rlcap.scoring.results import score_files
 
-    names = [name.strip() for name in arguments.metrics.split(",")]
-    metrics = build(tuple[Metric, ...], names, "--metrics")
+    metrics = None
+    if arguments.metrics is not None:
+        names = [name.strip() for name in arguments.metrics.split(",")]
+        metrics = build(tuple[Metric, ...], names, "--metrics")
     files, columns = (arguments.results, arguments.references), given_columns(arguments)
-    scores = score_files(*files, metrics, arguments.spice_jars, columns)
+    scores = score_files(*files, metrics, arguments.spice_jars, columns, arguments.images)
     lines = (f"{name:8} {value:.4f}" for name, value in scores.items())
     print(json.dumps(scores, indent=2) if arguments.json else "\n".join(lines))

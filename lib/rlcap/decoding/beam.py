@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rlcap.data.features import Features
 from rlcap.decoding.ensemble import Ensemble
-from rlcap.models.actions import Choice
+from rlcap.models.actions import Choice, Mode, mode_at
 from rlcap.models.policy import Policy
 from rlcap.text.vocabulary import BOS, EOS, PAD
 
@@ -67,8 +67,12 @@ def beam_searches(
     widths: Sequence[int],
     max_length: int,
     guide: Guide | None = None,
+    gates: Mode = Choice.GREEDY,
 ) -> list[Beams]:
-    """A trial for each of `widths`, side by side. The networks see each distinct prefix once."""
+    """A trial for each of `widths`, side by side. The networks see each distinct prefix once.
+
+    `gates` has a row for each photo, which all its beams follow.
+    """
     photos, trials, beam = len(features), len(widths), max(widths)
     device, searches = features.pooled.device, trials * photos  # each trial has one for each photo
     search, places = torch.arange(searches, device=device), torch.arange(beam, device=device)
@@ -85,7 +89,7 @@ def beam_searches(
     for t in range(max_length):
         distinct, which = word.unique(return_inverse=True)  # many beams end in the same word
         word_term = policy.embed(distinct).index_select(0, which)
-        step, state = policy.advance(state, word_term, Choice.GREEDY)
+        step, state = policy.advance(state, word_term, mode_at(gates, state.photo, t))
         log_probs = policy.log_probs(step.hidden)
         vocabulary_size = log_probs.size(1)
         if guide is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,26 +13,31 @@ from rlcap.data.features import Features
 from rlcap.decoding.beam import Beams, Guide, beam_searches
 from rlcap.decoding.consensus import Samples, agreement
 from rlcap.decoding.ensemble import Ensemble
-from rlcap.decoding.lookahead import ConstantValue, Lookahead
+from rlcap.decoding.lookahead import Advantage, ConstantValue, Lookahead, Shares
 from rlcap.decoding.sampling import Sampler
+from rlcap.models.actions import Choice, Mode
 from rlcap.models.embedding import Embedding
 from rlcap.models.hidden_value import HiddenValue
 from rlcap.models.linear import stepping
 from rlcap.models.policy import Policy
+from rlcap.models.product_value import ProductValue
 from rlcap.models.value import ValueNetwork
 from rlcap.ngrams.frequencies import Frequencies
 from rlcap.runtime import distributed
 from rlcap.runtime.device import is_host
 from rlcap.settings.decoders import (
     MAX_SEED,
+    AdvantageDecoder,
+    BeamDecoder,
     ConsensusDecoder,
     ConstantDecoder,
     Decoder,
-    LookaheadDecoder,
+    LooksAhead,
     NucleusDecoder,
     RerankDecoder,
+    RescoreDecoder,
 )
-from rlcap.text.vocabulary import PAD
+from rlcap.text.vocabulary import EOS, PAD
 
 FEW_ROWS, MANY_ROWS = 500, 2000  # photos times beams, at once
 SHARING = 3  # about this many beams of a sweep's trials have the same prefix, and so one row
@@ -44,10 +50,11 @@ class Search:
     settings: Decoder
     max_length: int
     policy: Policy | Ensemble
-    critic: ValueNetwork | HiddenValue | None = None
+    critic: ValueNetwork | HiddenValue | ProductValue | None = None
     embedding: Embedding | None = None
     constant: float = 0.0  # stands for every value in the method of that name
     frequencies: Frequencies | None = None  # of the training captions, for consensus
+    gates: Mode = Choice.GREEDY  # any other has a row for each photo of the next call
 
     def __call__(self, features: Features) -> Tensor:
         """The tokens of each photo's caption, (photos, max_length)."""
@@ -62,26 +69,25 @@ class Search:
         if isinstance(first := trials[0], ConsensusDecoder):
             return [self._by_consensus(features, first)]
         found = self._search(features, trials, self._guide(features, trials))
-        if isinstance(first, RerankDecoder):
-            assert self.embedding is not None
-            return [each.ranked(embedding_scores(self.embedding, features, each)) for each in found]
-        penalties = [getattr(trial, "length_penalty", 0.0) for trial in trials]
-        return [each.ranked() for each in map(length_normalised, found, penalties)]
+        rewards = [None] * len(found)
+        if self.embedding is not None:
+            rewards = embedding_scores(self.embedding, features, found)
+        return list(map(_ranked, found, trials, rewards))
 
     def _search(
         self, features: Features, trials: Sequence[Decoder], guide: Guide | None
     ) -> list[Beams]:
-        widths = [trial.beam for trial in trials]
+        widths, gates = [trial.beam for trial in trials], self.gates
         with stepping(self.policy, self.critic):
-            return beam_searches(self.policy, features, widths, self.max_length, guide)
+            return beam_searches(self.policy, features, widths, self.max_length, guide, gates)
 
     def _guide(self, features: Features, trials: Sequence[Decoder]) -> Guide | None:
         if isinstance(first := trials[0], NucleusDecoder):
             return Sampler.of(features, first, self.max_length)
-        weights = [trial.policy_weight for trial in trials if isinstance(trial, LookaheadDecoder)]
+        shares = [trial.shares for trial in trials if isinstance(trial, LooksAhead)]
         if isinstance(first, ConstantDecoder):
-            return ConstantValue(self.constant, weights, first.shortlist)
-        return self.lookahead(features, weights)
+            return ConstantValue(self.constant, shares, first.shortlist)
+        return self.lookahead(features, shares)
 
     def _by_consensus(self, features: Features, own: ConsensusDecoder) -> Beams:
         def draw(settings: ConsensusDecoder) -> Samples:
@@ -97,12 +103,13 @@ class Search:
         scores = agreement(candidates, voters, self.frequencies)
         return Beams(candidates.tokens, scores.to(features.pooled)).ranked()
 
-    def lookahead(self, features: Features, weights: Sequence[float] = ()) -> Lookahead | None:
-        """With its own λ, or with those of several trials. None if the decoder asks no critic."""
-        if self.critic is None or not isinstance(settings := self.settings, LookaheadDecoder):
+    def lookahead(self, features: Features, shares: Shares = ()) -> Lookahead | None:
+        """With its own shares, or those of several trials. None if the decoder asks no critic."""
+        if self.critic is None or not isinstance(settings := self.settings, LooksAhead):
             return None
+        kind = Advantage if isinstance(settings, AdvantageDecoder) else Lookahead
         critic = self.critic.of(self.policy)
-        return Lookahead(critic, features, weights or [settings.policy_weight], settings.shortlist)
+        return kind(critic, features, shares or [settings.shares], settings.shortlist)
 
     def photos_at_once(self, device: torch.device, trials: Sequence[Decoder] = ()) -> int:
         # A sweep has more to keep track of at each step, and rows without regions are light.
@@ -138,16 +145,38 @@ class Search:
         return torch.cat([tokens for process in gathered for tokens in process], dim=1)
 
 
+def _ranked(beams: Beams, decoder: Decoder, reward: Tensor | None) -> Beams:
+    """The order of the beams, once the search has ended."""
+    if isinstance(decoder, RerankDecoder):  # SL-Embed of Ren et al.
+        return beams.ranked(reward)
+    if isinstance(decoder, RescoreDecoder) and reward is not None:
+        beams = Beams(beams.tokens, beams.scores + decoder.reward_weight * reward)
+    if isinstance(decoder, BeamDecoder):
+        beams = length_normalised(with_bonus(beams, decoder.word_bonus), decoder.length_penalty)
+    return beams.ranked()
+
+
+def with_bonus(beams: Beams, bonus: float) -> Beams:
+    """For each word. EOS is none."""
+    words = ((beams.tokens != PAD) & (beams.tokens != EOS)).sum(dim=2).to(beams.scores)
+    return Beams(beams.tokens, beams.scores + bonus * words)
+
+
 def length_normalised(beams: Beams, exponent: float) -> Beams:
     """Each score divided by a power of its caption's length, EOS included."""
     lengths = (beams.tokens != PAD).sum(dim=2).clamp(min=1).to(beams.scores)
     return Beams(beams.tokens, beams.scores / lengths**exponent)
 
 
-def embedding_scores(embedding: Embedding, features: Features, beams: Beams) -> Tensor:
-    """SL-Embed of Ren et al.: Eq. 7 for each finished beam, (photos, beam)."""
+def embedding_scores(embedding: Embedding, features: Features, trials: list[Beams]) -> list[Any]:
+    """Eq. 7 for each finished beam, (photos, beam), of each trial. Each caption is read once."""
+    beams = Beams(
+        *(torch.cat([getattr(t, k) for t in trials], dim=1) for k in ("tokens", "scores"))
+    )
     photo, place = beams.finished.nonzero(as_tuple=True)
     scores = torch.zeros_like(beams.scores)
     if len(photo) > 0:
-        scores[photo, place] = embedding.similarity(features, photo, beams.tokens[photo, place])
-    return scores
+        captions, which = beams.tokens[photo, place].unique(dim=0, return_inverse=True)
+        products = embedding.photos(features)[photo] * embedding.captions(captions)[which]
+        scores[photo, place] = products.sum(dim=1)
+    return list(scores.split([trial.scores.size(1) for trial in trials], dim=1))

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from rlcap.data.features import Features
 from rlcap.decoding.search import Search
-from rlcap.models.actions import Choice, pick
+from rlcap.models.actions import mode_at, pick
 from rlcap.models.linear import stepping
 from rlcap.text.vocabulary import BOS
 
@@ -22,6 +22,7 @@ class Trace:
     log_prob: Tensor  # of the caption's token
     gate_action: Tensor | None = None
     gate_log_prob: Tensor | None = None
+    gate_logits: Tensor | None = None
     attention: Tensor | None = None  # (photos, steps, regions)
     candidates: Tensor | None = None  # (photos, steps, candidates), the likeliest first
     candidate_log_prob: Tensor | None = None
@@ -30,19 +31,21 @@ class Trace:
 
 @torch.no_grad()
 def trace(search: Search, features: Features, tokens: Tensor) -> Trace:
-    """The gates are greedy, as in the search, so these are the states that the winning beam had."""
+    """The gates act as in the search, so these are the states that the winning beam had."""
     policy, rows = search.policy, torch.arange(len(tokens), device=tokens.device)
     inputs = functional.pad(tokens, (1, 0), value=BOS)
     steps = []
     with stepping(policy, search.critic):
         state = policy.start(policy.encode(features), rows)
-        guide = search.lookahead(features)
+        guide, gates = search.lookahead(features), search.gates
         for t in range(tokens.size(1)):
-            step, state = policy.advance(state, policy.embed(inputs[:, t]), Choice.GREEDY)
+            word_term = policy.embed(inputs[:, t])
+            step, state = policy.advance(state, word_term, mode_at(gates, rows, t))
             log_probs = policy.log_probs(step.hidden)
             seen = {"log_prob": pick(log_probs, tokens[:, t])}
             if step.gate is not None:
                 seen |= {"gate_action": step.gate.action, "gate_log_prob": step.gate.log_prob}
+                seen["gate_logits"] = step.gate.logits
             if step.attention is not None:
                 seen["attention"] = step.attention
             if guide is not None:

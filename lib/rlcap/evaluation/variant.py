@@ -10,10 +10,14 @@ from rlcap.data.prepared import Prepared
 from rlcap.data.splits import SPLITS
 from rlcap.data.store import FeatureStore
 from rlcap.decoding.tuning import choose_decoder
+from rlcap.errors import UserError
 from rlcap.evaluation.captions import VariantCaptions
 from rlcap.evaluation.label import dataset_label
+from rlcap.evaluation.looks import trade_off, visual_shares
 from rlcap.evaluation.steps import describe_steps
 from rlcap.files import write_json
+from rlcap.photos.images import PhotoFile
+from rlcap.photos.listing import read_photo_files
 from rlcap.runtime.device import stage_device
 from rlcap.runtime.precision import computing_in
 from rlcap.runtime.provenance import TORCH_LIBRARIES, environment
@@ -36,13 +40,16 @@ def evaluate_variant(
     prepared: Path,
     features: Path,
     reports: Path,
+    raw: Path = Path("data/raw"),
 ) -> None:
     device, data, store = stage_device(), Prepared(prepared), FeatureStore(features)
     kept: list[Path] = []
     results: list[dict[str, Any]] = []
+    photos = _photos(prepared, raw) if "siglip" in settings.metrics else {}
     for seed in seeds:
         source = VariantCaptions(variant, seeds, seed, data, store, device)
-        results.append({"seed": seed} | _one_seed(source, variant, settings, seed == seeds[0]))
+        found = _one_seed(source, variant, settings, photos, seed == seeds[0])
+        results.append({"seed": seed} | found)
         kept += source.kept_files
 
     ids = [example.id for example in source.dataset(settings.split).examples]
@@ -57,6 +64,13 @@ def evaluate_variant(
         path.unlink(missing_ok=True)
 
 
+def _photos(prepared: Path, raw: Path) -> dict[str, PhotoFile]:
+    photos = {row[0]: PhotoFile(*row) for row in read_photo_files(prepared, raw)}
+    if not any(photo.digest for photo in photos.values()):
+        raise UserError("params.yaml: eval.metrics: siglip needs the photos; this dataset has none")
+    return photos
+
+
 def _label(data: Prepared, store: FeatureStore) -> str:
     stored = set(store.ids)
     used = {split: sum(str(e.id) in stored for e in data.examples([split])) for split in SPLITS}
@@ -64,7 +78,11 @@ def _label(data: Prepared, store: FeatureStore) -> str:
 
 
 def _one_seed(
-    source: VariantCaptions, variant: Variant, settings: Evaluation, is_first: bool
+    source: VariantCaptions,
+    variant: Variant,
+    settings: Evaluation,
+    photos: dict[str, PhotoFile],
+    is_first: bool,
 ) -> dict[str, Any]:
     dataset, model = source.dataset(settings.split), source.model
     references = {str(example.id): example.captions for example in dataset.examples}
@@ -77,7 +95,7 @@ def _one_seed(
     @cache  # wide beams often give the same captions
     def scored(texts: tuple[str, ...], metrics: frozenset[str]) -> dict[str, Any]:
         candidates = dict(zip(references, texts, strict=True))
-        counts = count(candidates, references, sorted(metrics), settings.jars)
+        counts = count(candidates, references, sorted(metrics), settings.jars, photos)
         return {
             "scores": corpus_scores(counts),
             "counts": {metric: rows.tolist() for metric, rows in counts.items()},
@@ -85,18 +103,21 @@ def _one_seed(
         }
 
     metrics = frozenset([*settings.metrics, "cider"])  # the claims rest on it
-    swept = metrics - {"spice"}  # it takes minutes a point, and no paper's sweep has it
+    swept = metrics - {"spice", "siglip"}  # they take minutes a point, and no paper sweeps them
     best, trials = choose_decoder(variant.decoder, source.validation_cider)
     if variant.sweep:
         for tried in trials.values():
             source.sweep(list(tried), settings.split)  # together, they share most work
     search, tokens = source.search(best), source.tokens(best, settings.split)
+    steps = describe_steps(search, dataset, tokens, in_full=is_first)
     return {
         "decoder": asdict(best),
         "constant": search.constant,
         **scored(captions(best), metrics),
         "captions": captions(best),
-        "steps": describe_steps(search, dataset, tokens, in_full=is_first),
+        "steps": steps,
+        "looked": visual_shares(steps),
+        "looks": trade_off(search, dataset, variant.looks) if variant.looks else [],
         "trials": {
             setting: [
                 {"decoder": asdict(each), "val_cider": score}
@@ -110,7 +131,7 @@ def _one_seed(
 
 def _metrics(results: list[dict[str, Any]]) -> dict[str, Any]:
     """One seed's figures and what validation chose for it; or the means of several, and theirs."""
-    figures = [result["scores"] | result["habits"] for result in results]
+    figures = [result["scores"] | result["habits"] | result["looked"] for result in results]
     by_seed = {
         result["seed"]: own
         | {setting: result["decoder"][setting] for setting in result["trials"]}
@@ -119,6 +140,6 @@ def _metrics(results: list[dict[str, Any]]) -> dict[str, Any]:
     }
     if len(results) == 1:
         return by_seed[results[0]["seed"]]
-    means = {key: fmean(own[key] for own in figures) for key in figures[0]}
+    means = {key: fmean(own[key] for own in figures if key in own) for key in figures[0]}
     spreads = {f"{key}_sd": stdev(own[key] for own in figures) for key in results[0]["scores"]}
     return means | spreads | {"seeds": by_seed}

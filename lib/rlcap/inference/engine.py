@@ -93,7 +93,7 @@ class Engine:
         return self.encoder.encode(prepared, fill=self.search.settings.method == "nucleus")
 
     def check_explainable(self) -> None:
-        if not (self.search.policy.needs_regions or self.search.settings.method == "lookahead"):
+        if not (self.search.policy.needs_regions or self.search.critic):
             raise UserError(
                 f"{self.folders[0]}: nothing to explain, as it has neither a gate nor attention, "
                 "and this decoder does not look ahead"

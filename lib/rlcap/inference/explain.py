@@ -13,7 +13,7 @@ from rlcap.evaluation.trace import trace
 from rlcap.report.figures import PICTURE_SIZE, as_png, plain_text
 from rlcap.report.figures.gate import draw_gate
 from rlcap.report.figures.lookahead import draw_lookahead, overruled_steps
-from rlcap.settings.decoders import LookaheadDecoder
+from rlcap.settings.decoders import LooksAhead
 from rlcap.text.vocabulary import Vocabulary
 
 
@@ -34,9 +34,9 @@ def draw_figures(
     with plain_text():
         if "attention" in steps:
             figures["gate" if "visual" in steps else "attention"] = draw_gate(picture, steps)
-        if isinstance(search.settings, LookaheadDecoder) and "candidates" in steps:
-            weight, confidence = search.settings.policy_weight, steps["confidence"]
+        if isinstance(search.settings, LooksAhead) and "candidates" in steps:
+            shares, confidence = search.settings.shares, steps["confidence"]
             # Where the value overruled the policy, or else where the policy was least sure.
-            step = [*overruled_steps(steps, weight), confidence.index(min(confidence)) + 1][0]
-            figures["lookahead"] = draw_lookahead(picture, steps, step, weight)
+            step = [*overruled_steps(steps, shares), confidence.index(min(confidence)) + 1][0]
+            figures["lookahead"] = draw_lookahead(picture, steps, step, shares)
         return {kind: Image.open(io.BytesIO(as_png(each))) for kind, each in figures.items()}

@@ -8,11 +8,10 @@ from pathlib import Path
 from rlcap.errors import UserError
 from rlcap.ingest.captions import list_photos
 from rlcap.ingest.captions.matching import Files
-from rlcap.photos.finding import find_images
+from rlcap.photos.finding import COCO_NAME, find_images
 from rlcap.problems import first_few, report_left_out
 from rlcap.settings.data import Columns
 
-COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})")
 FIGURE_NAME = re.compile(r"\.\w+\.(gate|attention|lookahead)\.png$")
 
 

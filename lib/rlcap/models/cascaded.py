@@ -7,8 +7,9 @@ from rlcap.models.actions import Mode, choose
 from rlcap.models.layers import lstm_update
 from rlcap.models.linear import Linear
 from rlcap.models.pointwise import tanh
-from rlcap.models.policy import Gate, State, Step
+from rlcap.models.policy import VISUAL, Gate, State, Step
 from rlcap.models.updown import UpDownPolicy
+from rlcap.runtime.device import is_host
 from rlcap.settings.networks import AttendingNetwork
 
 
@@ -22,11 +23,10 @@ class CascadedPolicy(UpDownPolicy):
         self.sentinel_gate = Linear(3 * settings.hidden_size, settings.hidden_size, bias=False)
 
     def advance(self, state: State, word_term: Tensor, gate: Mode) -> tuple[Step, State]:
-        _, _, h2, c2, sentinel = state.memory
+        _, _, h2, c2, _ = state.memory
         h1, c1 = self.guide(state, word_term)
-        visual, attention = self.attend(state, h1)
         logits = self.gate_output(tanh(self.gate_hidden(h1)))  # Eq. 2: β is their softmax
-        adaptive, decision = self.adapt(logits, visual, sentinel, gate)
+        adaptive, decision, attention = self.adapt(state, h1, logits, gate)
 
         inputs = torch.cat([adaptive, h1, h2], dim=1)  # Eq. 7, and LSTM2's previous output
         h2, c2 = lstm_update(self.lstm2(inputs), c2)
@@ -35,12 +35,24 @@ class CascadedPolicy(UpDownPolicy):
         return Step(h2, decision, attention), State(state.context, state.photo, memory)
 
     def adapt(
-        self, logits: Tensor, visual: Tensor, sentinel: Tensor, mode: Mode
-    ) -> tuple[Tensor, Gate | None]:
-        """z, by the hard gate: the attended regions for action 0, and the sentinel for 1."""
-        action = choose(logits, mode)
-        index = action[None, :, None].expand(1, *visual.shape)
-        return torch.stack([visual, sentinel]).gather(0, index).squeeze(0), Gate(action, logits)
+        self, state: State, h1: Tensor, logits: Tensor, mode: Mode
+    ) -> tuple[Tensor, Gate | None, Tensor]:
+        """z, by the hard gate: the attended regions for action 0, and the sentinel for 1.
+
+        A CPU attends for the rows that look, and leaves the others' weights at zero.
+        """
+        gate, sentinel = Gate(choose(logits, mode), logits), state.memory[-1]
+        if not is_host(h1.device):
+            visual, attention = self.attend(state, h1)
+            index = gate.action[None, :, None].expand(1, *visual.shape)
+            return torch.stack([visual, sentinel]).gather(0, index).squeeze(0), gate, attention
+        rows = (gate.action == VISUAL).nonzero().squeeze(1)
+        if len(rows) == len(h1):
+            visual, attention = self.attend(state, h1)
+            return visual, gate, attention
+        visual, attention = self.attend(State(state.context, state.photo[rows], ()), h1[rows])
+        weights = attention.new_zeros(len(h1), attention.size(1)).index_copy(0, rows, attention)
+        return sentinel.index_copy(0, rows, visual), gate, weights
 
     def agent_parameters(self) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
         second = [p for m in (self.lstm2, self.sentinel_gate, self.output) for p in m.parameters()]

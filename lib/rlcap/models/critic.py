@@ -1,4 +1,4 @@
-"""What lookahead and actor-critic ask of a value network: an MLP on top of an LSTM's state."""
+"""What lookahead and actor-critic ask of a value network: a head on top of a recurrent state."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -20,9 +20,10 @@ CANDIDATES_AT_ONCE = 1024  # stays in the CPU's cache, and bounds the memory of 
 class Prefixes(NamedTuple):
     """One row for each prefix, with the terms that all of its next words share."""
 
-    photo_term: Tensor  # (rows, first MLP layer)
-    recurrent_term: Tensor  # (rows, 4 hidden)
+    photo_term: Tensor  # (rows, what the head takes of the photo)
+    recurrent_term: Tensor  # (rows, the gates)
     cell: Tensor  # (rows, hidden)
+    hidden: Tensor  # (rows, hidden)
 
 
 def mlp_tail(sizes: Sequence[int]) -> nn.Sequential:
@@ -53,6 +54,15 @@ class Critic(ABC):
     @abstractmethod
     def _head(self, photo_term: Tensor, hidden: Tensor) -> Tensor: ...
 
+    def _update(
+        self, word_term: Tensor, recurrent_term: Tensor, cell: Tensor
+    ) -> tuple[Tensor, ...]:
+        """The next hidden state and cell. `word_term` may be changed."""
+        return lstm_update(word_term.add_(recurrent_term), cell)
+
+    def _prefixes(self, photo_term: Tensor, hidden: Tensor, cell: Tensor) -> Prefixes:
+        return Prefixes(photo_term, self._recurrent_term(hidden), cell, hidden)
+
     def start(self, features: Features) -> Prefixes:
         """The empty prefix of each photo."""
         rows = torch.arange(len(features), device=features.pooled.device)
@@ -61,9 +71,11 @@ class Critic(ABC):
     def extend(self, prefixes: Prefixes, rows: Tensor, words: Tensor) -> Prefixes:
         """The prefixes at `rows`, each one word longer."""
         distinct, index = words.unique(return_inverse=True)
-        gates = self._word_term(distinct)[index].add_(prefixes.recurrent_term[rows])
-        hidden, cell = lstm_update(gates, prefixes.cell[rows])
-        return Prefixes(prefixes.photo_term[rows], self._recurrent_term(hidden), cell)
+        terms = self._word_term(distinct)[index], prefixes.recurrent_term[rows]
+        return self._prefixes(prefixes.photo_term[rows], *self._update(*terms, prefixes.cell[rows]))
+
+    def value(self, prefixes: Prefixes) -> Tensor:
+        return self._head(prefixes.photo_term, prefixes.hidden)
 
     def peek(self, prefixes: Prefixes, candidates: Tensor) -> Tensor:
         """The value of each prefix after each of its candidate words, (rows, candidates)."""
@@ -73,7 +85,7 @@ class Critic(ABC):
         values = []
         for start in range(0, len(candidates), size):
             rows = slice(start, start + size)
-            photo_term, recurrent_term, cell = (part[rows, None] for part in prefixes)
-            gates = functional.embedding(index[rows], word_terms).add_(recurrent_term)
-            values.append(self._head(photo_term, lstm_update(gates, cell)[0]))
+            photo_term, recurrent_term, cell, _ = (part[rows, None] for part in prefixes)
+            word_term = functional.embedding(index[rows], word_terms)
+            values.append(self._head(photo_term, self._update(word_term, recurrent_term, cell)[0]))
         return torch.cat(values)

@@ -61,8 +61,7 @@ class _OnPolicy(Critic):
         return self.network.from_photo(first_input)
 
     def _before_bos(self, features: Features) -> Prefixes:
-        hidden, cell = self.policy.encode(features)
-        return Prefixes(self._photo_term(features), self._recurrent_term(hidden), cell)
+        return self._prefixes(self._photo_term(features), *self.policy.encode(features))
 
     def _head(self, photo_term: Tensor, hidden: Tensor) -> Tensor:
         return self.network.mlp(self.network.from_state(hidden).add_(photo_term)).squeeze(-1)

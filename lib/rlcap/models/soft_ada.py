@@ -5,12 +5,14 @@ from torch import Tensor
 
 from rlcap.models.actions import Mode
 from rlcap.models.cascaded import CascadedPolicy
-from rlcap.models.policy import VISUAL
+from rlcap.models.policy import VISUAL, State
 
 
 class SoftAdaPolicy(CascadedPolicy):
     def adapt(
-        self, logits: Tensor, visual: Tensor, sentinel: Tensor, mode: Mode
-    ) -> tuple[Tensor, None]:
+        self, state: State, h1: Tensor, logits: Tensor, mode: Mode
+    ) -> tuple[Tensor, None, Tensor]:
         """z is the β-weighted mean. Nothing is drawn, so there is no action to reinforce."""
-        return torch.lerp(sentinel, visual, logits.softmax(dim=1)[:, VISUAL, None]), None
+        visual, attention = self.attend(state, h1)
+        share = logits.softmax(dim=1)[:, VISUAL, None]
+        return torch.lerp(state.memory[-1], visual, share), None, attention

@@ -41,7 +41,7 @@ class ValueNetwork(PhotoNetwork, Critic):
     def _before_bos(self, features: Features) -> Prefixes:
         photo_term = self.encode(features)
         zeros = photo_term.new_zeros(len(features), self.settings.hidden_size)
-        return Prefixes(photo_term, self._recurrent_term(zeros), zeros)
+        return self._prefixes(photo_term, zeros, zeros)
 
     def _head(self, photo_term: Tensor, hidden: Tensor) -> Tensor:
         return self.mlp(self.from_text(hidden).add_(photo_term)).squeeze(-1)

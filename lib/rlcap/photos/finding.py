@@ -1,6 +1,7 @@
 """Find the photos in folders."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ SUFFIXES = frozenset(
         *(".heic", ".heif", ".avif"),
     )
 )
+COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})")  # of a file, less its suffix
 JUNK = (".DS_Store", "__MACOSX", "Thumbs.db", "lost+found", "System Volume Information")
 
 

@@ -10,8 +10,18 @@ from rlcap.report.score_tables import VARIANT, features_column, metric_columns, 
 from rlcap.report.table import Column, Row, Table, merge
 
 WORDS_LISTED = 10
-# Pairs that neither paper has: lookahead with a CIDEr critic, and the same policy without it.
-FURTHER_PAIRS = (("updown_lookahead", "updown"), ("ca_lookahead", "ca_s3"))
+# Our changes to the papers' methods, each against its controls.
+FURTHER_PAIRS = (
+    ("sl_length", "sl"),
+    ("sl_advantage", "sl_length"),
+    ("sl_advantage", "sl_rescore"),
+    ("ren_plus", "sl_length"),
+    ("ren_plus", "sl_advantage"),
+    ("ren_plus", "sl_rescore"),
+    ("sl_clipped", "sl_length"),
+    ("ca_sparse", "ca_s3"),
+    ("ca_sparse", "ca_sparse_long"),
+)
 VERDICTS = (
     "A claim holds if its paired interval lies above zero, and is reversed if it lies below. "
     "Each interval stands alone, with no correction for the number of claims. "

@@ -15,6 +15,7 @@ REN, HUANG = "Ren et al.", "Huang et al."
 # By id: the paper, the claim, the variant that it calls better, and the one that it calls worse.
 COMPARISONS = {
     "reranking": (REN, "Reranking by the embedding helps", "sl_embed", "sl"),
+    "reranking_beyond_length": (REN, "Reranking beats a length bonus", "sl_embed", "sl_length"),
     "lookahead": (REN, "Lookahead helps", "sl_rawvn", "sl"),
     "beyond_length": (REN, "Lookahead helps beyond a length bonus", "ren_full", "ren_const_value"),
     "actor_critic": (REN, "Actor-critic adds to lookahead", "ren_full", "sl_rawvn"),

@@ -13,6 +13,7 @@ from rlcap.report.figures.curves import draw_curves
 from rlcap.report.figures.examples import draw_examples
 from rlcap.report.figures.gate import draw_gate
 from rlcap.report.figures.lookahead import draw_lookahead, overruled_steps
+from rlcap.report.figures.looks import draw_looks
 from rlcap.report.figures.sweeps import draw_sweeps
 from rlcap.report.photos import Photos
 from rlcap.report.results import Result
@@ -35,7 +36,7 @@ def draw_all(
     settings: Report,
     reports: Path,
 ) -> Iterator[Picture]:
-    """All but the sweeps show the first seed."""
+    """All but the sweeps and the looks show the first seed."""
     with plain_text():
         yield _picture(
             "curves",
@@ -55,6 +56,14 @@ def draw_all(
                 "The photos whose CIDEr differs most, each with its first reference. "
                 "These are the extremes, not typical cases.",
                 draw_examples(results["sl"], results["ren_full"], photos),
+            )
+        if curves := {name: r for name, r in results.items() if r.seeds[0].get("looks")}:
+            caption = (
+                "The learned gate has its threshold moved, so that it looks less or more. "
+                "The same model then runs with a random and a periodic gate that look as often."
+            )
+            yield _picture(
+                "looks", "What the gate's choices are worth", caption, draw_looks(curves)
             )
         if result := _showing(results, settings.gate.variant, "attention", "gate"):
             yield _gate(result, photos, settings.gate)
@@ -82,12 +91,12 @@ def _place(result: Result, photo: PhotoId, key: str) -> int:
 
 
 def _lookahead(result: Result, photos: Photos, settings: LookaheadFigure) -> Picture:
-    steps, weight = result.seeds[0]["steps"], result.own.policy_weight
+    steps, shares = result.seeds[0]["steps"], getattr(result.own.decoders[0], "shares", (1, 0))
     places: Sequence[int] = range(len(steps))
     if settings.photo != AUTO:
         places = [_place(result, settings.photo, "lookahead")]
     if settings.step == AUTO:
-        overruled = ((i, t) for i in places for t in overruled_steps(steps[i], weight))
+        overruled = ((i, t) for i in places for t in overruled_steps(steps[i], shares))
         place, step = next(overruled, (places[0], 1))
     else:
         step = int(settings.step)
@@ -104,9 +113,9 @@ def _lookahead(result: Result, photos: Photos, settings: LookaheadFigure) -> Pic
         "The word chosen is marked. It is that of the beam that won in the end, "
         "so it need not have this step's best score."
     )
-    if settings.step == AUTO and overruled_steps(steps[place], weight):
+    if settings.step == AUTO and overruled_steps(steps[place], shares):
         caption += " This is the first step at which the value overruled the policy."
-    figure = draw_lookahead(photos.picture(photo, PICTURE_SIZE), steps[place], step, weight)
+    figure = draw_lookahead(photos.picture(photo, PICTURE_SIZE), steps[place], step, shares)
     return _picture("ren_figure_1", "Ren et al., Figure 1: a step of lookahead", caption, figure)
 
 

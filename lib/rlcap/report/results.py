@@ -10,12 +10,18 @@ import numpy as np
 
 from rlcap.files import read_json, read_versioned
 from rlcap.report.bootstrap import Bootstrap, Draws, PhotoId
-from rlcap.settings.decoders import DECODERS, Decoder, LookaheadDecoder
+from rlcap.settings.decoders import (
+    DECODERS,
+    AdvantageDecoder,
+    Decoder,
+    LookaheadDecoder,
+    RescoreDecoder,
+)
 from rlcap.settings.runs import Run
 from rlcap.settings.variants import Variant
 
 DETAILS_FORMAT = 1
-REWARDS = {"cider": "CIDEr-D", "bleu": "BLEU-4"}
+REWARDS = {"cider": "CIDEr-D", "bleu": "BLEU-4", "siglip": "SigLIP"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,15 @@ def describe(decoder: Decoder) -> str:
     text = f"{decoder.method} {decoder.beam}"
     if isinstance(decoder, LookaheadDecoder):
         text += f", λ {decoder.policy_weight:g}, K {decoder.shortlist}"
-    symbols = {"length_penalty": "α", "temperature": "T", "top_p": "p", "voters": "voters"}
+    if isinstance(decoder, AdvantageDecoder | RescoreDecoder):
+        text += f", reward × {decoder.reward_weight:g}"
+    symbols = {
+        "word_bonus": "bonus",
+        "length_penalty": "α",
+        "temperature": "T",
+        "top_p": "p",
+        "voters": "voters",
+    }
     for setting, value in vars(decoder).items():
         if setting in symbols and value != getattr(type(decoder), setting):
             text += f", {symbols[setting]} {value:g}"

@@ -13,6 +13,7 @@ from rlcap.settings.encoders import VISION_TRANSFORMERS
 METRICS = {
     **{f"bleu_{order}": f"BLEU-{order}" for order in (1, 2, 3, 4)},
     **{"meteor": "METEOR", "rouge_l": "ROUGE-L", "cider": "CIDEr", "spice": "SPICE"},
+    "siglip": "SigLIP",
 }
 STATISTICS = (
     Column("words", "Words", ".1f"),
@@ -32,14 +33,17 @@ TITLES = {
     "huang_2": "Huang et al., Table 2: the three stages",
 }
 CONTROLS = {
-    "ren_2": {"ren_const_value": "Control: constant value"},
+    "ren_2": {
+        "ren_const_value": "Control: constant value",
+        "sl_length": "Control: SL with a bonus for each word",
+    },
     "huang_2": {"ca_s2_long": "Control: S1 + S2 + more S2"},
 }
 SWEEPS = {"ren_3": Column("policy_weight", "λ", "g"), "ren_4": Column("beam", "Beam", "g")}
 
 THEIRS = "Rows that name the paper as their source hold its figures on COCO, not our results."
 NOTES = {
-    "ren_2": "The control looks ahead with the value's mean on validation: a pure length bonus.",
+    "ren_2": "The constant is the value's mean on validation, which makes it a pure length bonus.",
     "ren_3": "At λ 0, the shortlist of K words is all that is left of the policy. The paper gives "
     "its best run a METEOR of 0.247 here, and of 0.251 in its other tables.",
     "ren_4": "Lookahead extends a beam only by its K likeliest words, and plain search by any.",

@@ -9,54 +9,97 @@ from typing import Any
 from rlcap.errors import UserError, opening, warn
 from rlcap.files import read_json
 from rlcap.ingest.captions.entries import MAX_BYTES, MAX_CHARACTERS
+from rlcap.photos.images import PhotoFile
 from rlcap.problems import LISTED
 from rlcap.scoring import scorers
-from rlcap.scoring.references import References, load_references
+from rlcap.scoring.photos import find_photos
+from rlcap.scoring.references import References, load_photos
 from rlcap.settings.data import Columns
 from rlcap.text.tokenizer import tokenize
+
+DEFAULT_METRICS = ("bleu", "rouge_l", "cider")
 
 
 def score(
     captions: Mapping[Any, str] | list[dict[str, Any]] | str | os.PathLike[str],
-    references: References,
-    metrics: Sequence[str] = ("bleu", "rouge_l", "cider"),
+    references: References | None = None,
+    metrics: Sequence[str] | None = None,
     *,
     spice_jars: str | os.PathLike[str] | None = None,
+    images: str | os.PathLike[str] | None = None,
 ) -> dict[str, float]:
     """Score one caption for each image, as pycocoevalcap does and on its scale.
 
     `captions` maps image ids to captions, or is a list or a file of COCO results. `references` maps
     them to lists of captions, or is a caption file. Images without a caption play no part.
+    `images` is the folder of photos, for siglip. The default is BLEU, ROUGE-L and CIDEr if there
+    are references, and siglip if there are images.
     """
-    names = [metrics] if isinstance(metrics, str) else list(metrics)
     jars = None if spice_jars is None else Path(spice_jars)
-    scorers.check_metrics(names, jars)
+    names = _metrics([metrics] if isinstance(metrics, str) else metrics, references, images, jars)
     ours = "the captions" if isinstance(captions, Mapping | list) else str(captions)
-    theirs = "the references" if isinstance(references, Mapping) else str(references)
     if isinstance(captions, Mapping):
         candidates = _by_id(ours, ({"image_id": str(i), "caption": c} for i, c in captions.items()))
     elif isinstance(captions, list):
         candidates = _by_id(ours, captions)
     else:
         candidates = read_results(Path(captions))
-    truth = load_references(references)
-    _check_pairs(candidates, truth, ours, theirs)
-    return scorers.score(candidates, truth, names, jars)
+    truth, photos = _partners(candidates, ours, references, None, images)
+    return scorers.score(candidates, truth, names, jars, photos)
 
 
 def score_files(
     results: Path,
-    references: Path,
-    metrics: Sequence[str],
+    references: Path | None,
+    metrics: Sequence[str] | None,
     spice_jars: Path | None = None,
     columns: Columns | None = None,
+    images: Path | None = None,
 ) -> dict[str, float]:
     """For `rlcap score`, which also takes a table's columns, and says how many images it scores."""
-    scorers.check_metrics(metrics, spice_jars)
-    candidates, truth = read_results(results), load_references(references, columns)
-    _check_pairs(candidates, truth, str(results), str(references))
-    print(f"scoring {len(candidates):,} of {len(truth):,} images in {references}", file=sys.stderr)
-    return scorers.score(candidates, truth, metrics, spice_jars)
+    names, candidates = _metrics(metrics, references, images, spice_jars), read_results(results)
+    truth, photos = _partners(candidates, str(results), references, columns, images)
+    among = f" of {len(truth):,} images in {references}" if references else f" photos in {images}"
+    print(f"scoring {len(candidates):,}{among}", file=sys.stderr)
+    return scorers.score(candidates, truth, names, spice_jars, photos)
+
+
+def _metrics(
+    asked: Sequence[str] | None, references: object, images: object, spice_jars: Path | None
+) -> list[str]:
+    if references is None and images is None:
+        raise UserError(
+            "nothing to score against: give references, or the photos' folder as images"
+        )
+    usual = [*DEFAULT_METRICS * (references is not None), *["siglip"] * (images is not None)]
+    names = usual if asked is None else list(asked)
+    scorers.check_metrics(names, spice_jars)
+    if "siglip" in names and images is None:
+        raise UserError("siglip needs the photos: give their folder as --images, or images=")
+    if "siglip" not in names and images is not None:
+        raise UserError("the photos are for siglip alone, which is not among the metrics")
+    if references is None and (others := [name for name in names if name != "siglip"]):
+        raise UserError(f"{others[0]} needs references")
+    return names
+
+
+def _partners(
+    candidates: Mapping[str, str],
+    ours: str,
+    references: References | None,
+    columns: Columns | None,
+    images: str | os.PathLike[str] | None,
+) -> tuple[dict[str, tuple[str, ...]], dict[str, PhotoFile]]:
+    """The references and the photos, by image id. The former may name the latter's files."""
+    listed = {} if references is None else load_photos(references, columns)
+    truth = {image: photo.captions for image, photo in listed.items()}
+    if references is not None:
+        theirs = "the references" if isinstance(references, Mapping) else str(references)
+        _check_pairs(candidates, truth, ours, theirs)
+    if empty := [image for image, caption in candidates.items() if not tokenize(caption)]:
+        warn(f"{ours}: an empty caption scores zero: {_name_ids(empty)}")
+    names = {image: listed[image].file or image if listed else image for image in candidates}
+    return truth, {} if images is None else find_photos(Path(images), names)
 
 
 def read_results(path: Path) -> dict[str, str]:
@@ -101,8 +144,6 @@ def _check_pairs(
         raise UserError(f"{ours}: unknown to {theirs}: {_name_ids(unknown)}")
     if bare := [image for image in candidates if not any(map(tokenize, truth[image]))]:
         raise UserError(f"{theirs}: no caption with a word in it for {_name_ids(bare)}")
-    if empty := [image for image, caption in candidates.items() if not tokenize(caption)]:
-        warn(f"{ours}: an empty caption scores zero: {_name_ids(empty)}")
 
 
 def _name_ids(images: Sequence[str]) -> str:

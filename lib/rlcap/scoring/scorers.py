@@ -10,6 +10,7 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from rlcap.errors import UserError, warn
+from rlcap.photos.images import PhotoFile
 from rlcap.scoring.corpus import Counts, corpus_scores
 from rlcap.scoring.java import require_java
 from rlcap.scoring.meteor import meteor
@@ -31,9 +32,10 @@ def score(
     references: Mapping[str, Sequence[str]],
     metrics: Sequence[str],
     spice_jars: Path | None = None,
+    photos: Mapping[str, PhotoFile] = {},
 ) -> dict[str, float]:
     """Score raw captions by image id. References of images without a candidate play no part."""
-    return corpus_scores(count(candidates, references, metrics, spice_jars))
+    return corpus_scores(count(candidates, references, metrics, spice_jars, photos))
 
 
 def count(
@@ -41,11 +43,29 @@ def count(
     references: Mapping[str, Sequence[str]],
     metrics: Sequence[str],
     spice_jars: Path | None = None,
+    photos: Mapping[str, PhotoFile] = {},
 ) -> Counts:
     """What each image adds to each metric, in the order of `candidates`."""
     check_metrics(metrics, spice_jars)
     if not candidates:
         raise UserError("there are no captions to score")
+    counts = {}
+    if set(metrics) - {"siglip"}:
+        counts |= _against_references(candidates, references, metrics, spice_jars)
+    if "siglip" in metrics:
+        from rlcap.scoring.siglip import siglip  # no other metric waits for torch
+
+        pictures = [photos[image] for image in candidates]
+        counts["siglip"] = _for_a_mean(siglip(list(candidates.values()), pictures))
+    return counts
+
+
+def _against_references(
+    candidates: Mapping[str, str],
+    references: Mapping[str, Sequence[str]],
+    metrics: Sequence[str],
+    spice_jars: Path | None,
+) -> Counts:
     ours = [" ".join(tokenize(caption)) for caption in candidates.values()]
     theirs = [_tokenize_references(image, references.get(image, ())) for image in candidates]
     truth = dict(enumerate(theirs))

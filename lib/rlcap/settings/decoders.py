@@ -20,8 +20,12 @@ from rlcap.settings.base import (
 
 MAX_SEED = 2**31
 Width = Annotated[StrictInt, within(1, 1000)]
+RewardWeight = Annotated[Number, within(0, 10_000)]
 # The settings that validation can choose, in the order that it does.
-TUNABLE = ("policy_weight", "length_penalty", "temperature", "top_p", "beam")
+TUNABLE = (
+    *("policy_weight", "reward_weight", "word_bonus", "length_penalty"),
+    *("temperature", "top_p", "beam"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +39,7 @@ class Decoder(Settings):
 class BeamDecoder(Decoder):
     method: str = "beam"
     length_penalty: Annotated[Number, within(0, 10)] = 0.0
+    word_bonus: Annotated[Number, within(-100, 100)] = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,12 +55,43 @@ class LookaheadDecoder(BeamDecoder):
     policy_weight: Share = 0.4  # λ of Ren et al., Eq. 10
     shortlist: Count = 10
 
+    @property
+    def shares(self) -> tuple[float, float]:
+        """Of a word's log-probability and of its value, in its score."""
+        return self.policy_weight, 1 - self.policy_weight
+
 
 @dataclass(frozen=True, kw_only=True)
 class ConstantDecoder(LookaheadDecoder):
     """Lookahead's control: the critic's mean stands for every value."""
 
     method: str = "constant"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdvantageDecoder(BeamDecoder):
+    """Our lookahead: a word scores the change in value that it brings."""
+
+    consults = "critic"
+    method: str = "advantage"
+    reward_weight: RewardWeight = 10.0
+    shortlist: Count = 10
+
+    @property
+    def shares(self) -> tuple[float, float]:
+        return 1, self.reward_weight
+
+
+@dataclass(frozen=True, kw_only=True)
+class RescoreDecoder(BeamDecoder):
+    """Its control: the reward is added to finished beams alone."""
+
+    consults = "embedding"
+    method: str = "rescore"
+    reward_weight: RewardWeight = 10.0
+
+
+LooksAhead = LookaheadDecoder | AdvantageDecoder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +113,8 @@ _TYPES = (
     RerankDecoder,
     LookaheadDecoder,
     ConstantDecoder,
+    AdvantageDecoder,
+    RescoreDecoder,
     NucleusDecoder,
     ConsensusDecoder,
 )
@@ -93,8 +131,9 @@ class Choices(NamedTuple):
 def _meaningful(decoder: Decoder) -> Decoder:
     if isinstance(decoder, ConsensusDecoder) and decoder.beam == 1:
         refuse("consensus needs at least 2 samples, and many are better", "beam")
-    if isinstance(decoder, BeamDecoder) and decoder.beam == 1 and decoder.length_penalty:
-        refuse("it ranks beams, so the first beam must exceed 1", "length_penalty")
+    for key in ("length_penalty", "word_bonus"):
+        if decoder.beam == 1 and getattr(decoder, key, 0):
+            refuse("it ranks beams, so the first beam must exceed 1", key)
     return decoder
 
 

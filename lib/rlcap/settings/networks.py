@@ -47,6 +47,15 @@ class HiddenCriticNetwork(CriticNetwork):
 
 
 @dataclass(frozen=True)
+class ProductCriticNetwork(CriticNetwork):
+    """It starts as the embedding, so training gives it the embedding's sizes."""
+
+    def __post_init__(self) -> None:
+        if not self.mlp_sizes:
+            refuse("list at least one size", "mlp_sizes")
+
+
+@dataclass(frozen=True)
 class EmbeddingNetwork(Network):
     role = "embedding"
 
@@ -62,6 +71,7 @@ ARCHITECTURES: dict[str, tuple[type[Network], str]] = {
     "value": (CriticNetwork, "value.ValueNetwork"),
     "hidden_value": (HiddenCriticNetwork, "hidden_value.HiddenValue"),
     "hidden_image_value": (HiddenCriticNetwork, "hidden_value.HiddenValue"),
+    "product_value": (ProductCriticNetwork, "product_value.ProductValue"),
     "embedding": (EmbeddingNetwork, "embedding.Embedding"),
 }
 NETWORKS = Family("architecture", {name: kind for name, (kind, _) in ARCHITECTURES.items()})

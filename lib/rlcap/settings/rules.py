@@ -16,9 +16,17 @@ from rlcap.settings.base import NONE, Precision, Seeds, Settings, build, check_k
 from rlcap.settings.data import Corpus, Data
 from rlcap.settings.decoders import DECODERS
 from rlcap.settings.encoders import AnyEncoder
-from rlcap.settings.networks import NETWORKS, HiddenCriticNetwork, Network
+from rlcap.settings.networks import NETWORKS, HiddenCriticNetwork, Network, ProductCriticNetwork
 from rlcap.settings.report import Report, live_entries, orphans
-from rlcap.settings.runs import ActorCriticRun, AlternatingRun, AnyRun, PolicyRun, Run, ScstRun
+from rlcap.settings.runs import (
+    ActorCriticRun,
+    AlternatingRun,
+    AnyRun,
+    ClippedRun,
+    PolicyRun,
+    Run,
+    ScstRun,
+)
 from rlcap.settings.variants import FURTHER_MEMBERS, Evaluation, Variant
 
 ENTRIES = ("corpora", "features", "runs", "variants")  # the sections whose keys the user names
@@ -119,6 +127,7 @@ def _check_run(study: Study, run: Run, where: str) -> None:
     check_known(run.features, study.features, f"{where}.features")
     check_known(run.corpus, study.corpora, f"{where}.corpus")
     needed = [*run.builds_on, *["embedding"] * ("embedding" in run.reward_terms)]
+    needed += ["embedding"] * isinstance(run.new_network, ProductCriticNetwork)
     if run.new_network is None:
         needed.append("parent")
     else:
@@ -126,6 +135,14 @@ def _check_run(study: Study, run: Run, where: str) -> None:
     if hasattr(run, "reward") and not run.reward_terms:
         raise UserError(f"{where}.reward: give at least one term a weight above 0")
     _check_slots(study, run, run.corpus, needed, run.objective, where)
+    encoder = study.features[run.features]
+    if "siglip" in run.reward_terms and "siglip" not in getattr(encoder, "model", "").lower():
+        raise UserError(
+            f"{where}.reward.siglip: takes the photo's vector from the run's features, "
+            f"so features.{run.features} must be a SigLIP model"
+        )
+    if isinstance(run, ClippedRun) and (run.dropout or run.feature_dropout):
+        raise UserError(f"{where}: clipped takes no dropout, whose noise would set off the clip")
     if run.warmup > run.epochs:
         raise UserError(f"{where}.warmup: counts epochs, so it must be at most {run.epochs}")
     if isinstance(run, ScstRun) and run.baseline == "leave_one_out" and run.samples < 2:
@@ -134,7 +151,7 @@ def _check_run(study: Study, run: Run, where: str) -> None:
         raise UserError(f"{where}.period: must be at most half of epochs, so that A1 gets its turn")
     if isinstance(run, PolicyRun):
         methods = [name for name, kind in DECODERS.types.items() if kind.consults is None]
-        methods += ["lookahead"] * ("critic" in run.trains)
+        methods += ["lookahead", "advantage"] * ("critic" in run.trains)
         decoders = {"validation": run.validation, "decoder": run.decoder and run.decoder.first}
         for key, decoder in decoders.items():
             if decoder and decoder.method not in methods:
@@ -147,10 +164,11 @@ def _check_network(run: Run, network: Network, where: str) -> None:
     if network.role not in run.trains:
         allowed = [each for each, kind in NETWORKS.types.items() if kind.role in run.trains]
         raise UserError(f"{where}.architecture: {run.objective} trains {' or '.join(allowed)}")
-    if isinstance(network, HiddenCriticNetwork):
-        plain = HiddenCriticNetwork(name, mlp_sizes=network.mlp_sizes)
-        if network != plain:
-            raise UserError(f"{where}: {name} reads the policy's state, so it takes only mlp_sizes")
+    if isinstance(network, HiddenCriticNetwork | ProductCriticNetwork):
+        is_hidden = isinstance(network, HiddenCriticNetwork)
+        if network != type(network)(name, mlp_sizes=network.mlp_sizes):
+            why = "reads the policy's state" if is_hidden else "starts as the embedding"
+            raise UserError(f"{where}: {name} {why}, so it takes only mlp_sizes")
 
 
 def _network(study: Study, run: Run, slot: str, where: str) -> Network:
@@ -167,6 +185,8 @@ def _check_policy(study: Study, run: Run, where: str) -> None:
     name = network.architecture
     if isinstance(run, AlternatingRun) and name != "cascaded":
         raise UserError(f"{where}.objective: alternating needs a gate, and {name} has none")
+    if getattr(run, "look_cost", 0) and name != "cascaded":
+        raise UserError(f"{where}.look_cost: needs a gate, and {name} has none")
     if isinstance(network, HiddenCriticNetwork):
         policy = _network(study, study.run_of(run.parent), "parent", where).architecture
         if policy != "lstm":
@@ -179,7 +199,7 @@ def _check_actor_critic(study: Study, run: Run, where: str) -> None:
     if isinstance(run, ActorCriticRun):
         _check_critic(study, run.critic, [run.parent], where)
         source = study.run_of(run.critic)
-        if (source.reward_terms, source.embedding) != (run.reward_terms, run.embedding):
+        if source.reward_terms != run.reward_terms or run.embedding not in (None, source.embedding):
             raise UserError(
                 f"{where}.reward: must be the one that {run.critic} has learned to expect"
             )
@@ -204,6 +224,9 @@ def _check_variant(study: Study, variant: Variant, where: str) -> None:
     _check_slots(study, variant, corpus, ("run", *members, decoder.consults), decoder.method, where)
     if variant.critic is not None:
         _check_critic(study, variant.critic, variant.policies, where)
+    policy = _network(study, study.run_of(variant.run), "parent", where).architecture
+    if variant.looks and (members or policy != "cascaded"):
+        raise UserError(f"{where}.looks: needs one policy with a gate")
 
 
 def _check_slots(

@@ -2,7 +2,7 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import PlainValidator
+from pydantic import PlainValidator, StrictInt
 from pydantic.dataclasses import dataclass
 
 from rlcap.settings.base import (
@@ -22,6 +22,7 @@ from rlcap.settings.decoders import AnyChoices, AnyDecoder, BeamDecoder
 from rlcap.settings.networks import AnyNetwork, Network
 
 Rate = Annotated[Number, within(0, 1, "[)")]
+Positive = Annotated[Number, within(0, ends="()")]
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class RewardWeights(Settings):
     cider: Weight = 0.0
     bleu: Weight = 0.0
     embedding: Weight = 0.0
+    siglip: Weight = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +47,7 @@ class Run(Settings):
     embedding: OptionalPath = None
     epochs: Count
     batch_size: Count
-    lr: Annotated[Number, within(0, ends="()")]
+    lr: Positive
     lr_decay: Portion = 1.0
     decay_every: Count = 1
     warmup: Weight = 0.0  # epochs
@@ -55,6 +57,14 @@ class Run(Settings):
     dropout: Rate = 0.0
     feature_dropout: Rate = 0.0
     seed: Natural = 0
+
+    @property
+    def updates_in_a_step(self) -> int:
+        return getattr(self, "updates", 1)
+
+    def rate_of(self, role: str) -> float:
+        """As a multiple of `lr`."""
+        return ((role == "critic" and getattr(self, "critic_lr", None)) or self.lr) / self.lr
 
     @property
     def new_network(self) -> Network | None:
@@ -78,7 +88,9 @@ class RankingRun(Run):
     trains = ("embedding",)
     objective: str = "ranking"
     network: AnyNetwork
+    negatives: Literal["all", "softmax"] = "all"
     margin: Weight = 0.2
+    sharpness: Positive = 10.0  # multiplies the cosines under softmax
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +100,7 @@ class ValueRun(Run):
     objective: str = "value"
     network: AnyNetwork
     reward: RewardWeights = RewardWeights(embedding=1)
+    states: Literal["one", "all"] = "one"
     samples: Count = 5
     temperature: Temperature = 1.0
 
@@ -107,6 +120,8 @@ class CrossEntropyRun(PolicyRun):
     sampling_every: Count = 5
     gate_weight: Weight = 1.0
     entropy_weight: Weight = 0.02
+    gate_baseline: Literal["running", "greedy"] = "running"
+    look_cost: Weight = 0.0  # in nats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,6 +131,8 @@ class ActorCriticRun(PolicyRun):
     objective: str = "actor_critic"
     reward: RewardWeights = RewardWeights(embedding=1)
     curriculum_step: Count = 2
+    critic_lr: Positive | None = None  # without one, the critic has `lr` too
+    kl_weight: Weight = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,6 +143,7 @@ class ScstRun(PolicyRun):
     baseline: Literal["greedy", "leave_one_out"] = "greedy"
     samples: Count = 5
     temperature: Temperature = 1.0
+    look_cost: Weight = 0.0  # in the reward's units
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,6 +152,27 @@ class AlternatingRun(ScstRun):
     period: Weight = 0.0
 
 
-_TYPES = (RankingRun, CrossEntropyRun, ValueRun, ActorCriticRun, ScstRun, AlternatingRun)
+@dataclass(frozen=True, kw_only=True)
+class ClippedRun(PolicyRun):
+    builds_on = ("parent",)
+    objective: str = "clipped"
+    reward: RewardWeights = RewardWeights(cider=1)
+    samples: Annotated[StrictInt, within(2)] = 5
+    temperature: Temperature = 1.0
+    look_cost: Weight = 0.0
+    kl_weight: Weight = 0.0
+    clip: Portion = 0.2
+    updates: Count = 2  # from each batch of samples
+
+
+_TYPES = (
+    RankingRun,
+    CrossEntropyRun,
+    ValueRun,
+    ActorCriticRun,
+    ScstRun,
+    AlternatingRun,
+    ClippedRun,
+)
 RUNS = Family[Run]("objective", {each.objective: each for each in _TYPES})
 AnyRun = Annotated[Run, PlainValidator(RUNS.choose)]

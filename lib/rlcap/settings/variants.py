@@ -6,10 +6,10 @@ from typing import Literal
 from pydantic import StrictBool
 from pydantic.dataclasses import dataclass
 
-from rlcap.settings.base import OptionalPath, Settings
+from rlcap.settings.base import OptionalPath, Settings, Share
 from rlcap.settings.decoders import AnyChoices
 
-Metric = Literal["bleu", "meteor", "rouge_l", "cider", "spice"]
+Metric = Literal["bleu", "meteor", "rouge_l", "cider", "spice", "siglip"]
 FURTHER_MEMBERS = 3  # an ensemble's slots in dvc.yaml, beside its run
 
 
@@ -22,6 +22,7 @@ class Variant(Settings):
     members: tuple[OptionalPath, ...] = ()
     decoder: AnyChoices
     sweep: StrictBool = False
+    looks: tuple[Share, ...] = ()
 
     @property
     def policies(self) -> list[str]:

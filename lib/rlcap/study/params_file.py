@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +63,11 @@ def save_document(values: Any, params: Path) -> None:
             keys[1] = "*"  # one comment serves that key of all entries
         if "#" not in line and (comment := comments.pop(".".join(keys), None)):
             line += f"  # {comment}"
-        lines.append(_wrap(line) if in_entries and len(keys) == 2 else line)
+        if in_entries and len(keys) == 2:
+            line = _wrap(
+                line, lambda key, section=keys[0]: comments.pop(f"{section}.*.{key}", None)
+            )
+        lines.append(line)
     write_text(params, "\n".join(lines[1:]) + "\n", through=True)
 
 
@@ -77,15 +81,24 @@ def _with_keys(lines: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
         yield line, list(levels.values()) if found else []
 
 
-def _wrap(line: str) -> str:
-    """Between the keys of the outermost braces."""
+def _wrap(line: str, explain: Callable[..., str | None]) -> str:
+    """Between the keys of the outermost braces. A key that is new ends its row, with its comment.
+    The entry's own comment comes last."""
     code, mark, comment = line.partition(" #")
-    rows: list[str] = []
-    for part in re.split(r"(?<=,) (?=\w+: )(?![^{]*\}[,}])", code):
-        if rows and len(rows[-1]) + len(part) < WIDTH:
-            rows[-1] += f" {part}"
+    name, brace, keys = code.partition("{")
+    if not brace:
+        return line
+    rows, is_full = [f"{name}{{"], False
+    for part in re.split(r"(?<=,) (?=\w+: )(?![^{]*\}[,}])", keys):
+        note = explain(part.partition(":")[0])
+        if is_full or len(rows[-1]) + len(part) >= WIDTH:
+            rows.append(" " * 4 + part)
         else:
-            rows.append(" " * 4 * bool(rows) + part)
+            rows[-1] += part if rows[-1].endswith("{") else f" {part}"
+        if is_full := bool(note):
+            rows[-1] += f"  # {note}"
+    if is_full and mark:  # a row has room for one comment
+        rows[-1:] = [re.sub(r"\} *(?=  # )", "", rows[-1]), "    } "]
     return "\n".join(rows) + mark + comment
 
 

@@ -34,7 +34,8 @@ class Preset:
             values[section] = {key: each for key, each in values[section].items() if key in kept}
         self.recipes: Values = values.pop("recipes")
         entries, values["runs"] = values["runs"], {}
-        self.repeats = _repeats(entries, values["variants"])
+        roots = {key: self._root(entry.get("recipe", key)) for key, entry in entries.items()}
+        self.repeats = _repeats(roots, values["variants"])
         for key, entry in entries.items():
             values["runs"][key] = self.run(entry, values["runs"], f"{self.path}: runs.{key}")
         for key, entry in values["variants"].items():
@@ -60,6 +61,12 @@ class Preset:
             run[key] = _in_order(run[key], DECODERS.fields)
         return _in_order(run, (*FIRST_KEYS, *RUNS.fields))
 
+    def _root(self, recipe: str) -> str:
+        """The recipe that it derives from, at the end of the chain. `resolve` refuses a circle."""
+        for _ in self.recipes:
+            recipe = self.recipes.get(recipe, {}).get("recipe", recipe)
+        return recipe
+
     def resolve(self, entry: Values, where: str, seen: Collection[str] = ()) -> Values:
         """With the keys of its `recipe`, which may have a recipe in its turn."""
         if (name := entry.get("recipe")) is None:
@@ -81,9 +88,9 @@ def _read_preset(path: Path, derived: Collection[str] = ()) -> Values:
     return overlay(_read_preset(path.with_name(f"{base}.yaml"), seen), own)
 
 
-def _repeats(runs: Values, variants: Values) -> set[str]:
-    """The entries that only repeat what one above them spells out."""
-    first = {entry.get("recipe", key): key for key, entry in reversed(runs.items())}
+def _repeats(runs: Mapping[str, str], variants: Values) -> set[str]:
+    """The entries that only repeat what one above them spells out. `runs` has their recipes."""
+    first = {recipe: key for key, recipe in reversed(runs.items())}
     later = {f"runs.{key}" for key in runs if key not in first.values()}
     return later | {f"variants.{key}" for key in list(variants)[1:]}
 

@@ -13,7 +13,8 @@ from rlcap.models.places import mean_where
 from rlcap.models.policy import Policy
 from rlcap.rewards.base import Reward
 from rlcap.text.vocabulary import PAD
-from rlcap.training.objective import Clock, Loss, Progress, gate_logs, joint_log_prob, lengths
+from rlcap.training.anchor import Anchor
+from rlcap.training.objective import Clock, Loss, Progress, gate_logs, lengths, still_to_come
 from rlcap.training.rollout import Rollout, rollout
 from rlcap.training.value import visited_states
 
@@ -30,18 +31,23 @@ def reference_prefix(tokens: Tensor, sampled: int) -> Tensor:
     return tokens.masked_fill(torch.arange(tokens.size(1), device=tokens.device) >= kept, PAD)
 
 
-def actor_critic_loss(sample: Rollout, on_policy: Tensor, values: Tensor, reward: Tensor) -> Loss:
+def actor_critic_loss(
+    sample: Rollout, on_policy: Tensor, values: Tensor, reward: Tensor, price: Tensor | None = None
+) -> Loss:
     """Eq. 8-9, with cross entropy on the reference's words.
 
     `values` and `on_policy` are (captions, steps + 1). The latter marks the states from which the
-    policy wrote the rest: only for those is the reward a sample of their value.
+    policy wrote the rest: only for those is the reward a sample of their value. The actor alone
+    pays `price`, (captions, steps), for its actions.
     """
     real = on_policy.any(dim=1)  # a row that only pads the batch has no such state
     captions, written = real.sum(), sample.mask & real[:, None]
     sampled = on_policy[:, :-1] & written
     baseline = values[:, :-1].detach()  # the state before each action
     advantage = (reward[:, None] - baseline) * sampled
-    actor = -(advantage * joint_log_prob(sample)).sum() / captions
+    if price is not None:
+        advantage = advantage - still_to_come(price) * sampled
+    actor = -(advantage * sample.log_prob).sum() / captions
     supervised = -(sample.word_log_prob * (written & ~sampled)).sum() / captions
     critic = 0.5 * ((reward[:, None] - values) * on_policy).square().sum() / captions
     logs = {
@@ -60,13 +66,20 @@ def actor_critic_loss(sample: Rollout, on_policy: Tensor, values: Tensor, reward
 
 class ActorCritic:
     def __init__(
-        self, policy: Policy, critic: Critic, reward: Reward, delta: int, max_length: int
+        self,
+        policy: Policy,
+        critic: Critic,
+        reward: Reward,
+        delta: int,
+        max_length: int,
+        kl_weight: float = 0.0,
     ) -> None:
         self.policy = policy
         self.critic = critic
         self.reward = reward
         self.delta = delta
         self.max_length = max_length
+        self.anchor = Anchor(policy, kl_weight) if kl_weight else None
 
     def __call__(
         self,
@@ -88,5 +101,10 @@ class ActorCritic:
         on_policy = visited & ~given & batch.real[:, None]
         values = self.critic.values(batch.features, batch.photo, sample.tokens, on_policy)
         reward = self.reward(batch, sample.tokens, batch.photo)
-        loss = actor_critic_loss(sample, on_policy, values, reward)
-        return Loss(loss.value, loss.logs | {"level": reward.new_full((), level)})
+        logs, price = {"level": reward.new_full((), level)}, None
+        if self.anchor is not None:
+            sampled = on_policy[:, :-1] & sample.mask
+            drift = self.anchor.drift(batch.features, batch.photo, sample, sampled)
+            price, logs["kl"] = self.anchor.weight * drift, mean_where(batch.real, drift.sum(dim=1))
+        loss = actor_critic_loss(sample, on_policy, values, reward, price)
+        return Loss(loss.value, loss.logs | logs)

@@ -11,8 +11,16 @@ BETAS, EPSILON = (0.9, 0.999), 1e-8
 
 
 class Adam:
-    def __init__(self, parameters: Iterable[nn.Parameter], lr: float, weight_decay: float) -> None:
+    def __init__(
+        self,
+        parameters: Iterable[nn.Parameter],
+        lr: float,
+        weight_decay: float,
+        rates: Iterable[float] = (),
+    ) -> None:
+        """`rates` has each parameter's own, as a multiple of `lr`."""
         self.parameters = list(parameters)
+        self.rates = list(rates) or [1.0] * len(self.parameters)
         self.lr = lr  # of the next step
         self.weight_decay = weight_decay
         self.moments = [
@@ -27,8 +35,14 @@ class Adam:
     @torch.no_grad()
     def step(self, lr: float | Tensor) -> None:
         """A parameter without a gradient rests, with its moments."""
-        pairs = zip(self.parameters, self.moments, strict=True)
-        rows = [(p, p.grad, *moments.values()) for p, moments in pairs if p.grad is not None]
+        groups: dict[float, list[tuple[Tensor, ...]]] = {}
+        for weight, rate, moments in zip(self.parameters, self.rates, self.moments, strict=True):
+            if weight.grad is not None:
+                groups.setdefault(rate, []).append((weight, weight.grad, *moments.values()))
+        for rate, rows in groups.items():
+            self._step(rows, lr if rate == 1 else rate * lr)
+
+    def _step(self, rows: list[tuple[Tensor, ...]], lr: float | Tensor) -> None:
         weights, gradients, steps, first, second = map(list, zip(*rows, strict=True))
         adamw(
             *(weights, gradients, first, second, [], steps),

@@ -36,7 +36,8 @@ class TrainingState:
             if isinstance(layer, nn.RNNBase):
                 layer.flatten_parameters()  # a copy loses the layout that cuDNN wants
         self.best = copy.deepcopy(networks)
-        self.optimizer = Adam(networks.parameters(), run.lr, run.weight_decay)
+        rates = [run.rate_of(role) for role in networks for _ in networks[role].parameters()]
+        self.optimizer = Adam(networks.parameters(), run.lr, run.weight_decay, rates)
         self.memory: dict[str, Tensor] = {}
         self.history = History()
 

@@ -6,11 +6,11 @@ from torch import Tensor
 from rlcap.data.batches import Batch
 from rlcap.models.actions import Choice, Mode, pick
 from rlcap.models.places import Places, mean_where
-from rlcap.models.policy import Policy
+from rlcap.models.policy import VISUAL, Policy
 from rlcap.runtime import distributed
 from rlcap.settings.runs import CrossEntropyRun
 from rlcap.text.vocabulary import EOS, PAD
-from rlcap.training.objective import Loss, Progress, gate_logs
+from rlcap.training.objective import Loss, Progress, gate_logs, still_to_come, without_dropout
 
 BASELINE_DECAY = 0.9
 
@@ -19,6 +19,24 @@ def gate_loss(gate_log_prob: Tensor, likelihood: Tensor, baseline: Tensor) -> Te
     """Eq. 12, L2: REINFORCE for the gate, whose reward is the caption's log-likelihood, -L1."""
     advantage = (likelihood - baseline).detach()  # (captions,)
     return -advantage * gate_log_prob
+
+
+@torch.no_grad()
+def lead_over_greedy(policy: Policy, batch: Batch, actions: Tensor, cost: float) -> Tensor:
+    """Our advantage for the gate, (captions, steps): how much more these actions earn from each
+    step on than the greedy gate does on the same caption. Dropout's noise would swamp it."""
+    places = Places(batch.tokens != PAD)
+    tokens = places.fill(batch.tokens, EOS)
+
+    def earnings(gates: Mode) -> Tensor:
+        steps = policy.teach(context, batch.photo, tokens, gates)
+        assert steps.gate is not None
+        log_prob = pick(policy.log_probs(steps.hidden, reference=True), places.take(tokens))
+        return places.spread(log_prob - cost * (steps.gate.action == VISUAL).to(log_prob))
+
+    with without_dropout(policy):
+        context = policy.encode(batch.features)
+        return still_to_come(earnings(actions) - earnings(Choice.GREEDY))
 
 
 def smoothed(log_prob: Tensor, log_probs: Tensor, smoothing: float) -> Tensor:
@@ -56,15 +74,21 @@ def cross_entropy(
     if steps.gate is None:
         return Loss(-mean_where(batch.real, likelihood), logs)
 
-    # Eq. 13. This batch joins the baseline only after use, or it would depend on the actions.
-    reward = distributed.sum_over_processes(mean_where(batch.real, likelihood) * batch.share)
-    baseline = progress.memory.get("baseline", reward)
-    progress.memory["baseline"] = torch.lerp(reward, baseline, BASELINE_DECAY)
+    if run.gate_baseline == "greedy":
+        advantage = lead_over_greedy(policy, batch, places.spread(steps.gate.action), run.look_cost)
+        reinforce = -(advantage * places.spread(steps.gate.log_prob)).sum(dim=1)
+        logs["advantage"] = mean_where(batch.real, advantage[:, 0])
+    else:
+        earned = likelihood
+        if run.look_cost:
+            earned = earned - run.look_cost * per_caption((steps.gate.action == VISUAL).to(earned))
+        # Eq. 13. This batch joins the baseline only after use, or it would depend on the actions.
+        reward = distributed.sum_over_processes(mean_where(batch.real, earned) * batch.share)
+        baseline = progress.memory.get("baseline", reward)
+        progress.memory["baseline"] = torch.lerp(reward, baseline, BASELINE_DECAY)
+        reinforce = gate_loss(per_caption(steps.gate.log_prob), earned, baseline)
+        logs |= {"reward": reward, "baseline": baseline, "advantage": reward - baseline}
 
-    losses = (
-        -likelihood
-        + run.gate_weight * gate_loss(per_caption(steps.gate.log_prob), likelihood, baseline)
-        - run.entropy_weight * per_caption(steps.gate.entropy)
-    )
-    logs |= {"reward": reward, "baseline": baseline, "advantage": reward - baseline}
+    entropy = per_caption(steps.gate.entropy)
+    losses = -likelihood + run.gate_weight * reinforce - run.entropy_weight * entropy
     return Loss(mean_where(batch.real, losses), logs | gate_logs(steps.gate, real))

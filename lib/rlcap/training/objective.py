@@ -1,15 +1,18 @@
 """What the training loop asks of an objective."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from torch import Tensor
 
 from rlcap.data.batches import Batch
-from rlcap.models.places import mean_where
-from rlcap.models.policy import VISUAL, Gate
-from rlcap.text.vocabulary import PAD
+from rlcap.data.features import Features
+from rlcap.models.actions import Choice, pick
+from rlcap.models.places import Places, mean_where
+from rlcap.models.policy import VISUAL, Gate, Policy
+from rlcap.text.vocabulary import EOS, PAD
 from rlcap.training.rollout import GateRecord, Rollout
 
 T = TypeVar("T")
@@ -35,6 +38,7 @@ class Progress:
     def __init__(self, step: int, epoch: int, total_steps: int, memory: dict[str, Tensor]) -> None:
         self.clock = Clock(step, epoch, total_steps)
         self.memory = memory  # what an objective carries between steps; it is checkpointed
+        self.kept: Any = None  # what it carries between the updates of this one step
         self.answers: list[tuple[Callable[[Clock], Any], Any]] = []
 
     def ask(self, question: Callable[[Clock], T]) -> T:
@@ -45,10 +49,39 @@ class Progress:
 Objective = Callable[[Batch, Progress], Loss]
 
 
-def joint_log_prob(sample: Rollout) -> Tensor:
-    """Of each step's word and, where there is a gate, of its action too."""
-    log_prob = sample.word_log_prob
-    return log_prob if sample.gate is None else log_prob + sample.gate.log_prob
+def taught_log_prob(
+    policy: Policy, features: Features, photo: Tensor, sample: Rollout, temperature: float
+) -> Tensor:
+    """What `sample.log_prob` would be, had `policy` taken the same actions."""
+    places = Places(sample.mask)
+    tokens, gates = places.fill(sample.tokens, EOS), sample.gate and sample.gate.action
+    steps = policy.teach(
+        policy.encode(features), photo, tokens, Choice.GREEDY if gates is None else gates
+    )
+    log_prob = pick(policy.log_probs(steps.hidden, False, temperature), places.take(tokens))
+    return places.spread(log_prob if steps.gate is None else log_prob + steps.gate.log_prob)
+
+
+def still_to_come(rewards: Tensor) -> Tensor:
+    """For each step, the sum of its own reward and the later ones. It can change no others."""
+    return rewards.flip(1).cumsum(dim=1).flip(1)
+
+
+def less_looks(reward: Tensor, sample: Rollout, cost: float) -> Tensor:
+    """Each caption's reward, less `cost` for each step at which its gate looked."""
+    if cost == 0 or sample.gate is None:
+        return reward
+    return reward - cost * ((sample.gate.action == VISUAL) & sample.mask).sum(dim=1).to(reward)
+
+
+@contextmanager
+def without_dropout(policy: Policy) -> Iterator[None]:
+    training = policy.training
+    policy.eval()
+    try:
+        yield
+    finally:
+        policy.train(training)
 
 
 def lengths(tokens: Tensor) -> Tensor:

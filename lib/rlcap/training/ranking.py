@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from rlcap.data.batches import Batch
 from rlcap.models.embedding import Embedding
@@ -11,7 +12,7 @@ from rlcap.training.objective import Loss, Progress
 
 
 def ranking_loss(
-    photos: Tensor, captions: Tensor, photo: Tensor, real: Tensor, margin: float
+    photos: Tensor, captions: Tensor, photo: Tensor, real: Tensor, run: RankingRun
 ) -> Loss:
     """Ren et al., Eq. 6: each true pair must beat every other caption and every other photo.
 
@@ -20,13 +21,23 @@ def ranking_loss(
     similarity = photos @ captions.T  # (photos, captions)
     own = torch.arange(len(photos), device=photo.device)[:, None] == photo
     true = similarity.gather(0, photo[None])[0]  # (captions,)
-    # Row i: the photo of pair i against all captions. Column j: caption j against all photos.
-    wrong_captions = (margin - true[:, None] + similarity.index_select(0, photo)).relu()
-    wrong_photos = (margin - true + similarity).relu()
-    hinges = (wrong_captions * (~own[photo] & real)).sum(dim=1) + (wrong_photos * ~own).sum(dim=0)
-    return Loss(mean_where(real, hinges), {"similarity": mean_where(real, true)})
+    # Row i: by how much each wrong caption, and each wrong photo, beats pair i.
+    leads = [
+        (similarity.index_select(0, photo) - true[:, None]).masked_fill(
+            own[photo] | ~real, -torch.inf
+        ),
+        (similarity - true).masked_fill(own, -torch.inf).T,
+    ]
+    losses = sum(_price(lead, run) for lead in leads)
+    return Loss(mean_where(real, losses), {"similarity": mean_where(real, true)})
+
+
+def _price(lead: Tensor, run: RankingRun) -> Tensor:
+    if run.negatives == "softmax":
+        return functional.pad(run.sharpness * lead, (1, 0)).logsumexp(dim=1)
+    return (run.margin + lead).relu().sum(dim=1)
 
 
 def ranking(embedding: Embedding, run: RankingRun, batch: Batch, progress: Progress) -> Loss:
     photos, captions = embedding.photos(batch.features), embedding.captions(batch.tokens)
-    return ranking_loss(photos, captions, batch.photo, batch.real, run.margin)
+    return ranking_loss(photos, captions, batch.photo, batch.real, run)

@@ -32,6 +32,23 @@ class Rollout:
     def mask(self) -> Tensor:
         return self.tokens != PAD
 
+    @property
+    def log_prob(self) -> Tensor:
+        """Of each step's word and, where there is a gate, of its action too."""
+        return self.word_log_prob if self.gate is None else self.word_log_prob + self.gate.log_prob
+
+    @torch.no_grad()
+    def joined(self, other: "Rollout") -> "Rollout":
+        """Its captions, and then the other's."""
+        steps = max(self.tokens.size(1), other.tokens.size(1))
+
+        def join(*tables: Tensor) -> Tensor:
+            return torch.cat([functional.pad(each, (0, steps - each.size(1))) for each in tables])
+
+        gate = self.gate and other.gate and GateRecord(*map(join, self.gate, other.gate))
+        log_prob = join(self.word_log_prob, other.word_log_prob)
+        return Rollout(join(self.tokens, other.tokens), log_prob, gate)
+
     def first(self, captions: int) -> "Rollout":
         gate = self.gate and GateRecord(*(table[:captions] for table in self.gate))
         return Rollout(self.tokens[:captions], self.word_log_prob[:captions], gate)

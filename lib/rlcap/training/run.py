@@ -20,7 +20,7 @@ from rlcap.runtime import distributed
 from rlcap.scratch import code_digest
 from rlcap.settings.base import Precision
 from rlcap.settings.decoders import BeamDecoder, Decoder
-from rlcap.settings.networks import HiddenCriticNetwork, Network
+from rlcap.settings.networks import HiddenCriticNetwork, Network, ProductCriticNetwork
 from rlcap.settings.runs import PolicyRun, Run
 from rlcap.training.history import History
 from rlcap.training.loop import train
@@ -72,7 +72,7 @@ def train_seed(
     if len(train_set) == 0 or len(val_set) == 0:
         raise UserError(f"{store.path}: holds no photo of the training or the validation split")
     if new:
-        initialise(networks[new.role], train_set)
+        initialise(networks[new.role], train_set, networks.get("embedding"))
 
     task = make_task(run, networks, train_set, val_set)
     history = train(task, train_set, run, checkpoint, job.name, job.precision, show)
@@ -105,8 +105,11 @@ def train_seed(
 
 
 def sized(settings: Network, networks: dict[str, Any]) -> Network:
-    """A critic that reads the policy's state takes its sizes from the policy."""
-    if not isinstance(settings, HiddenCriticNetwork):
-        return settings
-    policy = networks["policy"].settings
-    return replace(settings, hidden_size=policy.hidden_size, word_size=policy.word_size)
+    """Some critics take their sizes from the policy that they read, or from the embedding."""
+    if isinstance(settings, HiddenCriticNetwork):
+        policy = networks["policy"].settings
+        return replace(settings, hidden_size=policy.hidden_size, word_size=policy.word_size)
+    if isinstance(settings, ProductCriticNetwork) and "embedding" in networks:
+        sizes = asdict(networks["embedding"].settings)
+        return replace(settings, **sizes | {"architecture": settings.architecture})
+    return settings

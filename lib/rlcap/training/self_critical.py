@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
 
 from rlcap.data.batches import Batch
 from rlcap.models.actions import Choice, Mode
@@ -15,7 +14,15 @@ from rlcap.models.policy import Policy
 from rlcap.rewards.base import Reward
 from rlcap.runtime.device import is_host
 from rlcap.settings.runs import AlternatingRun, ScstRun
-from rlcap.training.objective import Clock, Loss, Progress, gate_logs, joint_log_prob, lengths
+from rlcap.training.objective import (
+    Clock,
+    Loss,
+    Progress,
+    gate_logs,
+    lengths,
+    less_looks,
+    without_dropout,
+)
 from rlcap.training.rollout import Rollout, rollout
 
 
@@ -60,7 +67,7 @@ class SelfCritical:
     ) -> Loss:
         """S2, Eq. 15: both agents sample. Without a gate, this is plain SCST."""
         sample, reward, baseline = self._sample_with_rewards(batch, words, gates)
-        return policy_gradient(sample, joint_log_prob(sample), reward, baseline)
+        return policy_gradient(sample, sample.log_prob, reward, baseline)
 
     def first_agent(self, batch: Batch, gates: Mode = Choice.SAMPLE) -> Loss:
         """S3, Eq. 16: A1 samples the gate, and A2 answers greedily along that trajectory.
@@ -99,6 +106,7 @@ class SelfCritical:
         photos = torch.arange(len(batch.features), device=batch.photo.device)
         photo = photos.repeat_interleave(self.run.samples)
         length, temperature = self.max_length, self.run.temperature
+        cost = self.run.look_cost
 
         def write(context: Any, photo: Tensor, greedy: int = 0) -> Rollout:
             modes = words, gates, None, temperature, greedy
@@ -107,14 +115,13 @@ class SelfCritical:
         with stepping(self.policy):
             if self.run.baseline == "leave_one_out":
                 sample = write(self.policy.encode(batch.features), photo)
-                rewards = self.reward(batch, sample.tokens, photo)
+                rewards = less_looks(self.reward(batch, sample.tokens, photo), sample, cost)
                 return sample, rewards, leave_one_out(rewards.view(len(photos), -1)).flatten()
             if is_host(photo.device) or not self.policy.drops_by_row:
                 context = self.policy.encode(batch.features)
                 sample = write(context, photo)
                 greedy = self._greedy(batch, None if self.policy.is_noisy else context, photos)
-                parts = sample.tokens, greedy
-                tokens = torch.cat([pad(part, (0, length - part.size(1))) for part in parts])
+                both = sample.joined(greedy)
             else:  # on a GPU, more rows are free and a second rollout is not
                 features, own = batch.features, photos
                 if self.policy.is_noisy:  # the greedy rows need a context without dropout
@@ -122,19 +129,20 @@ class SelfCritical:
                     own = photos + len(photos)
                 with sparing(self.policy, len(photos)):
                     both = write(self.policy.encode(features), torch.cat([photo, own]), len(own))
-                sample, tokens = both.first(len(photo)), both.tokens
-        rewards = self.reward(batch, tokens, torch.cat([photo, photos]))
+                sample = both.first(len(photo))
+        rewards = less_looks(
+            self.reward(batch, both.tokens, torch.cat([photo, photos])), both, cost
+        )
         return sample, rewards[: len(photo)], rewards[len(photo) :][photo]
 
     @torch.no_grad()
-    def _greedy(self, batch: Batch, context: Any, photos: Tensor) -> Tensor:
+    def _greedy(self, batch: Batch, context: Any, photos: Tensor) -> Rollout:
         """Both agents greedy, once for each photo. A context with dropout in it is of no use."""
         with without_dropout(self.policy):
             context = self.policy.encode(batch.features) if context is None else context
-            greedy = rollout(
+            return rollout(
                 self.policy, context, photos, self.max_length, Choice.GREEDY, Choice.GREEDY
             )
-        return greedy.tokens
 
 
 @contextmanager
@@ -157,13 +165,3 @@ def sparing(policy: Policy, rows: int) -> Iterator[None]:
         yield
     finally:
         policy.dropout.spared = 0
-
-
-@contextmanager
-def without_dropout(policy: Policy) -> Iterator[None]:
-    training = policy.training
-    policy.eval()
-    try:
-        yield
-    finally:
-        policy.train(training)

@@ -46,10 +46,12 @@ class Stepper:
         self.lr, self.novelty = (torch.zeros((), device=self.device) for _ in range(2))
         self.forward: nn.Module = _Forward(state.networks, objective)
         self.replayer = None
+        # SigLIP's tokenizer needs the captions on the host.
+        may_replay = os.environ.get("RLCAP_CUDA_GRAPHS") != "0" and "siglip" not in run.reward_terms
         if distributed.size() > 1:
             # In S3 one agent rests, and must get no gradient, or Adam would move it.
             self.forward = DistributedDataParallel(self.forward, find_unused_parameters=True)
-        elif is_cuda(self.device) and os.environ.get("RLCAP_CUDA_GRAPHS") != "0":
+        elif is_cuda(self.device) and may_replay:
             self.replayer = Replayer(self.update, self._seed, state)
 
     def __call__(self, batch: Batch, progress: Progress) -> Logged:
@@ -71,10 +73,12 @@ class Stepper:
 
     def update(self, batch: Batch, progress: Progress) -> Logged:
         """All that a replay repeats. It looks at no value, and moves no tensor of the state."""
-        logged, on_host = self.differentiate(batch, progress), is_host(self.device)
-        if self.run.clip_value > 0:
-            nn.utils.clip_grad_value_(self.parameters, self.run.clip_value, foreach=not on_host)
-        self.state.optimizer.step(self.lr if is_cuda(self.device) else self.state.optimizer.lr)
+        progress.kept, on_host = None, is_host(self.device)
+        for _ in range(self.run.updates_in_a_step):
+            logged = self.differentiate(batch, progress)
+            if self.run.clip_value > 0:
+                nn.utils.clip_grad_value_(self.parameters, self.run.clip_value, foreach=not on_host)
+            self.state.optimizer.step(self.lr if is_cuda(self.device) else self.state.optimizer.lr)
         if self.run.average > 0:
             for mean, now in zip(self.state.averaged.parameters(), self.parameters, strict=True):
                 mean.detach().lerp_(now.detach(), self.novelty)

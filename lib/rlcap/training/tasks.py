@@ -7,13 +7,16 @@ import torch
 from torch import nn
 
 from rlcap.data.batches import Dataset
+from rlcap.models.embedding import Embedding
 from rlcap.models.layers import PhotoNetwork
 from rlcap.models.policy import Policy
+from rlcap.models.product_value import ProductValue
 from rlcap.rewards.base import Reward
 from rlcap.rewards.weighted import weighted_reward
 from rlcap.settings.runs import (
     ActorCriticRun,
     AlternatingRun,
+    ClippedRun,
     CrossEntropyRun,
     PolicyRun,
     RankingRun,
@@ -22,12 +25,14 @@ from rlcap.settings.runs import (
     ValueRun,
 )
 from rlcap.training.actor_critic import ActorCritic
+from rlcap.training.clipped import Clipped
+from rlcap.training.critic_fit import CriticFit
 from rlcap.training.cross_entropy import cross_entropy
 from rlcap.training.loop import Task
 from rlcap.training.objective import Objective
 from rlcap.training.ranking import ranking
 from rlcap.training.self_critical import SelfCritical
-from rlcap.training.validation import captioning, retrieval, value_fit
+from rlcap.training.validation import both, captioning, retrieval
 from rlcap.training.value import ValuePretraining
 
 
@@ -47,18 +52,22 @@ def make_task(run: Run, networks: dict[str, Any], train: Dataset, val: Dataset) 
 
     if isinstance(run, ValueRun):
         critic = networks["critic"].of(policy)
-        on_train, on_val = (
-            ValuePretraining(critic, policy, reward(d), run, length) for d in (train, val)
-        )
-        return Task(trained, on_train, value_fit(val, on_val), per_reference=False)
+        pretraining = ValuePretraining(critic, policy, reward(train), run, length)
+        fit = CriticFit(val, policy, reward(val), run.temperature)
+        return Task(trained, pretraining, fit, per_reference=False)
 
     assert isinstance(run, PolicyRun)
     objective: Objective
     validation = captioning(run.validation, train, val)
     if isinstance(run, ActorCriticRun):
         critic = networks["critic"].of(policy)
-        objective = ActorCritic(policy, critic, reward(train), run.curriculum_step, length)
-        return Task(trained, objective, validation)
+        settings = run.curriculum_step, length, run.kl_weight
+        objective = ActorCritic(policy, critic, reward(train), *settings)
+        return Task(trained, objective, both(validation, CriticFit(val, policy, reward(val), 1.0)))
+
+    if isinstance(run, ClippedRun):
+        objective = Clipped(policy, reward(train), run, length)
+        return Task(trained, objective, validation, per_reference=False)
 
     if isinstance(run, CrossEntropyRun):
         return Task(trained, partial(cross_entropy, policy, run), validation)
@@ -70,9 +79,11 @@ def make_task(run: Run, networks: dict[str, Any], train: Dataset, val: Dataset) 
 
 
 @torch.no_grad()
-def initialise(network: PhotoNetwork, train: Dataset) -> None:
+def initialise(network: PhotoNetwork, train: Dataset, embedding: Embedding | None = None) -> None:
     """Spare a new network the epoch that it would spend on learning what is merely common."""
-    if network.settings.feature_scale > 0:
+    if isinstance(network, ProductValue) and embedding is not None:
+        network.start_from(embedding)
+    elif network.settings.feature_scale > 0:
         network.centre_on(map(train.features, train.in_order(100)))
     if isinstance(network, Policy):
         counts = torch.cat(train.tokens).flatten().bincount(minlength=network.vocabulary_size) + 1

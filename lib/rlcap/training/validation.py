@@ -12,7 +12,6 @@ from rlcap.decoding.building import build_search
 from rlcap.decoding.quality import CaptionQuality
 from rlcap.models.model import Model
 from rlcap.settings.decoders import Decoder
-from rlcap.training.value import ValuePretraining, visited_states
 
 PHOTOS_AT_ONCE = 100
 SHOWN = 4  # validation photos whose captions go with the curves
@@ -46,6 +45,14 @@ def captioning(decoder: Decoder, train: Dataset, val: Dataset) -> Validation:
     return validate
 
 
+def both(first: Validation, second: Validation) -> Validation:
+    def validate(networks: nn.ModuleDict) -> Validated:
+        scores, captions = first(networks)
+        return Validated(scores | second(networks).scores, captions)
+
+    return validate
+
+
 def recalls(similarity: Tensor, photo: Tensor) -> dict[str, float]:
     """Recall at 1, 5 and 10 both ways, from (photos, captions). A tie counts as a loss."""
     own = torch.arange(len(similarity), device=photo.device)[:, None] == photo
@@ -75,29 +82,5 @@ def retrieval(dataset: Dataset) -> Validation:
             captions.append(embedding.captions(batch.tokens))
             owners.append(batch.photo + int(index[0]))
         return Validated(recalls(torch.cat(photos) @ torch.cat(captions).T, torch.cat(owners)), {})
-
-    return validate
-
-
-def value_fit(dataset: Dataset, pretraining: ValuePretraining) -> Validation:
-    """How much of the reward's variance the values explain, over all states of fixed samples."""
-    parts = dataset.in_order(PHOTOS_AT_ONCE)
-    samples = [pretraining.sample(dataset.batch(index), samples=1) for index in parts]
-
-    def validate(networks: Any) -> Validated:
-        critic, values, rewards = networks["critic"].of(pretraining.policy), [], []
-        for index, (photo, tokens, reward) in zip(parts, samples, strict=True):
-            states = visited_states(tokens)
-            values.append(critic.values(dataset.features(index), photo, tokens, states)[states])
-            rewards.append(reward[:, None].expand_as(states)[states])
-        value, target = torch.cat(values), torch.cat(rewards)
-        error, variance = target - value, target.var(correction=0).clamp(min=1e-12)
-        # R² chooses: unlike explained variance it sees an offset, which Eq. 10 pays for each word.
-        scores = {
-            "r_squared": (1 - error.square().mean() / variance).item(),
-            "explained_variance": (1 - error.var(correction=0) / variance).item(),
-            "mean_value": value.mean().item(),
-        }
-        return Validated(scores, {})
 
     return validate

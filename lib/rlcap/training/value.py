@@ -6,6 +6,7 @@ from torch import Tensor
 from rlcap.data.batches import Batch
 from rlcap.models.actions import Choice, choose
 from rlcap.models.critic import Critic
+from rlcap.models.places import mean_where
 from rlcap.models.policy import Policy
 from rlcap.rewards.base import Reward
 from rlcap.settings.runs import ValueRun
@@ -20,10 +21,22 @@ def visited_states(tokens: Tensor) -> Tensor:
 
 
 def random_state(tokens: Tensor) -> Tensor:
-    """One visited state of each caption: its states all share one target, so more would overfit."""
+    """One visited state of each caption, as the paper has it: its states all share one target."""
     visited = visited_states(tokens)
     chosen = choose(visited.float().log(), Choice.SAMPLE)
     return torch.zeros_like(visited).scatter_(1, chosen[:, None], True)
+
+
+@torch.no_grad()
+def rewarded_samples(
+    policy: Policy, reward: Reward, batch: Batch, samples: int, max_length: int, temperature: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The photo, the tokens and the reward of `samples` captions for each photo."""
+    photos = torch.arange(len(batch.features), device=batch.photo.device)
+    photo, context = photos.repeat_interleave(samples), policy.encode(batch.features)
+    modes = Choice.SAMPLE, Choice.GREEDY, None, temperature
+    tokens = rollout(policy, context, photo, max_length, *modes).tokens
+    return photo, tokens, reward(batch, tokens, photo)
 
 
 class ValuePretraining:
@@ -36,26 +49,11 @@ class ValuePretraining:
         self.run = run
         self.max_length = max_length
 
-    @torch.no_grad()
-    def sample(self, batch: Batch, samples: int) -> tuple[Tensor, Tensor, Tensor]:
-        """The photo, the tokens and the reward of `samples` captions for each photo."""
-        photos = torch.arange(len(batch.features), device=batch.photo.device)
-        photo = photos.repeat_interleave(samples)
-        context = self.policy.encode(batch.features)
-        tokens = rollout(
-            self.policy,
-            context,
-            photo,
-            self.max_length,
-            gates=Choice.GREEDY,
-            temperature=self.run.temperature,
-        ).tokens
-        return photo, tokens, self.reward(batch, tokens, photo)
-
     def __call__(self, batch: Batch, progress: Progress) -> Loss:
-        """The squared error between one state's value and its caption's reward."""
-        photo, tokens, reward = self.sample(batch, self.run.samples)
-        state = random_state(tokens)
-        value = self.critic.values(batch.features, photo, tokens, state).sum(dim=1)
-        logs = {"reward": reward.mean(), "value": value.mean()}
-        return Loss((value - reward).square().mean(), logs)
+        """The squared error between a state's value and its caption's reward."""
+        how = self.run.samples, self.max_length, self.run.temperature
+        photo, tokens, reward = rewarded_samples(self.policy, self.reward, batch, *how)
+        states = random_state(tokens) if self.run.states == "one" else visited_states(tokens)
+        values = self.critic.values(batch.features, photo, tokens, states)
+        errors = ((values - reward[:, None]) * states).square().sum(dim=1)
+        return Loss(errors.mean(), {"reward": reward.mean(), "value": mean_where(states, values)})

@@ -29,7 +29,7 @@ def draw_gate(picture: Image, steps: dict[str, Any]) -> Figure:
     tall = 1.5 * min(height / width, 1.5) + 0.55
     figure = Figure(figsize=(1.6 * across, tall * down), layout="constrained")
     pixels, boxes = np.asarray(picture) / 255, np.array(steps["boxes"])
-    looked = steps.get("visual", [True] * count)
+    looked = steps.get("visual", list(map(any, steps["attention"])))  # an ensemble has no one gate
     for t, (word, visual) in enumerate(zip(steps["words"], looked, strict=True)):
         axes, weights = figure.add_subplot(down, across, t + 1), np.array(steps["attention"][t])
         if visual:

@@ -9,29 +9,31 @@ from PIL.Image import Image
 
 from rlcap.report.figures import GRAY, ORANGE
 
-
-def gains(candidates: Sequence[Sequence[Any]], weight: float) -> list[float]:
-    """Eq. 10, for candidates of (word, log-probability, value)."""
-    return [weight * log_prob + (1 - weight) * value for _, log_prob, value in candidates]
+Shares = tuple[float, float]  # of the log-probability and of the value
 
 
-def overruled_steps(steps: dict[str, Any], weight: float) -> list[int]:
-    """The steps, from 1, whose word is the best by Eq. 10 and not the policy's favourite."""
+def gains(candidates: Sequence[Sequence[Any]], shares: Shares) -> list[float]:
+    """The scores of candidates of (word, log-probability, value)."""
+    return [shares[0] * log_prob + shares[1] * value for _, log_prob, value in candidates]
+
+
+def overruled_steps(steps: dict[str, Any], shares: Shares) -> list[int]:
+    """The steps, from 1, whose word has the best score and is not the policy's favourite."""
     found = []
     for t, (word, candidates) in enumerate(zip(steps["words"], steps["candidates"], strict=True)):
-        scores = gains(candidates, weight)
+        scores = gains(candidates, shares)
         if word == candidates[scores.index(max(scores))][0] != candidates[0][0]:
             found.append(t + 1)
     return found
 
 
-def draw_lookahead(picture: Image, steps: dict[str, Any], step: int, weight: float) -> Figure:
+def draw_lookahead(picture: Image, steps: dict[str, Any], step: int, shares: Shares) -> Figure:
     chosen, candidates = steps["words"][step - 1], steps["candidates"][step - 1]
     words, log_probs, values = zip(*candidates, strict=True)
     panels = {
         "policy: log p": log_probs,
         "value: v": values,
-        f"{weight:g} log p + {1 - weight:g} v": gains(candidates, weight),
+        f"{shares[0]:g} log p + {shares[1]:g} v": gains(candidates, shares),
     }
     figure = Figure(figsize=(10, max(3.2, 1.2 + 0.26 * len(words))), layout="constrained")
     photo, *charts = figure.subplots(1, 4, width_ratios=[1.25, 1, 1, 1])

@@ -9,6 +9,8 @@ from rlcap.report.results import Result
 
 LABELS = {
     "policy_weight": "λ, the policy's weight",
+    "reward_weight": "the reward's weight",
+    "word_bonus": "the bonus for each word",
     "beam": "beam",
     "length_penalty": "α, the length's exponent",
     "temperature": "temperature",

@@ -3,10 +3,13 @@
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
+from PIL import Image
 
 from rlcap.evaluation.steps import describe_steps
+from rlcap.scoring.photos import find_photos
 from rlcap.scoring.scorers import count
 from rlcap.settings.decoders import BeamDecoder, ConstantDecoder
 from rlcap.settings.runs import PolicyRun
@@ -25,6 +28,8 @@ SPICE_SECONDS_A_CAPTION = 0.04
 def try_metric(metric: str, jars: Path | None, survey: Survey | None, split: str) -> float:
     """Seconds to score one set of captions, once SPICE has parsed the references."""
     photos = survey.photos(split) if survey else 0
+    if metric == "siglip":
+        return photos * _siglip_seconds()
     if survey is not None and metric not in ("meteor", "spice"):
         truth = {str(example.id): example.captions for example in survey.examples[:SCORED]}
         ours = {photo: captions[0] for photo, captions in truth.items()}
@@ -34,6 +39,21 @@ def try_metric(metric: str, jars: Path | None, survey: Survey | None, split: str
     truth = {"a": ("two dogs on a beach",), "b": ("a grey cat",)}
     each = SPICE_SECONDS_A_CAPTION if metric == "spice" else METEOR_SECONDS_A_PHOTO
     return timed(lambda: count(ours, truth, [metric], jars), HOST) + photos * each
+
+
+def _siglip_seconds() -> float:
+    """For a photo and its caption. These are new to its cache, so both towers have to run."""
+    with TemporaryDirectory() as folder:
+
+        def score(pairs: int) -> None:
+            names = [secrets.token_hex(4) for _ in range(pairs)]
+            for name in names:
+                Image.frombytes("L", (4, 2), name.encode()).save(Path(folder, f"{name}.png"))
+            photos = find_photos(Path(folder), {name: name for name in names})
+            count({name: name for name in names}, {}, ["siglip"], None, photos)
+
+        score(1)  # which fetches and loads them
+        return timed(lambda: score(DESCRIBED), HOST) / DESCRIBED
 
 
 def try_variant(
@@ -60,6 +80,8 @@ def try_variant(
     tokens = search(data.features(torch.arange(1))).cpu().expand(len(data), -1)
     describing = timed(lambda: describe_steps(search, data, tokens, in_full=True), data.device)
     decoding += photos * describing / len(data)
+    decoding += photos * rehearsal.decoding(cast, first) * 3 * len(variant.looks)  # three gates
 
-    metrics = sum(s * (1 if name == "spice" else len(scored)) for name, s in scoring.items())
+    once = ("spice", "siglip")
+    metrics = sum(s * (1 if name in once else len(scored)) for name, s in scoring.items())
     return decoding + metrics, f"{duration(decoding)} of decoding, {duration(metrics)} of scoring"

@@ -14,7 +14,7 @@ from rlcap.decoding.building import build_search
 from rlcap.decoding.search import Search
 from rlcap.decoding.tuning import choose_decoder
 from rlcap.models.model import new_network
-from rlcap.settings.decoders import Choices, Decoder, LookaheadDecoder
+from rlcap.settings.decoders import Choices, Decoder
 from rlcap.settings.networks import Network
 from rlcap.settings.rules import Study
 from rlcap.settings.runs import Run
@@ -25,6 +25,8 @@ from rlcap.text.vocabulary import EOS
 from rlcap.training.run import sized
 from rlcap.training.tasks import initialise
 from rlcap.training.validation import trained_model
+
+WEIGHTS = {"policy_weight", "reward_weight", "word_bonus"}  # they change no decoder's cost
 
 
 @dataclass(frozen=True)
@@ -98,8 +100,8 @@ class Rehearsal:
     def decoding(self, cast: Cast, decoder: Decoder) -> float:
         """Seconds a photo."""
         cast = cast.only("policy", decoder.consults)
-        if isinstance(decoder, LookaheadDecoder):  # the weight changes no cost
-            decoder = replace(decoder, policy_weight=LookaheadDecoder.policy_weight)
+        free = vars(decoder).keys() & WEIGHTS
+        decoder = replace(decoder, **{key: getattr(type(decoder), key) for key in free})
         if (cast, decoder) not in self._decoding:
             search = self.search(cast, decoder)
             at_once = min(search.photos_at_once(self.device), len(self.survey.examples))

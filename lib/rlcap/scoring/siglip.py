@@ -1,0 +1,74 @@
+"""The metric `siglip`: the cosine between a caption and its photo. It needs no references."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from platformdirs import user_cache_path
+from torch.nn import functional
+from tqdm import tqdm
+
+from rlcap.files import atomic, value_digest
+from rlcap.photos.images import PhotoFile
+from rlcap.runtime.device import choose_device
+from rlcap.scratch import code_digest
+from rlcap.text.siglip import TextTower, load_tower, loading
+from rlcap.text.tokenizer import tokenize
+
+MODEL, REVISION = "google/siglip2-base-patch16-224", "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
+CODE = code_digest(__name__)
+AT_ONCE = 16
+
+T = TypeVar("T")
+
+
+def siglip(captions: Sequence[str], photos: Sequence[PhotoFile]) -> list[float]:
+    """An empty caption scores zero."""
+    folder = user_cache_path("rlcap") / "siglip" / value_digest([MODEL, REVISION, CODE])[:12]
+    texts = [" ".join(each.lower().split()) if tokenize(each) else "" for each in captions]
+    seen = _vectors(folder / "photos", {photo.digest: photo for photo in photos}, _photo_tower)
+    read = _vectors(folder / "captions", {value_digest(text): text for text in texts}, _text_tower)
+    pairs = zip(texts, photos, strict=True)
+    return [float(read[value_digest(t)] @ seen[p.digest]) if t else 0.0 for t, p in pairs]
+
+
+def _vectors(
+    folder: Path, items: Mapping[str, T], tower: Callable[[], Callable[[list[T]], torch.Tensor]]
+) -> dict[str, np.ndarray]:
+    """By key. Each is kept in a file, as all of a study's variants share their photos."""
+    paths, found = {key: folder / key[:2] / f"{key}.npy" for key in items}, {}
+    for key, path in paths.items():
+        with suppress(OSError, ValueError, EOFError):  # absent or damaged, and made again
+            found[key] = np.load(path)
+    missing = [key for key in items if key not in found]
+    starts = range(0, len(missing), AT_ONCE)
+    for start in tqdm(starts, desc=f"siglip, {folder.name}", leave=False, disable=None):
+        keys = missing[start : start + AT_ONCE]
+        for key, vector in zip(keys, tower()([items[k] for k in keys]).cpu().numpy(), strict=True):
+            found[key] = vector
+            with suppress(OSError), atomic(paths[key]) as new, new.open("wb") as file:
+                np.save(file, vector)
+    return found
+
+
+@cache
+def _text_tower() -> TextTower:
+    return TextTower(MODEL, REVISION, choose_device())
+
+
+@cache
+def _photo_tower() -> Callable[[list[PhotoFile]], torch.Tensor]:
+    with loading(MODEL) as library:
+        prepare = library.SiglipImageProcessor.from_pretrained(MODEL, revision=REVISION)
+        tower = load_tower(library.SiglipVisionModel, MODEL, REVISION, choose_device())
+    return partial(_encode_photos, prepare, tower)
+
+
+@torch.no_grad()
+def _encode_photos(prepare: Any, tower: Any, photos: list[PhotoFile]) -> torch.Tensor:
+    pixels = [prepare(images=photo.load(), return_tensors="pt").pixel_values for photo in photos]
+    return functional.normalize(tower(torch.cat(pixels).to(tower.device)).pooler_output, dim=1)

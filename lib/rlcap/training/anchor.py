@@ -1,0 +1,27 @@
+"""The KL anchor: a price on drifting from the policy that a run began with."""
+
+import copy
+
+import torch
+from torch import Tensor
+
+from rlcap.data.features import Features
+from rlcap.models.policy import Policy
+from rlcap.training.objective import taught_log_prob
+from rlcap.training.rollout import Rollout
+
+
+class Anchor:
+    def __init__(self, parent: Policy, weight: float, temperature: float = 1.0) -> None:
+        self.parent = copy.deepcopy(parent).eval().requires_grad_(False)
+        self.weight = weight
+        self.temperature = temperature
+
+    @torch.no_grad()
+    def drift(self, features: Features, photo: Tensor, sample: Rollout, sampled: Tensor) -> Tensor:
+        """log π - log π_parent at the `sampled` steps. A caption's sum estimates the KL.
+
+        Taken from the reward, it gives the KL's exact gradient, since E[∇ log π] is zero.
+        """
+        parent = taught_log_prob(self.parent, features, photo, sample, self.temperature)
+        return torch.where(sampled, sample.log_prob - parent, 0)

@@ -1,0 +1,65 @@
+"""How well a critic foresees the reward, and whether it sees the photo at all."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from rlcap.data.batches import Dataset
+from rlcap.models.critic import Critic
+from rlcap.models.policy import Policy
+from rlcap.rewards.base import Reward
+from rlcap.training.objective import lengths
+from rlcap.training.validation import PHOTOS_AT_ONCE, Validated
+from rlcap.training.value import rewarded_samples, visited_states
+
+SAMPLES = 5  # of each photo
+MOST_PHOTOS = 1000
+
+
+def correlation_within(first: Tensor, second: Tensor) -> float:
+    """Of two (photos, samples), each less its photo's mean. Zero if either never varies."""
+    first, second = ((each - each.mean(dim=1, keepdim=True)).flatten() for each in (first, second))
+    return (first @ second / (first.norm() * second.norm()).clamp(min=1e-12)).item()
+
+
+class CriticFit:
+    """A validation, on fixed samples of the policy that the run began with."""
+
+    def __init__(self, val: Dataset, policy: Policy, reward: Reward, temperature: float) -> None:
+        self.val, self.policy = val, policy
+        self.parts = torch.arange(min(len(val), MOST_PHOTOS)).split(PHOTOS_AT_ONCE)
+        sample = partial(rewarded_samples, policy, reward)
+        how = SAMPLES, val.max_length, temperature
+        self.samples = [sample(val.batch(index), *how) for index in self.parts]
+
+    def __call__(self, networks: Any) -> Validated:
+        policy = getattr(networks, "policy", self.policy)
+        each = partial(self._values, networks["critic"].of(policy))
+        found = map(each, self.parts, self.samples)
+        value, target, last, wrong, reward = map(torch.cat, zip(*found, strict=True))
+        error, variance = target - value, target.var(correction=0).clamp(min=1e-12)
+        # R² chooses: unlike explained variance it sees an offset, which Eq. 10 pays for each word.
+        scores = {
+            "r_squared": (1 - error.square().mean() / variance).item(),
+            "correlation": correlation_within(last.view(-1, SAMPLES), reward.view(-1, SAMPLES)),
+            "explained_variance": (1 - error.var(correction=0) / variance).item(),
+            "mean_value": value.mean().item(),
+            "right_photo_value": last.mean().item(),
+            "wrong_photo_value": wrong.mean().item(),
+        }
+        return Validated(scores, {})
+
+    def _values(self, critic: Critic, index: Tensor, sample: tuple[Tensor, ...]) -> list[Tensor]:
+        """Of all states, with their targets. Then of each whole caption: for its photo, for one
+        from the other half of the split, and its reward."""
+        photo, tokens, reward = sample
+        states, end = visited_states(tokens), lengths(tokens)[:, None]
+        values = critic.values(self.val.features(index), photo, tokens, states)
+        others = self.val.features((index + len(self.val) // 2) % len(self.val))
+        wrong = critic.values(
+            others, photo, tokens, torch.zeros_like(states).scatter_(1, end, True)
+        )
+        targets = reward[:, None].expand_as(states)[states]
+        return [values[states], targets, values.gather(1, end)[:, 0], wrong.sum(dim=1), reward]
