@@ -52,6 +52,10 @@ COUNTED = {
     "value": "value",
     "hidden_value": "hid_im_value",
     "actor_critic": "ren_full",
+    "product_value": "value_plus",
+    "anchored": "ren_plus",
+    "clipped": "sl_clipped",
+    "priced_s1": "ca_sparse_s1",
 }
 
 

@@ -51,7 +51,7 @@ recipes:
     features: fc7
     network: {hidden_size: 512, word_size: 512}
     validation: {beam: 10}
-    decoder: {beam: &beams [10, 5, 25, 50, 100]}
+    decoder: {beam: &beams [10, 3, 5, 25, 50, 100]}
     epochs: 20
     batch_size: 10
     lr: 0.0005
@@ -69,9 +69,10 @@ recipes:
   actor_critic:
     validation: {beam: 10, policy_weight: 0.4}
     decoder: {beam: *beams}
-    epochs: 10
+    epochs: 20
     batch_size: 10
     lr: 0.00005
+    critic_lr: 0.0002
     clip_value: 0.1
   cross_entropy:
     features: regions
@@ -102,6 +103,19 @@ recipes:
     average: 0.997
     dropout: 0.15
     feature_dropout: 0.2
+  embedding_plus: {sharpness: 14, batch_size: 100, lr: 0.0005}
+  value_plus: {network: {mlp_sizes: [1024]}, epochs: 3}
+  actor_critic_plus: {validation: {reward_weight: 10, word_bonus: 0.6}, kl_weight: 0.03}
+  clipped:
+    validation: {beam: 10, word_bonus: 0.6}
+    epochs: 20
+    batch_size: 10
+    lr: 0.00005
+    clip_value: 0.1
+    kl_weight: 0.03
+  sparse_s1: {epochs: 3, lr: 0.0001, look_cost: 0.03}
+  sparse_s2: {look_cost: 0.003}
+  sparse_s3: {look_cost: 0.003}
 
 eval:
   metrics: [bleu, meteor, rouge_l, cider, spice]

@@ -27,7 +27,7 @@ recipes:
     features: grid
     network: {hidden_size: 96, word_size: 64, feature_scale: 0.3}
     validation: {beam: 3}
-    decoder: {beam: &beams [5, 10, 25, 50, 100]}
+    decoder: {beam: &beams [5, 3, 10, 25, 50, 100]}
     epochs: 6
     batch_size: 20
     lr: 0.005
@@ -46,6 +46,7 @@ recipes:
     epochs: 2
     batch_size: 20
     lr: 0.0002
+    critic_lr: 0.001
   cross_entropy:
     features: grid
     network: {hidden_size: 96, word_size: 32, attention_size: 48, feature_scale: 0.3}
@@ -67,8 +68,10 @@ recipes:
     lr: 0.003
     lr_decay: 0.8
     warmup: 0.3
-  actor_critic_plus: {kl_weight: 0.02, critic_lr: 0.001}
-  clipped: {epochs: 2, batch_size: 20, lr: 0.0002, kl_weight: 0.02, validation: {beam: 3}}
-  sparse_s1: {gate_weight: 1.0, look_cost: 0.1}
+  embedding_plus: {sharpness: 14}
+  value_plus: {network: {mlp_sizes: [96]}, epochs: 2, lr: 0.001}
+  actor_critic_plus: {validation: {reward_weight: 10}, kl_weight: 0.02}
+  clipped: {validation: {beam: 3}, epochs: 2, batch_size: 20, lr: 0.0002, kl_weight: 0.02}
+  sparse_s1: {epochs: 2, lr: 0.002, gate_weight: 1, look_cost: 0.05}
   sparse_s2: {look_cost: 0.02}
   sparse_s3: {look_cost: 0.02}

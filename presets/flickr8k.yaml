@@ -42,7 +42,7 @@ recipes:
     features: grid
     network: {hidden_size: 256, word_size: 256, feature_scale: 0.1}
     validation: {beam: 3}
-    decoder: {beam: &beams [5, 10, 25, 50, 100]}
+    decoder: {beam: &beams [10, 3, 5, 25, 50, 100]}
     epochs: 8
     batch_size: 20
     lr: 0.004
@@ -58,12 +58,6 @@ recipes:
     lr: 0.002
     lr_decay: 0.7
     average: 0.99
-  cider_value:
-    recipe: value
-    embedding: none
-    reward: {cider: 1, embedding: 0}
-    feature_dropout: 0.3
-    temperature: 0.4  # as in the policy's own training
   actor_critic:
     validation: {beam: 3, policy_weight: 0.6}
     decoder: {beam: *beams}
@@ -99,17 +93,30 @@ recipes:
     average: 0.997
     dropout: 0.15
     feature_dropout: 0.2
-
-runs:
-  updown_value: {recipe: cider_value, parent: updown}
-  ca_value: {recipe: cider_value, parent: ca_s3}
-
-variants:
-  updown_lookahead:
-    run: updown
-    critic: updown_value
-    decoder: &lookahead {method: lookahead, policy_weight: [0.1, 0.2, 0.4, 0.6, 0.8, 1], shortlist: 10}
-  ca_lookahead: {run: ca_s3, critic: ca_value, decoder: *lookahead}
+  embedding_plus:
+    sharpness: 14
+    epochs: 14
+    batch_size: 100
+    lr: 0.006
+    lr_decay: 0.85
+    average: 0.98
+    dropout: 0.2
+  value_plus: {network: {mlp_sizes: [256]}, epochs: 3, lr: 0.0005}
+  actor_critic_plus:
+    validation: {reward_weight: 10, word_bonus: 0.6}
+    lr: 0.0003
+    critic_lr: 0.0003
+    kl_weight: 0.03
+  clipped:
+    validation: {beam: 3, word_bonus: 0.6}
+    epochs: 2
+    batch_size: 20
+    lr: 0.0003
+    average: 0.99
+    kl_weight: 0.03
+  sparse_s1: {epochs: 2, lr: 0.001, gate_weight: 1, look_cost: 0.03}
+  sparse_s2: {look_cost: 0.003}
+  sparse_s3: {look_cost: 0.003}
 
 eval:
   metrics: [bleu, meteor, rouge_l, cider]

@@ -34,7 +34,7 @@ REWARDS = {name: {name: 1} for name in ("cider", "bleu", "embedding")}
 REWARDS["sum"] = {"cider": 1, "bleu": 0.5, "embedding": 2}
 SIZES = {"hidden_size": 16, "word_size": 8, "attention_size": 4, "mlp_sizes": [16]}
 SIZES["feature_scale"] = 1
-DECODING = {"beam": 3, "temperature": 0.05, "policy_weight": 0.8}
+DECODING = {"beam": 3, "temperature": 0.05, "policy_weight": 0.8, "reward_weight": 0.25}
 POLICIES = [name for name, kind in NETWORKS.types.items() if kind.role == "policy"]
 CAPTIONS = ("red kite over sand", "blue boat in fog")
 PHOTOS, LENGTH, CPU = 36, 5, torch.device("cpu")
@@ -76,6 +76,12 @@ def matrix(policy):
             baseline = "leave_one_out" if name in ("bleu", "sum") else "greedy"
             runs[f"{objective}_{name}"] = run(objective, None, reward, baseline=baseline, **parent)
             critics[f"{objective}_{name}"] = value
+    runs["clipped"] = run("clipped", None, REWARDS["sum"], kl_weight=0.01, **parent)
+    slow = {"epochs": 10, "samples": 40, "batch_size": 2, "embedding": "models/embedding"}
+    runs["value_product"] = run("value", None, REWARDS["cider"], **slow, **parent) | {
+        "network": {"architecture": "product_value", "mlp_sizes": [16]}
+    }
+    critics["clipped"] = "models/value_product"
     variants = {f"{n}_{m}": variant(n, m, c) for n, c in critics.items() for m in DECODERS.types}
     return PARAMS | {"runs": runs, "variants": variants, "headline": "xe_beam"}
 
@@ -178,6 +184,12 @@ def test_each_run_earns_more_of_its_reward_and_each_decoder_finds_the_caption(da
         ("xe", {"decoder": {"method": "consensus", "beam": [9, 1]}}, "needs at least 2 samples"),
         ("xe", {"decoder": {"beam": [1, 3], "length_penalty": [0, 1]}}, "first beam must exceed 1"),
         ("xe", {"decoder": {"methd": "nucleus", "top_p": 0.9}}, "did you mean method?"),
+        ("xe", {"decoder": {"word_bonus": [0, 1]}}, "first beam must exceed 1"),
+        ("scst_cider", {"look_cost": 0.1}, "look_cost: needs a gate, and transformer has none"),
+        ("scst_cider", {"reward": {"siglip": 1}}, "features.grid must be a SigLIP model"),
+        ("clipped", {"dropout": 0.1}, "clipped takes no dropout"),
+        ("clipped", {"samples": 1}, "samples: must be at least 2"),
+        ("value_product", {"embedding": NONE}, "embedding: value needs a model here"),
         ("xe", {"critic": None}, "critic: missing; write none"),
         ("xe", {"warmup": 300}, "warmup: counts epochs"),
         ("xe", {"decoder": {"method": "lookahead"}}, "with beam or nucleus or consensus"),

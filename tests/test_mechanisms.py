@@ -16,7 +16,8 @@ from rlcap.training.value import rewarded_samples
 from support import puzzles
 from support.puzzles import all_or_nothing, captions, network, right_share, train
 
-SEED = int(__import__("os").environ.get("S", 0))
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("mechanisms")]
+SEED = 0
 
 
 @pytest.fixture(autouse=True)
@@ -46,12 +47,10 @@ def pretrained(zoo, architecture, policy=None, data=None, reward=None):
 @pytest.mark.parametrize("architecture", ["value", "product_value"])
 def test_a_value_network_tells_which_caption_fits_the_photo(zoo, architecture, monkeypatch):
     _, scores = pretrained(zoo, architecture)
-    print(scores)
     assert scores["correlation"] > 0.9
     critic = type(network(architecture, zoo.data, embedding=zoo.embedding))
     monkeypatch.setattr(critic, "read", lambda _, features: features.map(torch.ones_like))
     _, blind = pretrained(zoo, architecture)
-    print(blind)
     assert blind["correlation"] < 0.3
     assert blind["wrong_photo_value"] == pytest.approx(blind["right_photo_value"], abs=1e-5)
 
@@ -69,7 +68,6 @@ def test_lookahead_picks_the_first_word_for_the_sake_of_the_last(zoo, architectu
 
     def share(**decoder):
         found = captions(zoo.data, zoo.policy, critic, zoo.embedding, **decoder)
-        print(decoder, right_share(zoo.data, found))
         return right_share(zoo.data, found)
 
     assert share(**decoder) > 0.95
@@ -84,7 +82,6 @@ def test_a_separate_critic_sees_what_the_policy_does_not(zoo):
         critic, _ = pretrained(zoo, architecture, blind)
         found = captions(zoo.data, blind, critic, method="lookahead", policy_weight=0.2)
         shares[architecture] = right_share(zoo.data, found)
-    print(shares)
     assert shares.pop("value") > 0.95 and max(shares.values()) <= 0.25
 
 
@@ -101,8 +98,7 @@ def test_actor_critic_learns_where_the_reward_without_a_baseline_is_noise(zoo, m
         networks = {"policy": copy.deepcopy(zoo.policy), "critic": copy.deepcopy(critic)}
         rates = {"lr": 0.003, "critic_lr": 0.002, "batch_size": 64}
         train(zoo.data, networks, "actor_critic", 150, reward, curriculum_step=9, **rates)
-        print(found := right_share(zoo.data, captions(zoo.data, networks["policy"])))
-        return found
+        return right_share(zoo.data, captions(zoo.data, networks["policy"]))
 
     assert share() > 0.95
     values = type(critic).values
@@ -117,8 +113,7 @@ def test_the_curriculum_reaches_a_reward_that_sampling_never_meets(tmp_path):
         networks = {"policy": network("lstm", data), "critic": network("value", data)}
         settings = {"curriculum_step": delta, "batch_size": 32, "lr": 0.01}
         train(data, networks, "actor_critic", 300, all_or_nothing(data), **settings)
-        print(found := right_share(data, captions(data, networks["policy"])))
-        return found
+        return right_share(data, captions(data, networks["policy"]))
 
     assert share(1) > 0.95
     assert share(data.max_length) == 0
@@ -146,8 +141,7 @@ def looks(policy, data):
     """How often the sampled gate looks at each step. The third writes the colour."""
     batch = data.batch(torch.arange(len(data)))
     steps = policy.teach(policy.encode(batch.features), batch.photo, batch.tokens, Choice.SAMPLE)
-    print(found := (steps.gate.action == VISUAL).view(batch.tokens.shape).float().mean(dim=0))
-    return found
+    return (steps.gate.action == VISUAL).view(batch.tokens.shape).float().mean(dim=0)
 
 
 def test_s1s_gate_learns_to_look_for_the_word_that_needs_it(things, s1):
@@ -170,10 +164,8 @@ def test_s3_mends_a_gate_whose_effect_the_sampled_words_hide(things, s1):
         policy = copy.deepcopy(start)
         settings |= {"samples": 4, "lr": 0.001, "temperature": 50, "baseline": "leave_one_out"}
         train(things, {"policy": policy}, objective, 120, all_or_nothing(things), **settings)
-        print(found := right_share(things, captions(things, policy)))
-        return found
+        return right_share(things, captions(things, policy))
 
-    print(right_share(things, captions(things, start)))
     assert share("alternating", period=0.25) > 0.95
     assert share("scst") < 0.6
 
@@ -185,10 +177,7 @@ def test_the_clipped_objective_learns_and_its_anchor_holds_it_back(zoo):
         policy, reward = copy.deepcopy(zoo.policy), all_or_nothing(zoo.data)
         train(zoo.data, {"policy": policy}, "clipped", 150, reward, samples=8, lr=0.005, **settings)
         batch = zoo.data.batch(torch.arange(len(zoo.data)))
-        print(
-            found := rewarded_samples(policy, reward, batch, 50, zoo.data.max_length, 1)[2].mean()
-        )
-        return found
+        return rewarded_samples(policy, reward, batch, 50, zoo.data.max_length, 1)[2].mean()
 
     assert reward_after() > 0.95
     assert reward_after(kl_weight=1) == pytest.approx(math.e / (math.e + 3), abs=0.05)

@@ -49,8 +49,14 @@ runs.ca_s2: "Huang et al.: stage S2"
 runs.ca_s3: "Huang et al.: stage S3"
 runs.ca_s2_long: "S3's control: more of S2"
 runs.ca_s1_b: the ensemble's second member
+runs.embedding_plus: "ours: an embedding that learns most from its hardest negatives"
+runs.value_plus: "ours: a value network that starts as that embedding"
+runs.ren_plus: "ours: actor-critic with both, anchored to sl"
+runs.sl_clipped: "ours: the same reward under the clipped objective"
+runs.ca_sparse_s1: "ours: more of S1, with a price on each look"
+runs.ca_sparse: S3 with that price
+runs.ca_sparse_long: "its control: more of S2"
 runs.best: "beyond the papers: a Transformer that captions by consensus"
-runs.updown_value: a value network that learns Up-Down's CIDEr-D
 runs.*.objective: what is minimised; it decides which other keys there are
 runs.*.features: an entry of features
 runs.*.corpus: an entry of corpora
@@ -73,11 +79,20 @@ runs.*.dropout: on words, projections and outputs
 runs.*.feature_dropout: on the channels of the features
 runs.*.seed: for initial weights, batches, dropout and samples
 runs.*.margin: β of Ren et al., Eq. 6
+runs.*.negatives: "all for Eq. 6's hinges, or softmax"
+runs.*.sharpness: multiplies the cosines under softmax
+runs.*.states: the states of each sample that are learned, one or all
 runs.*.label_smoothing: the share of each target that is spread over all words
 runs.*.sampling_step: scheduled sampling rises by this ...
 runs.*.sampling_every: ... every so many epochs
 runs.*.gate_weight: λe of Huang et al., Eq. 10
 runs.*.entropy_weight: λh of Huang et al., Eq. 10
+runs.*.gate_baseline: "running for Eq. 13, or greedy: the same caption under the greedy gate"
+runs.*.look_cost: the price of a step that looks at the regions
+runs.*.critic_lr: the value network's learning rate
+runs.*.kl_weight: the price of a nat of drift from the parent
+runs.*.clip: how far a word's chance may move on one batch, as a share
+runs.*.updates: from each batch of samples
 runs.*.reward: the weight of each term
 runs.*.baseline: "or leave_one_out: the mean reward of the photo's other samples"
 runs.*.samples: captions sampled for each photo
@@ -91,17 +106,21 @@ variants.sl_embed: SL-Embed
 variants.sl_rawvn: SL-RawVN
 variants.ren_full: the full model of Ren et al.
 variants.ren_const_value: "its control: one value for all words"
+variants.sl_length: "the control for all of Ren's rows: a bonus for each word"
+variants.sl_rescore: "lookahead's control: the reward of finished beams"
+variants.sl_advantage: ren_plus before actor-critic
 variants.*.run: the policy
 variants.*.features: the run's features
 variants.*.critic: the value network, for lookahead
-variants.*.embedding: the embedding, for rerank
+variants.*.embedding: the embedding, for rerank and rescore
 variants.*.members: further policies, for an ensemble
 variants.*.decoder: how captions are searched for; validation chooses from each list
 variants.*.sweep: also score each listed value on eval.split, for Tables 3 and 4
+variants.*.looks: shares of looks at which the gate is compared with blind ones
 
 eval: how variants are scored
 eval.split: val while you choose settings, test for the final table
-eval.metrics: meteor and spice also exist, and need Java
+eval.metrics: also meteor and spice, which need Java, and siglip
 eval.spice_jars: a folder of CoreNLP 3.6.0's jars for spice, if not through Maven
 headline: the variant whose metrics go to reports/headline.json
 report: the tables, the figures and the page

@@ -73,11 +73,15 @@ recipes:
     recipe: actor_critic
     embedding: embedding_plus
     validation: {method: advantage}
-    decoder: {method: advantage}
+    decoder:
+      method: advantage
+      reward_weight: &weights [10, 3, 20, 40]
+      word_bonus: &bonuses [0.6, 0, 0.3, 0.9, 1.2]
   clipped:
     objective: clipped
     embedding: embedding_plus
     validation: {method: beam}
+    decoder: {word_bonus: *bonuses}
     reward: {cider: 0, bleu: 0, embedding: 1}
   sparse_s1: {recipe: s1, gate_baseline: greedy}
   sparse_s2: {recipe: s2}
@@ -123,6 +127,17 @@ variants:
   hid_im_vn: {}
   ren_full: {sweep: true}
   ren_const_value: {run: ren_full, decoder: {method: constant}}
+  sl_length: {run: sl, decoder: {word_bonus: *bonuses}}
+  sl_rescore:
+    run: sl
+    embedding: embedding_plus
+    decoder: {method: rescore, reward_weight: *weights, word_bonus: *bonuses}
+  sl_advantage:
+    run: sl
+    critic: value_plus
+    decoder: {method: advantage, reward_weight: *weights, word_bonus: *bonuses}
+  ren_plus: {}
+  sl_clipped: {}
   att2all: {}
   updown_xe: {}
   updown: {}
@@ -132,6 +147,8 @@ variants:
   ca_s3: {}
   ca_s2_long: {}
   ca_ensemble: {run: ca_s3, members: [ca_s3_b]}
+  ca_sparse: {looks: [0, 0.1, 0.2, 0.4, 0.7, 1]}
+  ca_sparse_long: {}
   best: {}
 
 eval: {split: test, metrics: [bleu, rouge_l, cider], spice_jars: none}

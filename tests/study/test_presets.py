@@ -17,6 +17,7 @@ from rlcap.settings.rules import check_study
 from rlcap.settings.runs import AnyRun
 from rlcap.settings.variants import Variant
 from rlcap.study.changes import leaves
+from rlcap.study.params_file import COMMENTS
 from rlcap.study.recipes import PLAN, Preset
 from support.study import PROJECT
 
@@ -49,9 +50,10 @@ def test_presets_switch_back_and_forth_and_explain_each_key_once(params):
         assert len(lines) <= 350
         comments = Counter(line.partition("  # ")[2] for line in lines if "#" in line)
         assert set(comments.values()) == {1}
-        explained = {line.split(":")[0].strip() for line in lines if "#" in line}
-        keys = {key for run in values(params)["runs"].values() for key in run}
-        assert keys - explained <= {"seed"}
+        known = values(params.parent / COMMENTS)
+        for key in {key for run in values(params)["runs"].values() for key in run}:
+            (line,) = (line for line in lines if line.endswith(f"# {known[f'runs.*.{key}']}"))
+            assert f" {key}: " in line
     assert values(params) == demo
 
 
@@ -191,6 +193,9 @@ def test_a_number_in_scientific_notation_is_a_number(params):
         ("runs.sl.network.architecture=updown", "hidden_value reads an lstm policy, not updown"),
         ("runs.hid_value.network.hidden_size=9", "so it takes only mlp_sizes"),
         ("runs.ca_s3.parent=models/soft_ada", "alternating needs a gate, and soft_ada has none"),
+        ("runs.value_plus.network.hidden_size=9", "starts as the embedding, so it takes only"),
+        ("variants.ca_ensemble.looks=[0.5]", "ca_ensemble.looks: needs one policy with a gate"),
+        ("variants.updown.looks=[0.5]", "updown.looks: needs one policy with a gate"),
         ("report.lookahead.step=0", "report.lookahead.step: must be at least 1"),
         ("report.lookahead.step=last", "report.lookahead.step: unknown value 'last'"),
         ("data.root=.", "holds the study itself"),
@@ -233,6 +238,19 @@ def test_baselines_controls_and_members_get_the_same_budget(params, preset):
         member = runs[f"{name}_b"]
         assert member.seed != runs[name].seed
         assert replace(member, parent="", seed=0) == replace(runs[name], parent="")
+    for name in ("ren_full", "ren_plus", "sl_clipped"):
+        assert runs[name].epochs == runs["updown"].epochs
+    for sparse, free in (("_s2", "ca_s2"), ("", "ca_s3"), ("_long", "ca_s2_long")):
+        priced = runs[f"ca_sparse{sparse}"]
+        assert priced.look_cost > 0
+        assert replace(priced, parent="", look_cost=0) == replace(runs[free], parent="")
+    variants = Params().get("variants", dict[str, Variant])
+    tried = variants["ren_plus"].decoder.options
+    assert 3 in tried["beam"] and 0 in tried["word_bonus"]
+    for name in ("sl_rescore", "sl_advantage"):
+        assert variants[name].decoder.options == tried
+    for name in ("sl_length", "sl_clipped"):
+        assert variants[name].decoder.options == {key: tried[key] for key in ("word_bonus", "beam")}
     for name in ("hid", "hid_im"):
         assert replace(runs[f"{name}_vn"], critic="") == replace(runs["ren_full"], critic="")
         assert replace(runs[f"{name}_value"], network=runs["value"].network) == runs["value"]

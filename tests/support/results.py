@@ -21,6 +21,8 @@ LEVELS = {  # each variant's CIDEr, above the mean of the noise
     **{"ren_full": 0.20, "ren_const_value": 0.20, "att2all": 0.33, "updown_xe": 0.3},
     **{"updown": 0.48, "soft_ada": 0.36, "ca_s1": 0.25, "ca_s2": 0.40, "ca_s3": 0.42},
     **{"ca_s2_long": 0.47, "ca_ensemble": 0.49, "best": 0.7},
+    **{"sl_length": 0.13, "sl_rescore": 0.22, "sl_advantage": 0.24, "ren_plus": 0.28},
+    **{"sl_clipped": 0.18, "ca_sparse": 0.41, "ca_sparse_long": 0.39},
 }
 SWEEPS = {  # by value: the level on the scored split, and the score on validation
     "sl": {"beam": {100: (0.03, 1), 5: (0.10, 3), 10: (0.2, 2)}},

@@ -31,6 +31,7 @@ def tiny_runs():
 def short_sweeps():
     """Overrides for few values in each list that validation chooses from."""
     few = {"beam": [3, 5], "policy_weight": [0, 0.4, 0.7, 1]}
+    few |= {"reward_weight": [10, 3], "word_bonus": [0.6, 0]}
     return [
         f"{section}.{name}.decoder.{key}={few[key]}"
         for section in ("runs", "variants")
