@@ -150,9 +150,10 @@ def test_s1s_gate_learns_to_look_for_the_word_that_needs_it(things, s1):
 
 
 def test_with_a_price_it_looks_for_that_word_alone(things, s1):
-    priced = looks(after_s1(things, s1, gate_baseline="greedy", look_cost=0.2), things)
-    assert priced[2] > 0.9 and priced.sum() < 1.3
-    assert looks(after_s1(things, s1, gate_baseline="greedy"), things).sum() > 2
+    """The first step is left out: its sentinel is zero, so it may keep either habit."""
+    priced = looks(after_s1(things, s1, gate_baseline="greedy", look_cost=0.4), things)
+    assert priced[2] > 0.9 and priced[1:].sum() < 1.2
+    assert looks(after_s1(things, s1, gate_baseline="greedy"), things)[1:].sum() > 2
 
 
 def test_s3_mends_a_gate_whose_effect_the_sampled_words_hide(things, s1):

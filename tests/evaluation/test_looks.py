@@ -43,12 +43,24 @@ def test_each_point_is_the_score_of_captions_written_under_that_gate(tmp_path):
 
     never, learned, random, periodic, always = (points[i] for i in (0, 3, 4, 5, 6))
     assert (never["visual_share"], always["visual_share"]) == (0, 1)
-    assert learned["visual_share"] == pytest.approx(0.4, abs=0.15)
     assert periodic["visual_share"] == pytest.approx(learned["visual_share"], abs=0.05)
     share = learned["visual_share"]
     gates = [random_gate(each, 200, 6) for each in (0, share, 1)] + [periodic_gate(share, 200, 6)]
     found = [point["cider"] for point in (never, random, always, periodic)]
     assert found == pytest.approx(list(map(written, gates))) and len(set(found)) == 4
+
+    def greedy():
+        context = policy.encode(data.features(photo))
+        return rollout(policy, context, photo, 6, Choice.GREEDY, Choice.GREEDY)
+
+    own = greedy()
+    margins = own.gate.log_prob.exp().logit() * torch.where(own.gate.action == VISUAL, 1, -1)
+    threshold = torch.eye(2)[VISUAL] * margins[own.mask].quantile(0.6)
+    policy.gate_output.register_forward_hook(lambda _, inputs, logits: logits - threshold)
+    moved = greedy()
+    share = (moved.gate.action[moved.mask] == VISUAL).float().mean().item()
+    expected = {"gate": "learned", "visual_share": share, "cider": quality(moved.tokens)["cider"]}
+    assert learned == pytest.approx(expected, rel=0.01)
 
 
 @pytest.mark.parametrize("actions", [(SENTINEL, VISUAL, SENTINEL), (SENTINEL,) * 3])

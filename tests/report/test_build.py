@@ -13,6 +13,7 @@ from support.results import LEVELS, NOISE, Results
 # Ours, from the levels that the results were given; the paper's, from its tables; the verdict.
 CLAIMS = {
     "reranking": (0.01, "0.016", "holds"),
+    "reranking_beyond_length": (-0.02, "", "reversed"),
     "lookahead": (0.04, "0.044", "holds"),
     "beyond_length": (0, "", "not distinguishable"),
     "actor_critic": (0.06, "0.021", "holds"),
@@ -68,7 +69,7 @@ def test_each_claim_has_its_difference_the_papers_and_its_verdict(whole):
 def test_the_papers_tables_hold_our_rows_and_theirs_marked_as_such(whole):
     rows = whole.rows("ren_2")
     names = ["sl", "sl_embed", "sl_rawvn", "hid_vn", "hid_im_vn", "ren_full", "ren_const_value"]
-    assert [row["variant"] for row in ours(rows)] == names
+    assert [row["variant"] for row in ours(rows)] == [*names, "sl_length"]
     for row in ours(rows):
         assert float(row["cider"]) == pytest.approx(NOISE.mean() + LEVELS[row["variant"]])
         assert float(row["cider_low"]) < float(row["cider"]) < float(row["cider_high"])
@@ -139,7 +140,8 @@ def test_a_removed_run_or_variant_leaves_no_row_claim_or_figure(tmp_path, capsys
     results.build()
     gone = {"sl_rawvn", "ren_full", "ren_const_value", "ca_s3"}
     assert {row["variant"] for row in results.rows("results")} == LEVELS.keys() - gone
-    assert [row["id"] for row in results.rows("claims")] == ["reranking", "wide_beams_hurt", "s2"]
+    left = ["reranking", "reranking_beyond_length", "wide_beams_hurt", "s2"]
+    assert [row["id"] for row in results.rows("claims")] == left
     assert {path.stem for path in (results.reports / "figures").iterdir()} == {"curves", "sweeps"}
     tables = {path.stem for path in (results.reports / "tables").iterdir()}
     assert not tables & {"ren_1", "ren_3", "gate", "gate_words"}

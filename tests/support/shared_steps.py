@@ -9,6 +9,7 @@ import torch
 from rlcap.runtime import distributed
 from rlcap.settings.networks import NETWORKS
 from rlcap.settings.runs import RUNS
+from rlcap.training import clipped
 from rlcap.training.checkpoint import TrainingState
 from rlcap.training.loop import own_batches
 from rlcap.training.objective import Progress
@@ -34,6 +35,11 @@ def fixed_samples():
     return mock.patch.object(torch, "rand_like", lambda values: torch.full_like(values, 0.7))
 
 
+def without_group_baseline():
+    """Fixed samples of one photo are all alike, which would leave `clipped` no advantage."""
+    return mock.patch.object(clipped, "leave_one_out", torch.zeros_like)
+
+
 def steps(name, data):
     """Each step's logs and gradients."""
     runs = {each: small_run(each) for each in PARAMS["runs"]}
@@ -57,7 +63,7 @@ def steps(name, data):
 def every_run(folder):
     path = folder / f"{distributed.rank()} of {distributed.size()}"
     data = synthetic.dataset(path.with_suffix(".h5"), 10, regions=3, dim=6, words=6, max_length=5)
-    with fixed_samples():
+    with fixed_samples(), without_group_baseline():
         torch.save({name: steps(name, data) for name in NAMES}, path)
 
 

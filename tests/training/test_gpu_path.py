@@ -22,7 +22,7 @@ from rlcap.training.objective import Progress
 from rlcap.training.rollout import rollout
 from rlcap.training.step import Stepper, read
 from support import synthetic, tiny
-from support.shared_steps import small_run
+from support.shared_steps import small_run, without_group_baseline
 from support.study import PARAMS
 
 REFERENCES = [[[4, 5, 2], [5, 2]], [[4, 4, 4, 5, 5, 6, 2]], [[6, 2], [5, 4, 2], [4, 6, 4, 2]]]
@@ -92,7 +92,8 @@ def losses_and_gradients(name, folder, device, precision="float32", **changes):
     place = "cuda" if device == "cuda" else "cpu"
     data = synthetic.dataset(folder / f"{device}.h5", 12, 3, 6, 6, 5, place, uneven=True)
     indices, results = torch.tensor([[0, 3, 1], [2, 5, 11], [9, 8, 10], [4, 6, 0]]), []
-    with as_on_a_gpu() if device == "emulated" else nullcontext(), tilted_draws(device):
+    path = as_on_a_gpu() if device == "emulated" else nullcontext()
+    with path, tilted_draws(device), without_group_baseline():
         task = synthetic.task(runs, name, data)
         torch.manual_seed(1)
         for parameter in task.networks.train().parameters():

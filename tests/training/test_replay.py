@@ -66,7 +66,13 @@ def assert_same_run(found, expected, gpu):
     torch.testing.assert_close(found[:2], expected[:2], rtol=tolerance, atol=tolerance)
 
 
-@pytest.mark.parametrize("name", ["embedding", "hid_value", "ren_full", "ca_s1", "ca_s3", "best"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("embedding", "hid_value", "ren_full", "ca_s1", "ca_s3", "best"),
+        *("embedding_plus", "value_plus", "ren_plus", "sl_clipped", "ca_sparse_s1"),
+    ],
+)
 def test_replayed_steps_train_as_ordinary_ones(trained, gpu, name, capsys):
     replayed, ordinary = trained(name, True), trained(name, False)
     assert replayed[2] >= 13 and ordinary[2] == 0 and "ordinary" not in capsys.readouterr().err
