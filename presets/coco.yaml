@@ -105,17 +105,18 @@ recipes:
     feature_dropout: 0.2
   embedding_plus: {sharpness: 14, batch_size: 100, lr: 0.0005}
   value_plus: {network: {mlp_sizes: [1024]}, epochs: 3}
-  actor_critic_plus: {validation: {reward_weight: 10, word_bonus: 0.6}, kl_weight: 0.03}
+  actor_critic_plus: {validation: {reward_weight: 5, word_bonus: 0.6}, kl_weight: 0.04}
   clipped:
     validation: {beam: 10, word_bonus: 0.6}
     epochs: 20
     batch_size: 10
     lr: 0.00005
     clip_value: 0.1
-    kl_weight: 0.03
-  sparse_s1: {epochs: 3, lr: 0.0001, look_cost: 0.03}
-  sparse_s2: {look_cost: 0.003}
-  sparse_s3: {look_cost: 0.003}
+    temperature: 0.6
+    kl_weight: 0.02
+  sparse_s1: {epochs: 3, lr: 0.0001, look_cost: 0.15}
+  sparse_s2: {look_cost: 0.02}
+  sparse_s3: {look_cost: 0.02}
 
 eval:
   metrics: [bleu, meteor, rouge_l, cider, spice]

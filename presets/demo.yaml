@@ -71,7 +71,7 @@ recipes:
   embedding_plus: {sharpness: 14}
   value_plus: {network: {mlp_sizes: [96]}, epochs: 2, lr: 0.001}
   actor_critic_plus: {validation: {reward_weight: 10}, kl_weight: 0.02}
-  clipped: {validation: {beam: 3}, epochs: 2, batch_size: 20, lr: 0.0002, kl_weight: 0.02}
-  sparse_s1: {epochs: 2, lr: 0.002, gate_weight: 1, look_cost: 0.05}
+  clipped: {validation: {beam: 3}, epochs: 2, batch_size: 20, lr: 0.0002, temperature: 0.6, kl_weight: 0.02}
+  sparse_s1: {epochs: 2, lr: 0.002, gate_weight: 1, look_cost: 0.15}
   sparse_s2: {look_cost: 0.02}
   sparse_s3: {look_cost: 0.02}

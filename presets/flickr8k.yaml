@@ -61,9 +61,10 @@ recipes:
   actor_critic:
     validation: {beam: 3, policy_weight: 0.6}
     decoder: {beam: *beams}
-    epochs: 2
+    epochs: 5
     batch_size: 20
     lr: 0.00001
+    critic_lr: 0.0003
     average: 0.99
   cross_entropy:
     features: grid
@@ -103,20 +104,21 @@ recipes:
     dropout: 0.2
   value_plus: {network: {mlp_sizes: [256]}, epochs: 3, lr: 0.0005}
   actor_critic_plus:
-    validation: {reward_weight: 10, word_bonus: 0.6}
-    lr: 0.0003
-    critic_lr: 0.0003
-    kl_weight: 0.03
+    validation: {reward_weight: 5, word_bonus: 0.6}
+    lr: 0.0007
+    lr_decay: 0.8
+    kl_weight: 0.04
   clipped:
     validation: {beam: 3, word_bonus: 0.6}
-    epochs: 2
+    epochs: 5
     batch_size: 20
-    lr: 0.0003
+    lr: 0.0002
     average: 0.99
-    kl_weight: 0.03
-  sparse_s1: {epochs: 2, lr: 0.001, gate_weight: 1, look_cost: 0.03}
-  sparse_s2: {look_cost: 0.003}
-  sparse_s3: {look_cost: 0.003}
+    temperature: 0.6
+    kl_weight: 0.02
+  sparse_s1: {epochs: 2, lr: 0.001, gate_weight: 1, look_cost: 0.15}
+  sparse_s2: {look_cost: 0.02}
+  sparse_s3: {look_cost: 0.02}
 
 eval:
   metrics: [bleu, meteor, rouge_l, cider]

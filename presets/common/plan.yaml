@@ -77,6 +77,7 @@ recipes:
       method: advantage
       reward_weight: &weights [10, 3, 20, 40]
       word_bonus: &bonuses [0.6, 0, 0.3, 0.9, 1.2]
+    curriculum_step: 100  # more than any caption has words, so there is no curriculum
   clipped:
     objective: clipped
     embedding: embedding_plus

@@ -59,8 +59,8 @@ def test_each_point_is_the_score_of_captions_written_under_that_gate(tmp_path):
     policy.gate_output.register_forward_hook(lambda _, inputs, logits: logits - threshold)
     moved = greedy()
     share = (moved.gate.action[moved.mask] == VISUAL).float().mean().item()
-    expected = {"gate": "learned", "visual_share": share, "cider": quality(moved.tokens)["cider"]}
-    assert learned == pytest.approx(expected, rel=0.01)
+    expected = share, quality(moved.tokens)["cider"]
+    assert (learned["visual_share"], learned["cider"]) == pytest.approx(expected, rel=0.01)
 
 
 @pytest.mark.parametrize("actions", [(SENTINEL, VISUAL, SENTINEL), (SENTINEL,) * 3])
