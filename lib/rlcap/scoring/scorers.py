@@ -49,7 +49,7 @@ def count(
     check_metrics(metrics, spice_jars)
     if not candidates:
         raise UserError("there are no captions to score")
-    counts = {}
+    counts: dict[str, np.ndarray] = {}
     if set(metrics) - {"siglip"}:
         counts |= _against_references(candidates, references, metrics, spice_jars)
     if "siglip" in metrics:

@@ -90,7 +90,7 @@ def _read_preset(path: Path, derived: Collection[str] = ()) -> Values:
 
 def _repeats(runs: Mapping[str, str], variants: Values) -> set[str]:
     """The entries that only repeat what one above them spells out. `runs` has their recipes."""
-    first = {recipe: key for key, recipe in reversed(runs.items())}
+    first = {recipe: key for key, recipe in reversed([*runs.items()])}
     later = {f"runs.{key}" for key in runs if key not in first.values()}
     return later | {f"variants.{key}" for key in list(variants)[1:]}
 

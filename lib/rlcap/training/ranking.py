@@ -28,7 +28,7 @@ def ranking_loss(
         ),
         (similarity - true).masked_fill(own, -torch.inf).T,
     ]
-    losses = sum(_price(lead, run) for lead in leads)
+    losses = _price(leads[0], run) + _price(leads[1], run)
     return Loss(mean_where(real, losses), {"similarity": mean_where(real, true)})
 
 

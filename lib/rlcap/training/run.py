@@ -111,5 +111,6 @@ def sized(settings: Network, networks: dict[str, Any]) -> Network:
         return replace(settings, hidden_size=policy.hidden_size, word_size=policy.word_size)
     if isinstance(settings, ProductCriticNetwork) and "embedding" in networks:
         sizes = asdict(networks["embedding"].settings)
-        return replace(settings, **sizes | {"architecture": settings.architecture})
+        del sizes["architecture"]
+        return replace(settings, **sizes)
     return settings
