@@ -132,7 +132,7 @@ def _meaningful(decoder: Decoder) -> Decoder:
     if isinstance(decoder, ConsensusDecoder) and decoder.beam == 1:
         refuse("consensus needs at least 2 samples, and many are better", "beam")
     for key in ("length_penalty", "word_bonus"):
-        if decoder.beam == 1 and getattr(decoder, key, 0):
+        if decoder.beam == 1 and vars(decoder).get(key):
             refuse("it ranks beams, so the first beam must exceed 1", key)
     return decoder
 
