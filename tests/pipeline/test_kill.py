@@ -28,7 +28,7 @@ def study(tmp_path_factory):
 
 def keep_the_last_epoch(study):
     """At this size validation is luck, and a run that keeps its first weights proves nothing."""
-    study.edit("lib/rlcap/training/loop.py", "if epoch == 0 or ", "if True or ")
+    study.edit("lib/rlcap/training/loop.py", "if is_better or ", "if True or ")
 
 
 def kill_after_a_checkpoint(study, name, scratch=".scratch"):

@@ -96,6 +96,15 @@ def test_the_best_validated_weights_are_kept(runs, data, tmp_path, scores, best)
     assert kept == [epoch == best for epoch in range(4)]
 
 
+@pytest.mark.parametrize(("name", "best"), [("ca_sparse_s1", 2), ("ca_sparse", 2), ("ca_s3", 0)])
+def test_a_price_on_looking_is_not_undone_by_keeping_the_start(runs, data, tmp_path, name, best):
+    scores = iter((9, 1, 3, 2))
+    task = dataclasses.replace(
+        synthetic.task(runs, name, data), validation=lambda _: Validated({"s": next(scores)}, {})
+    )
+    assert train(task, data, runs[name], tmp_path / "checkpoint", name).best == best
+
+
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(runs, data, tmp_path):
     checkpoint, run = tmp_path / "checkpoint", runs["sl"]
     task = failing_at(synthetic.task(runs, "sl", data), 6, lambda loss: Loss(loss.value * math.inf))

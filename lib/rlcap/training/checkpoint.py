@@ -36,6 +36,8 @@ class TrainingState:
             if isinstance(layer, nn.RNNBase):
                 layer.flatten_parameters()  # a copy loses the layout that cuDNN wants
         self.best = copy.deepcopy(networks)
+        # A price buys fewer looks with some CIDEr. The start, which has paid none, must not win.
+        self.first_candidate = 1 if getattr(run, "look_cost", 0) else 0  # an epoch
         rates = [run.rate_of(role) for role in networks for _ in networks[role].parameters()]
         self.optimizer = Adam(networks.parameters(), run.lr, run.weight_decay, rates)
         self.memory: dict[str, Tensor] = {}

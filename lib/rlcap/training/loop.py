@@ -146,7 +146,8 @@ def _validate(task: Task, state: TrainingState, epoch: int, name: str) -> None:
     history = state.history
     scores, captions = task.validation(state.averaged.eval())
     history.add_validation(epoch, scores, captions)
-    if epoch == 0 or history.curve[-1]["score"] > history.curve[history.best]["score"] + LEAST_GAIN:
+    is_better = history.curve[-1]["score"] > history.curve[history.best]["score"] + LEAST_GAIN
+    if is_better or epoch <= state.first_candidate:
         history.best = epoch
         state.best.load_state_dict(state.averaged.state_dict())
     shown = ", ".join(f"{key} {value:.3f}" for key, value in list(scores.items())[:3])
