@@ -48,6 +48,7 @@ def test_latex_compiles(results):
     assert "Overfull" not in log and "too large" not in log
     text = run("pdftotext", "-layout", "all.pdf", "-", folder=folder)
     assert len(re.findall(r"Table \d+: (?:Ren|Huang|The|Every|Paired)", text)) == 12
+    assert "Table 11: continued" in text and "Table 12: Every" in text and "U+00D7" not in text
     assert "</script><img src=x>" in text and "(U+72AC)" in text and r"=1+$\x" in text
 
 

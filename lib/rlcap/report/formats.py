@@ -6,6 +6,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import astuple
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 from rlcap.files import write_text
@@ -17,8 +19,9 @@ LATEX = str.maketrans(
     | {character: f"{{{character}}}" for character in "[]*"}  # after \\, these would be options
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "-": "-{}", "–": "--"}
-    | {"λ": r"$\lambda$", "α": r"$\alpha$", "±": r"$\pm$", "−": "$-$"}
+    | {"λ": r"$\lambda$", "α": r"$\alpha$", "±": r"$\pm$", "−": "$-$", "×": r"$\times$"}
 )
+ROWS_ON_A_PAGE = 24  # of two lines each
 PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=15mm]{geometry}
 \usepackage{booktabs,graphicx,iftex}
@@ -85,18 +88,23 @@ def _inert(cell: Cell) -> Cell:
 
 
 def to_latex(table: Table) -> str:
-    """Needs booktabs and graphicx. A table that is wider than the line shrinks to fit."""
+    """Needs booktabs and graphicx. A wide table shrinks to fit, and a long one is continued."""
     align = "".join("r" if column.format else "l" for column in table.visible)
-    blocks = [[[Shown(column.title) for column in table.visible]], *table.shown()]
-    body = "\\midrule\n".join("".join(map(_latex_row, block)) for block in blocks)
+    header = _latex_row([Shown(column.title) for column in table.visible])
+    rows = [(place, _latex_row(row)) for place, block in enumerate(table.shown()) for row in block]
     below = _latex(" ".join([*table.notes, f"Signature: {table.signature}"]))
-    return (
-        f"\\begin{{table*}}[!t]\n\\caption{{{_latex(table.title)}}}\n"
-        f"\\label{{tab:{table.name}}}\n\\smallskip\\centering\n"
-        "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
-        f"\\begin{{tabular}}{{{align}}}\n\\toprule\n{body}\\bottomrule\n\\end{{tabular}}}}\n\n"
-        f"\\smallskip\\raggedright\\footnotesize {below}\n\\end{{table*}}\n"
-    )
+    caption, parts = f"\\caption{{{_latex(table.title)}}}\n\\label{{tab:{table.name}}}", []
+    for start in range(0, max(1, len(rows)), ROWS_ON_A_PAGE):
+        blocks = groupby(rows[start : start + ROWS_ON_A_PAGE], key=itemgetter(0))
+        body = "\\midrule\n".join([header, *("".join(row for _, row in b) for _, b in blocks)])
+        parts.append(
+            f"\\begin{{table*}}[!t]\n{caption}\n\\smallskip\\centering\n"
+            "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
+            f"\\begin{{tabular}}{{{align}}}\n\\toprule\n{body}\\bottomrule\n\\end{{tabular}}}}\n\n"
+        )
+        caption = "\\addtocounter{table}{-1}\\caption[]{continued}"
+    whole = "\\end{table*}\n".join(parts)
+    return f"{whole}\\smallskip\\raggedright\\footnotesize {below}\n\\end{{table*}}\n"
 
 
 def _latex_row(row: Sequence[Shown]) -> str:
