@@ -69,7 +69,7 @@ recipes:
     lr_decay: 0.8
     warmup: 0.3
   embedding_plus: {sharpness: 14}
-  value_plus: {network: {mlp_sizes: [96]}, epochs: 2, lr: 0.001}
+  value_plus: {network: {mlp_sizes: [96]}, epochs: 4, lr: 0.002}
   actor_critic_plus: {validation: {reward_weight: 10}, kl_weight: 0.02}
   clipped: {validation: {beam: 3}, epochs: 2, batch_size: 20, lr: 0.0002, temperature: 0.6, kl_weight: 0.02}
   sparse_s1: {epochs: 2, lr: 0.002, gate_weight: 1, look_cost: 0.15}

@@ -61,7 +61,7 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
             "features.fc7.image_size=32",
             f"features.regions.source={tmp_path / 'resnet101.safetensors'}",
             "features.regions.image_size=64",
-            *(f"runs.{name}.period=0.5" for name in ("ca_s3", "ca_s3_b")),
+            *(f"runs.{name}.period=0.5" for name in ("ca_s3", "ca_s3_b", "ca_sparse")),
             *(f"{section}.sl.decoder.beam=3" for section in ("runs", "variants")),
             "headline=ca_s1",
             *tiny_runs(),
@@ -138,7 +138,7 @@ def test_a_study_of_captions_and_imported_features_needs_no_photos(tmp_path):
         f"data.root={tmp_path / 'coco'}",
         f"features.regions.source={tmp_path / 'cocobu_att'}",
         *("eval.metrics=[cider]", "headline=ca_s1", "report.gate.variant=ca_s1"),
-        *(f"runs.{name}.period=0.5" for name in ("ca_s3", "ca_s3_b")),
+        *(f"runs.{name}.period=0.5" for name in ("ca_s3", "ca_s3_b", "ca_sparse")),
         *tiny_runs(),
     )
     study.keep(["ca_s1"], ["ca_s1"])
