@@ -13,10 +13,8 @@ from rlcap.settings.data import Columns
 References = Mapping[Any, Sequence[str]] | str | os.PathLike[str]
 
 
-def load_references(
-    references: References, columns: Columns | None = None
-) -> dict[str, tuple[str, ...]]:
-    return {image: photo.captions for image, photo in load_photos(references, columns).items()}
+def load_references(references: References) -> dict[str, tuple[str, ...]]:
+    return {image: photo.captions for image, photo in load_photos(references).items()}
 
 
 def load_photos(references: References, columns: Columns | None = None) -> dict[str, Photo]:

@@ -12,8 +12,8 @@ from rlcap.models.policy import Policy
 from rlcap.rewards.base import Reward
 from rlcap.settings.runs import ClippedRun
 from rlcap.training.anchor import Anchor
-from rlcap.training.objective import Loss, Progress, less_looks, taught_log_prob
-from rlcap.training.rollout import Rollout, rollout
+from rlcap.training.objective import Loss, Progress, less_looks, samples_of, taught_log_prob
+from rlcap.training.rollout import Rollout
 from rlcap.training.self_critical import leave_one_out, policy_gradient
 
 
@@ -61,15 +61,13 @@ class Clipped:
 
     @torch.no_grad()
     def _sample(self, batch: Batch, words: Mode, gates: Mode) -> Group:
-        run, photos = self.run, torch.arange(len(batch.features), device=batch.photo.device)
-        photo, context = photos.repeat_interleave(run.samples), self.policy.encode(batch.features)
-        modes = words, gates, None, run.temperature
-        sample = rollout(self.policy, context, photo, self.max_length, *modes)
+        run, modes = self.run, (words, gates, self.run.temperature)
+        photo, sample = samples_of(self.policy, batch, run.samples, self.max_length, *modes)
         reward = less_looks(self.reward(batch, sample.tokens, photo), sample, run.look_cost)
         net, logs = reward, {"reward": reward.mean()}
         if self.anchor is not None:
             drift = self.anchor.drift(batch.features, photo, sample, sample.mask).sum(dim=1)
             net, logs["kl"] = reward - self.anchor.weight * drift, drift.mean()
-        baseline = leave_one_out(net.view(len(photos), -1)).flatten()
+        baseline = leave_one_out(net.view(-1, run.samples)).flatten()
         logs = policy_gradient(sample, sample.log_prob, net, baseline).logs | logs
         return Group(photo, sample, net - baseline, logs)

@@ -5,15 +5,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import torch
 from torch import Tensor
 
 from rlcap.data.batches import Batch
 from rlcap.data.features import Features
-from rlcap.models.actions import Choice, pick
+from rlcap.models.actions import Choice, Mode, pick
 from rlcap.models.places import Places, mean_where
 from rlcap.models.policy import VISUAL, Gate, Policy
 from rlcap.text.vocabulary import EOS, PAD
-from rlcap.training.rollout import GateRecord, Rollout
+from rlcap.training.rollout import GateRecord, Rollout, rollout
 
 T = TypeVar("T")
 
@@ -49,15 +50,29 @@ class Progress:
 Objective = Callable[[Batch, Progress], Loss]
 
 
+def samples_of(
+    policy: Policy,
+    batch: Batch,
+    samples: int,
+    max_length: int,
+    words: Mode,
+    gates: Mode,
+    temperature: float,
+) -> tuple[Tensor, Rollout]:
+    """`samples` captions for each photo, and the photo of each."""
+    photos = torch.arange(len(batch.features), device=batch.photo.device)
+    photo, context = photos.repeat_interleave(samples), policy.encode(batch.features)
+    return photo, rollout(policy, context, photo, max_length, words, gates, None, temperature)
+
+
 def taught_log_prob(
     policy: Policy, features: Features, photo: Tensor, sample: Rollout, temperature: float
 ) -> Tensor:
     """What `sample.log_prob` would be, had `policy` taken the same actions."""
     places = Places(sample.mask)
-    tokens, gates = places.fill(sample.tokens, EOS), sample.gate and sample.gate.action
-    steps = policy.teach(
-        policy.encode(features), photo, tokens, Choice.GREEDY if gates is None else gates
-    )
+    tokens = places.fill(sample.tokens, EOS)
+    gates = Choice.GREEDY if sample.gate is None else sample.gate.action
+    steps = policy.teach(policy.encode(features), photo, tokens, gates)
     log_prob = pick(policy.log_probs(steps.hidden, False, temperature), places.take(tokens))
     return places.spread(log_prob if steps.gate is None else log_prob + steps.gate.log_prob)
 

@@ -22,13 +22,10 @@ def ranking_loss(
     own = torch.arange(len(photos), device=photo.device)[:, None] == photo
     true = similarity.gather(0, photo[None])[0]  # (captions,)
     # Row i: by how much each wrong caption, and each wrong photo, beats pair i.
-    leads = [
-        (similarity.index_select(0, photo) - true[:, None]).masked_fill(
-            own[photo] | ~real, -torch.inf
-        ),
-        (similarity - true).masked_fill(own, -torch.inf).T,
-    ]
-    losses = _price(leads[0], run) + _price(leads[1], run)
+    no_rival = own[photo] | ~real
+    captions_lead = similarity.index_select(0, photo) - true[:, None]
+    photos_lead = (similarity - true).masked_fill(own, -torch.inf).T
+    losses = _price(captions_lead.masked_fill(no_rival, -torch.inf), run) + _price(photos_lead, run)
     return Loss(mean_where(real, losses), {"similarity": mean_where(real, true)})
 
 

@@ -11,8 +11,7 @@ from rlcap.models.policy import Policy
 from rlcap.rewards.base import Reward
 from rlcap.settings.runs import ValueRun
 from rlcap.text.vocabulary import PAD
-from rlcap.training.objective import Loss, Progress
-from rlcap.training.rollout import rollout
+from rlcap.training.objective import Loss, Progress, samples_of
 
 
 def visited_states(tokens: Tensor) -> Tensor:
@@ -32,11 +31,9 @@ def rewarded_samples(
     policy: Policy, reward: Reward, batch: Batch, samples: int, max_length: int, temperature: float
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The photo, the tokens and the reward of `samples` captions for each photo."""
-    photos = torch.arange(len(batch.features), device=batch.photo.device)
-    photo, context = photos.repeat_interleave(samples), policy.encode(batch.features)
-    modes = Choice.SAMPLE, Choice.GREEDY, None, temperature
-    tokens = rollout(policy, context, photo, max_length, *modes).tokens
-    return photo, tokens, reward(batch, tokens, photo)
+    modes = Choice.SAMPLE, Choice.GREEDY, temperature
+    photo, sample = samples_of(policy, batch, samples, max_length, *modes)
+    return photo, sample.tokens, reward(batch, sample.tokens, photo)
 
 
 class ValuePretraining:
