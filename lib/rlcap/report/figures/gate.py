@@ -9,8 +9,12 @@ from matplotlib.patches import Rectangle
 from PIL.Image import Image
 
 from rlcap.report.figures import BLUE, ORANGE
+from rlcap.report.figures.lettering import RIGHT_TO_LEFT, wrap
+from rlcap.report.fonts import is_right_to_left, special_characters
 
 MOST_ACROSS = 7
+TITLE_LETTERS = 15  # as many as a panel is wide
+LINE_HEIGHT = 0.25  # inches
 
 
 def attention_map(boxes: np.ndarray, weights: np.ndarray, width: int, height: int) -> np.ndarray:
@@ -26,12 +30,16 @@ def draw_gate(picture: Image, steps: dict[str, Any]) -> Figure:
     count, (width, height) = len(steps["words"]), picture.size
     down = math.ceil(count / MOST_ACROSS)
     across = math.ceil(count / down)
-    tall = 1.5 * min(height / width, 1.5) + 0.55
+    rtl = is_right_to_left(" ".join(steps["words"]))
+    titles = [_title(*step, rtl) for step in zip(steps["words"], steps["confidence"], strict=True)]
+    tall = 1.5 * min(height / width, 1.5) + 0.55 + LINE_HEIGHT * (max(map(len, titles)) - 1)
     figure = Figure(figsize=(1.6 * across, tall * down), layout="constrained")
     pixels, boxes = np.asarray(picture) / 255, np.array(steps["boxes"])
     looked = steps.get("visual", list(map(any, steps["attention"])))  # an ensemble has no one gate
-    for t, (word, visual) in enumerate(zip(steps["words"], looked, strict=True)):
-        axes, weights = figure.add_subplot(down, across, t + 1), np.array(steps["attention"][t])
+    for t, (title, visual) in enumerate(zip(titles, looked, strict=True)):
+        row, column = divmod(t, across)
+        place = row * across + (across - column if rtl else column + 1)
+        axes, weights = figure.add_subplot(down, across, place), np.array(steps["attention"][t])
         if visual:
             light = 0.3 + 0.7 * attention_map(boxes, weights, width, height)
             axes.imshow(pixels * light[:, :, None], extent=(0, width, height, 0))
@@ -40,8 +48,15 @@ def draw_gate(picture: Image, steps: dict[str, Any]) -> Figure:
             axes.add_patch(box)
         else:  # the attended vector went unused
             axes.imshow(pixels, alpha=0.25, extent=(0, width, height, 0))
-        axes.set(xticks=[], yticks=[], title=f"{word}  {steps['confidence'][t]:.2f}")
+        axes.set(xticks=[], yticks=[], title="\n".join(title))
         if "visual" in steps:
             action = f"{'V' if visual else 'S'}  {steps['gate_confidence'][t]:.2f}"
             axes.set_xlabel(action, color=ORANGE if visual else BLUE, weight="bold")
     return figure
+
+
+def _title(word: str, confidence: float, rtl: bool) -> list[str]:
+    if not rtl and not special_characters(word):
+        return [f"{word}  {confidence:.2f}"]
+    # The mark keeps the number from running on with a Latin word, such as <eos>.
+    return wrap(f"{word}{RIGHT_TO_LEFT * rtl} {confidence:.2f}", TITLE_LETTERS, rtl=rtl)

@@ -1,6 +1,5 @@
 """Figure 1 of Ren et al.: one step of lookahead."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +7,9 @@ from matplotlib.figure import Figure
 from PIL.Image import Image
 
 from rlcap.report.figures import GRAY, ORANGE
+from rlcap.report.figures.lettering import RIGHT_TO_LEFT, wrap
+from rlcap.report.fonts import is_right_to_left
+from rlcap.text.writing import as_written
 
 Shares = tuple[float, float]  # of the log-probability and of the value
 
@@ -63,6 +65,17 @@ def draw_lookahead(picture: Image, steps: dict[str, Any], step: int, shares: Sha
         axes.axhspan(
             words.index(chosen) - 0.5, words.index(chosen) + 0.5, color=ORANGE, alpha=0.15, lw=0
         )
-    caption = [f"[{word}]" if t == step else word for t, word in enumerate(steps["words"], start=1)]
-    figure.suptitle(textwrap.fill(f"Step {step}: {' '.join(caption)}", 100))
+    figure.suptitle("\n".join(_heading(steps["words"], step)))
     return figure
+
+
+def _heading(words: Sequence[str], step: int) -> list[str]:
+    """The caption, with the step's word in brackets."""
+    caption, chosen = as_written(" ".join(words)), as_written(words[step - 1])
+    # Brackets that went in first would keep the spaces around them.
+    end = 0
+    for letter in "".join(words[:step]).replace(" ", ""):
+        end = caption.index(letter, end) + 1
+    marked = f"{caption[: end - len(chosen)]}[{chosen}]{caption[end:]}"
+    rtl = is_right_to_left(" ".join(words))
+    return wrap(f"Step {step}:{RIGHT_TO_LEFT * rtl} {marked}", 100, rtl=rtl)
