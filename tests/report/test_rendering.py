@@ -1,6 +1,7 @@
 """The tables and the page in the programs that open them, with a caption full of markup."""
 
 import html
+import json
 import os
 import re
 import shutil
@@ -13,7 +14,7 @@ from support.results import Results
 
 WORD = r"""=1+$\x^{$|*éłñ犬ж*_[a](b)--&%#~`</script><img src=x>"{{7*7}}"""
 
-pytestmark = [pytest.mark.xdist_group("report"), pytest.mark.filterwarnings("ignore:Glyph")]
+pytestmark = [pytest.mark.xdist_group("report"), pytest.mark.filterwarnings("error:Glyph")]
 
 
 def needs(*programs):
@@ -25,6 +26,13 @@ def run(*command, folder=None):
     done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", timeout=300)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
     return done.stdout
+
+
+def opened(page):
+    flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]
+    flags += ["--disable-component-update", f"--user-data-dir={page.parent / 'profile'}"]
+    flags += ["--no-sandbox"] if os.geteuid() == 0 else []
+    return run("chromium", *flags, "--virtual-time-budget=5000", "--dump-dom", page.as_uri())
 
 
 @pytest.fixture(scope="module")
@@ -67,12 +75,9 @@ def test_the_page_loads_nothing_and_starts_with_the_claims(results):
 def test_the_browser_sorts_by_the_difference(results, tmp_path, order, photo):
     choose = f'<script>order.value = "{order}"; order.dispatchEvent(new Event("change"))</script>'
     (tmp_path / "page.html").write_text(results.text("index.html") + choose, encoding="utf-8")
-    flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]
-    flags += ["--disable-component-update", f"--user-data-dir={tmp_path / 'profile'}"]
-    flags += ["--no-sandbox"] if os.geteuid() == 0 else []
-    page = run("chromium", *flags, "--dump-dom", (tmp_path / "page.html").as_uri())
+    page = opened(tmp_path / "page.html")
     cards = re.findall(
-        r'"change">([^<]+)</b> <span class="id">([^<]*)<.*?B: ([^<]*) \(', page, re.S
+        r'"change">([^<]+)</b> <bdi class="id">([^<]*)<.*?B</bdi>: <span>([^<]*)<', page, re.S
     )
     assert len(cards) == 24
     assert tuple(map(html.unescape, cards[0])) == (
@@ -80,3 +85,38 @@ def test_the_browser_sorts_by_the_difference(results, tmp_path, order, photo):
         f"{WORD}{photo}",
         f"ren_full sees {WORD}",
     )
+
+
+def test_an_english_page_holds_no_font(tmp_path):
+    results = Results(tmp_path, word="“café” 🐕")
+    results.variants = {"sl": results.variants["sl"]}
+    assert "font-face" not in results.build().text("index.html")
+
+
+@needs("chromium")
+@pytest.mark.slow
+def test_the_browser_gives_each_caption_its_direction_and_loads_its_fonts(tmp_path):
+    results = Results(tmp_path, word="犬 ดำ")
+    results.variants = {name: results.variants[name] for name in ("sl", "ca_s3")}
+    stored = {
+        results.data / "prepared/captions.json": {"a real 犬 ดำ": "כלב שחור רץ."},
+        results.reports / "details/sl.json": {"sl sees 犬 ดำ": "iphone على طاولة <b>خشبية"},
+    }
+    for path, changes in stored.items():
+        text = json.dumps(json.loads(path.read_text(encoding="utf-8")), ensure_ascii=False)
+        path.write_text(text.replace(*changes.popitem()), encoding="utf-8")
+    probe = """<script>Promise.allSettled([...document.fonts].map((f) => f.load())).then(() => {
+        const parts = [".a", ".b", "li"].map((part) => cards.querySelector(part));
+        document.title = JSON.stringify({
+            directions: parts.map((part) => getComputedStyle(part).direction),
+            caption: parts[0].querySelector("span").textContent,
+            fonts: [...document.fonts].map((font) => font.status),
+        });
+    })</script>"""
+    page = tmp_path / "page.html"
+    page.write_text(results.build().text("index.html") + probe, encoding="utf-8")
+    assert json.loads(html.unescape(re.findall("<title>(.*?)</title>", opened(page))[0])) == {
+        "directions": ["rtl", "ltr", "rtl"],
+        "caption": "iphone على طاولة <b>خشبية",
+        "fonts": ["loaded"] * 4,
+    }

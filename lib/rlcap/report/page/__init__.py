@@ -3,7 +3,7 @@
 import base64
 import io
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,9 @@ from typing import Any
 import jinja2
 
 from rlcap.report.bootstrap import Estimate
+from rlcap.report.fonts import is_right_to_left
 from rlcap.report.gallery import Picture
+from rlcap.report.page.webfonts import web_fonts
 from rlcap.report.photos import Photos
 from rlcap.report.results import Result
 from rlcap.report.table import Table, show
@@ -35,6 +37,13 @@ def render_page(
         lstrip_blocks=True,
     )
     environment.filters |= {"base64": _base64, "show": show}
+    environment.tests["right_to_left"] = is_right_to_left
+    browser = _browser(results, photos, most_photos)
+    texts = sorted(set(_users_text(tables, pictures, browser)))
+    # A browser goes by the first word, which may be a Latin name. These need to be told.
+    browser["rtl"] = [
+        t for t in texts if is_right_to_left(t) and not is_right_to_left(t.split()[0])
+    ]
     first = next(iter(results.values()))
     return environment.get_template("index.html").render(
         facts=first.facts,
@@ -43,8 +52,24 @@ def render_page(
         verdicts=Counter(row["verdict"] for row, _ in claims.rows),
         tables=tables,
         pictures=pictures,
-        browser=_browser(results, photos, most_photos),
+        browser=browser,
+        fonts=web_fonts(" ".join(texts)),
     )
+
+
+def _users_text(
+    tables: Sequence[Table], pictures: Sequence[Picture], browser: dict[str, Any]
+) -> Iterator[str]:
+    """Whatever may hold a caption, a word of one or a photo's id."""
+    for table in tables:
+        yield from (
+            value for row, _ in table.rows for value in row.values() if isinstance(value, str)
+        )
+    yield from (picture.caption for picture in pictures)
+    for photo in browser["photos"]:
+        yield from (photo["id"], *photo["references"])
+    for variant in browser["variants"]:
+        yield from (caption for caption, _ in variant["captions"])
 
 
 def _browser(results: Mapping[str, Result], photos: Photos, most: int) -> dict[str, Any]:

@@ -1,10 +1,11 @@
 "use strict";
 // Captions and ids are users' text, so they only ever go into textContent.
-const { photos, variants, differences } = JSON.parse(document.getElementById("data").textContent);
+const { photos, variants, differences, rtl } = JSON.parse(document.getElementById("data").textContent);
 const [a, b, order, difference, cards, more, template] =
   ["a", "b", "order", "difference", "cards", "more", "card"].map((id) => document.getElementById(id));
 const AT_ONCE = 24;
 let waiting = [];
+const direction = (text) => (rtl.includes(text) ? "rtl" : "auto");
 
 function card({ photo, first, second, change }) {
   const node = template.content.cloneNode(true);
@@ -13,10 +14,13 @@ function card({ photo, first, second, change }) {
   part("img").alt = photo.references[0];
   part(".change").textContent = `${change < 0 ? "" : "+"}${change.toFixed(2)}`;
   part(".id").textContent = photo.id;
-  part(".a").textContent = `A: ${first[0]} (${first[1].toFixed(2)})`;
-  part(".b").textContent = `B: ${second[0]} (${second[1].toFixed(2)})`;
+  for (const [line, [text, score]] of [[part(".a"), first], [part(".b"), second]]) {
+    line.dir = direction(text);
+    line.children[1].textContent = text;
+    line.children[2].textContent = score.toFixed(2);
+  }
   for (const text of photo.references) {
-    part("ul").appendChild(document.createElement("li")).textContent = text;
+    part("ul").append(Object.assign(document.createElement("li"), { dir: direction(text), textContent: text }));
   }
   return node;
 }
