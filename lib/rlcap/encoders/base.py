@@ -22,6 +22,11 @@ class ImageEncoder(ABC):
     device: torch.device
     batch_size = 8  # the quickest on a CPU, where larger batches fall out of the cache
 
+    @property
+    def bands(self) -> list[int] | None:
+        """Those to read of a photo that has more than three."""
+        return self.identity.get("bands")
+
     def __call__(self, images: Sequence[Image.Image]) -> Features:
         """Half-precision CPU features of RGB photos, exactly as a store would hold them."""
         return stack_rows(self.encode([self.prepare(image) for image in images]))

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
@@ -49,6 +49,7 @@ def extract_features(
     require_photos(settings, photos)
     with distributed.process_group(device):
         encoder = load_encoder(settings, device)
+        photos = [replace(photo, bands=encoder.bands) for photo in photos]
         # The first process's key holds for all, whose GPUs may differ.
         folder = scratch_folder("features", distributed.gather(_key(settings, encoder))[0])
         turn = taking_turns(folder, "encoding photos in the same way")

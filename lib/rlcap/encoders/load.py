@@ -11,6 +11,7 @@ from rlcap.settings.base import build
 from rlcap.settings.encoders import (
     ENCODERS,
     AnyEncoder,
+    ComputedFeatures,
     DetectorFeatures,
     Encoder,
     Fc7Features,
@@ -21,6 +22,14 @@ PROBE_TOLERANCE = 0.05  # two or three levels of 255, by which versions of Pillo
 
 
 def load_encoder(settings: Encoder, device: torch.device) -> ImageEncoder:
+    assert isinstance(settings, ComputedFeatures)
+    encoder = _of_kind(settings, device)
+    if settings.bands:  # absent otherwise, as in the identities that models hold already
+        encoder.identity["bands"] = list(settings.bands)
+    return encoder
+
+
+def _of_kind(settings: ComputedFeatures, device: torch.device) -> ImageEncoder:
     # Each library takes seconds to import, so only the one in use is.
     if isinstance(settings, Fc7Features):
         from rlcap.encoders.fc7 import Fc7Encoder

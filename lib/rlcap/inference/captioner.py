@@ -11,7 +11,7 @@ from PIL.Image import Image
 
 from rlcap.errors import UserError
 from rlcap.inference.engine import PHOTOS_AT_ONCE, Caption, Engine
-from rlcap.photos.images import DECODING_ERRORS, as_shown, load_image
+from rlcap.photos.images import as_shown, load_image
 from rlcap.runtime.device import find_device
 
 __all__ = ["Caption", "Captioner"]
@@ -88,7 +88,7 @@ class Captioner:
         if isinstance(photos, str | os.PathLike | Image):
             return self.best([photos], n)[0]
         # Only a small tensor waits for its batch, not a phone's 50 megapixels.
-        prepared = (self._engine.encoder.prepare(_picture(photo)) for photo in photos)
+        prepared = (self._engine.encoder.prepare(self._picture(photo)) for photo in photos)
         found = []
         while batch := list(islice(prepared, PHOTOS_AT_ONCE)):
             found += self._engine.caption(batch, n)
@@ -96,16 +96,11 @@ class Captioner:
 
     def explain(self, photo: Photo) -> dict[str, Image]:
         """Pictures of how its caption came about, by kind: gate or attention, and lookahead."""
-        return self._engine.explain(_picture(photo))
+        return self._engine.explain(self._picture(photo))
 
-
-def _picture(photo: Photo) -> Image:
-    if isinstance(photo, str | os.PathLike):
-        return load_image(Path(photo))
-    if not isinstance(photo, Image):
-        raise UserError(f"a photo is a path or a PIL image, not of type {type(photo).__name__}")
-    try:
-        return as_shown(photo)
-    except DECODING_ERRORS as error:  # Pillow decodes only now what the caller opened
-        name = getattr(photo, "filename", "") or "a PIL image"
-        raise UserError(f"{name}: damaged image: {error}") from None
+    def _picture(self, photo: Photo) -> Image:
+        if isinstance(photo, str | os.PathLike):
+            return load_image(Path(photo), self._engine.encoder.bands)
+        if not isinstance(photo, Image):
+            raise UserError(f"a photo is a path or a PIL image, not of type {type(photo).__name__}")
+        return as_shown(photo, self._engine.encoder.bands)

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from rlcap.errors import UserError
 
-# HEIC and AVIF are found although they are not read, so that no photo goes missing in silence.
 SUFFIXES = frozenset(
     (
         *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff"),
-        *(".heic", ".heif", ".avif"),
+        *(".heic", ".heif", ".hif", ".avif"),
     )
 )
 COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})")  # of a file, less its suffix

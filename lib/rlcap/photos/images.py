@@ -3,7 +3,6 @@
 import errno
 import io
 import os
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,17 +10,16 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 
-from rlcap.errors import UserError
+from rlcap.errors import UserError, opening
 from rlcap.files import bytes_digest, naming
+from rlcap.photos.formats import png, read_header
+from rlcap.photos.formats.header import Bands, Header, Refusal, check_size
+from rlcap.photos.formats.levels import to_picture
+from rlcap.photos.formats.orientation import upright
 
-MAX_PIXELS = 200_000_000
-
-# Left to itself, Pillow would also hand a PostScript file named .jpg to Ghostscript.
-FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")
-DECODING_ERRORS = (OSError, SyntaxError, ValueError, EOFError, struct.error)  # Pillow's
-ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
+LOSSY_IN_PILLOW = ("PNG", "TIFF")  # it drops bands, the lower bits of colour, and no-data values
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,7 @@ class PhotoFile:
     id: str
     path: Path
     digest: str  # of the file's content; empty in a dataset that came without its photos
+    bands: Bands = None
 
     def load(self) -> Image.Image:
         """The very picture that was listed. A disk that fails is an OSError, and no damage."""
@@ -39,8 +38,8 @@ class PhotoFile:
                 f"{self.path}: changed since the download stage listed it; "
                 "run `dvc repro --force --single-item download`, and then `dvc repro`"
             )
-        with _opened(io.BytesIO(content), self.path) as image:
-            return as_shown(image)
+        with _refusing(self.path):
+            return _read(io.BytesIO(content), self.bands)
 
 
 class UnreadablePhoto(UserError):
@@ -52,74 +51,98 @@ class UnreadablePhoto(UserError):
         return f"{self.path}: {self.reason}"
 
 
-def load_image(path: Path) -> Image.Image:
+def load_image(path: Path, bands: Bands = None) -> Image.Image:
     try:
-        with path.open("rb") as file, _opened(file, path) as image:
-            return as_shown(image)
+        with path.open("rb") as file, _refusing(path):
+            return _read(file, bands)
     except OSError as error:
         raise UnreadablePhoto(path, str(error.strerror)) from None
 
 
-def check_image(path: Path) -> None:
-    """Refuse what `PhotoFile.load` would, but decode only a file that does not end as it should.
+def check_image(path: Path, bands: Bands = None) -> None:
+    """Refuse what `PhotoFile.load` would, but do not decode a JPEG or a plain PNG that ends well.
 
-    So this is quick, and misses damage in the middle of a file.
+    So this is quick for most photos, and misses damage in the middle of those.
     """
-    with naming(path), path.open("rb") as file, _opened(file, path) as image:
-        file.seek(-8, os.SEEK_END)
-        if image.format not in ENDINGS or not file.read().endswith(ENDINGS[image.format]):
-            image.load()
+    with naming(path), path.open("rb") as file, _refusing(path):
+        header = _header(file)
+        file.seek(-len(header.ending), os.SEEK_END)
+        if not header.ending or file.read() != header.ending:
+            _in_rgb(header.decode(bands))
 
 
 def image_size(path: Path) -> tuple[int, int]:
     """The width and height in its header."""
-    with naming(path), path.open("rb") as file, _opened(file, path) as image:
-        return image.size
+    with naming(path), path.open("rb") as file, _refusing(path):
+        return _header(file).size
 
 
-def as_shown(image: Image.Image) -> Image.Image:
-    """A copy in RGB: upright, transparency on white, 16 bits scaled to 8."""
-    image.load()
-    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
-        image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):  # 16-bit gray, which Pillow would clip to white
-        levels = np.asarray(image, dtype=np.float32) / 257
-        image = Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
-    if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
-    return image.convert("RGB")
+def as_shown(image: Image.Image, bands: Bands = None) -> Image.Image:
+    """A copy in RGB of a caller's image. One that is still as in its file is read from there."""
+    name = os.fsdecode(getattr(image, "filename", ""))
+    path = Path(name or "a PIL image")
+    with opening(path), _refusing(path):
+        if image.format in LOSSY_IN_PILLOW and image.tell() == 0:
+            if getattr(image, "tile", None) and (file := getattr(image, "fp", None)):
+                return _read(file, bands)
+            if content := _unedited(image, name):
+                return _read(io.BytesIO(content), bands)
+        image.load()  # some of its metadata may come after the pixels
+        return _in_rgb(upright(image, image.info))
+
+
+def _unedited(image: Image.Image, name: str) -> bytes | None:
+    """The file of an image that is decoded already, if it has the same pixels."""
+    with suppress(OSError, ValueError, SyntaxError):
+        content = Path(name).read_bytes()
+        if image.format == "PNG" and not png.is_deep(content):  # Pillow has lost nothing
+            return None
+        with type(image)(io.BytesIO(content)) as again:  # type: ignore[call-arg]
+            again.load()
+            if (again.size, again.tobytes()) == (image.size, image.tobytes()):
+                return content
+    return None
+
+
+def _read(file: IO[bytes], bands: Bands) -> Image.Image:
+    return _in_rgb(_header(file).decode(bands))
+
+
+def _header(file: IO[bytes]) -> Header:
+    header = read_header(file)
+    check_size(*header.size)
+    return header
+
+
+def _in_rgb(image: Image.Image) -> Image.Image:
+    """A copy in 8 bits, with its transparency on white."""
+    if not image.width or not image.height:
+        raise Refusal("damaged image: it has no pixels")
+    if image.mode.startswith(("I", "F")):  # deep gray, which Pillow would clip
+        image = to_picture(np.asarray(image)[..., None])
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    image = (image.convert("LA") if image.mode == "La" else image).convert("RGBA")
+    shown = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    if shown.getextrema() == ((255, 255),) * 3 and image.getcolors(1) is None:
+        raise Refusal("all of it is white or transparent, and transparency lies on white")
+    return shown
 
 
 @contextmanager
-def _opened(file: IO[bytes], path: Path) -> Iterator[Image.Image]:
+def _refusing(path: Path) -> Iterator[None]:
     try:
-        with _read_header(file) as image:
-            if image.width * image.height <= MAX_PIXELS:
-                yield image
-                return
-        reason = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
+        yield
+        return
+    except Refusal as refusal:
+        reason = str(refusal)
     except Image.DecompressionBombError:  # its TIFF, GIF and WebP readers check for themselves
         limit = 2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6
         reason = f"larger than Pillow's limit of {limit} megapixels for this format"
-    except UnidentifiedImageError:
-        reason = f"not an image in one of these formats: {', '.join(FORMATS)}"
-        if path.suffix.lower() in (".heic", ".heif", ".avif"):
-            reason += "; convert it to JPEG"
-    except DECODING_ERRORS as error:
+    except (MemoryError, ImportError):  # the machine's faults, for which no photo is skipped
+        raise
+    except Exception as error:  # on a damaged file, the decoders raise errors of every class
         if getattr(error, "errno", None) not in (None, errno.EINVAL):  # that is a wild seek's
             raise
-        reason = f"damaged image: {error}"
+        reason = f"damaged image: {' '.join(str(error).split()) or 'it cannot be decoded'}"
     raise UnreadablePhoto(path, reason)
-
-
-def _read_header(file: IO[bytes]) -> Image.Image:
-    """`Image.open` has a limit below a phone's largest photo, which only a global would lift."""
-    Image.init()
-    start = file.read(16)
-    for reader, recognises in (Image.OPEN[name] for name in FORMATS if name in Image.OPEN):
-        if recognises and recognises(start) is True:
-            file.seek(0)
-            with suppress(SyntaxError, IndexError, TypeError, struct.error):
-                return reader(file, "")
-    raise UnidentifiedImageError

@@ -7,7 +7,16 @@ from typing import Annotated, ClassVar
 from pydantic import PlainValidator, StrictInt
 from pydantic.dataclasses import dataclass
 
-from rlcap.settings.base import Count, Family, OptionalPath, Settings, Share, refuse, within
+from rlcap.settings.base import (
+    Count,
+    Family,
+    NoneWord,
+    OptionalPath,
+    Settings,
+    Share,
+    refuse,
+    within,
+)
 
 VISION_TRANSFORMERS = ("google/siglip", "facebook/dinov2")  # how their names on the hub begin
 CONFIG_FILES = ("config.json", "preprocessor_config.json")  # which lie beside their weights
@@ -50,6 +59,11 @@ class BottomUpFeatures(Encoder):
 class ComputedFeatures(Encoder):
     model: str = ""
     image_size: Annotated[StrictInt, within(32, 4096)] = 224
+    bands: Annotated[tuple[Count, ...] | None, NoneWord] = None  # of a photo with more than three
+
+    def __post_init__(self) -> None:
+        if self.bands is not None and len(self.bands) != 3:
+            refuse("expected the bands for red, green and blue, such as [4, 3, 2]", "bands")
 
 
 @dataclass(frozen=True, kw_only=True)

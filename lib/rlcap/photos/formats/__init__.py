@@ -1,0 +1,52 @@
+"""Tell a photo's format by its content, and hand it to that format's reader."""
+
+import struct
+from contextlib import suppress
+from typing import IO
+
+from PIL import Image, JpegImagePlugin
+
+from rlcap.photos.formats import heif, png, tiff
+from rlcap.photos.formats.header import Header, Refusal
+from rlcap.photos.formats.orientation import upright
+
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIC")
+
+
+class _Jpeg(JpegImagePlugin.JpegImageFile):
+    def _open(self) -> None:
+        try:
+            super()._open()
+        except SyntaxError:
+            if self.bits in range(9, 17):
+                raise Refusal(f"a JPEG of {self.bits} bits is not read; save it as PNG") from None
+            raise
+
+    def getexif(self) -> Image.Exif:
+        """Pillow would parse all of it for the resolution, and warn or fail where it is odd."""
+        return Image.Exif()
+
+
+def read_header(file: IO[bytes]) -> Header:
+    """Not by `Image.open`. Its limit is below a phone's largest photo, only a global would lift
+    it, and it would hand a PostScript file named .jpg to Ghostscript.
+    """
+    file.seek(0)
+    start = file.read(16)
+    file.seek(0)
+    for module in (png, tiff, heif):
+        if module.recognises(start):
+            return module.read_header(file)
+    with suppress(SyntaxError, IndexError, TypeError, struct.error):
+        if start.startswith(b"\xff\xd8\xff"):
+            return _header(_Jpeg(file), b"\xff\xd9")
+        Image.init()
+        for name in ("WEBP", "GIF", "BMP"):
+            reader, recognises = Image.OPEN.get(name, (None, None))
+            if reader and recognises and recognises(start) is True:
+                return _header(reader(file, ""))
+    raise Refusal(f"not an image in one of these formats: {', '.join(FORMATS)}")
+
+
+def _header(image: Image.Image, ending: bytes = b"") -> Header:
+    return Header(image.size, lambda _: upright(image, image.info), ending)

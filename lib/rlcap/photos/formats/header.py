@@ -1,0 +1,26 @@
+"""What the reader of each format knows before it decodes, and the limits that all share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from PIL import Image
+
+MAX_PIXELS = 200_000_000
+
+Bands = Sequence[int] | None  # red, green and blue, counted from 1, in a photo that has more
+
+
+class Refusal(Exception):
+    """Why there is no picture. Whoever knows the file's name adds it."""
+
+
+@dataclass(frozen=True)
+class Header:
+    size: tuple[int, int]
+    decode: Callable[[Bands], Image.Image]  # upright; may still be deep gray, or transparent
+    ending: bytes = b""  # the file's last bytes, if being cut short is all that could be wrong
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise Refusal(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels")
