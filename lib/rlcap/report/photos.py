@@ -6,15 +6,16 @@ from PIL import Image
 
 from rlcap.data.prepared import Prepared
 from rlcap.errors import warn
+from rlcap.photos.formats.header import Bands
 from rlcap.photos.images import PhotoFile, UnreadablePhoto
 from rlcap.photos.listing import read_photo_files
 from rlcap.report.bootstrap import PhotoId
 
 
 class Photos:
-    def __init__(self, data: Path, split: str) -> None:
+    def __init__(self, data: Path, split: str, bands: Bands = None) -> None:
         files = read_photo_files(data / "prepared", data / "raw")
-        self._files = {row[0]: PhotoFile(*row) for row in files}
+        self._files = {row[0]: PhotoFile(*row, bands) for row in files}
         if not any(file.digest for file in self._files.values()):
             warn("the dataset has no photos, so the figures and the page show gray in their place")
         examples = Prepared(data / "prepared").examples([split])

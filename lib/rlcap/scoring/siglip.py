@@ -30,10 +30,11 @@ def siglip(captions: Sequence[str], photos: Sequence[PhotoFile]) -> list[float]:
     """An empty caption scores zero."""
     folder = user_cache_path("rlcap") / "siglip" / value_digest([MODEL, REVISION, CODE])[:12]
     texts = [" ".join(each.lower().split()) if tokenize(each) else "" for each in captions]
-    seen = _vectors(folder / "photos", {photo.digest: photo for photo in photos}, _photo_tower)
+    keys = [value_digest([each.digest, each.bands]) for each in photos]
+    seen = _vectors(folder / "photos", dict(zip(keys, photos, strict=True)), _photo_tower)
     read = _vectors(folder / "captions", {value_digest(text): text for text in texts}, _text_tower)
-    pairs = zip(texts, photos, strict=True)
-    return [float(read[value_digest(t)] @ seen[p.digest]) if t else 0.0 for t, p in pairs]
+    pairs = zip(texts, keys, strict=True)
+    return [float(read[value_digest(t)] @ seen[key]) if t else 0.0 for t, key in pairs]
 
 
 def _vectors(

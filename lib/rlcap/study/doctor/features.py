@@ -3,8 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from rlcap.encoders.extract import READER_THREADS, require_photos
 from rlcap.encoders.load import load_encoder
 from rlcap.encoders.skipping import Allowance
 from rlcap.errors import UserError
+from rlcap.photos.formats.header import Bands
 from rlcap.photos.images import UnreadablePhoto
 from rlcap.runtime.device import is_host
 from rlcap.settings.encoders import BottomUpFeatures, Encoder
@@ -70,7 +70,9 @@ def _encoded(settings: Encoder, survey: Survey, device: torch.device) -> tuple[l
     rows: list[Row] = []
 
     def read() -> None:
-        prepared.extend(map(encoder.prepare, islice(cycle(_readable(survey)), count)))
+        prepared.extend(
+            map(encoder.prepare, islice(cycle(_readable(survey, encoder.bands)), count))
+        )
 
     def encode() -> None:
         rows[:] = encoder.encode(prepared)
@@ -81,15 +83,13 @@ def _encoded(settings: Encoder, survey: Survey, device: torch.device) -> tuple[l
     return rows, (reading + (timed(encode, device) if encoding < MOMENT else encoding)) / count
 
 
-def _readable(survey: Survey) -> Iterator[Image.Image]:
+def _readable(survey: Survey, bands: Bands) -> Iterator[Image.Image]:
     """The features stage, too, skips a damaged photo."""
-    found, files = False, survey.files[:: math.ceil(len(survey.files) / TRIED)]
+    files, refusals = survey.files[:: math.ceil(len(survey.files) / TRIED)], []
     for file in files:
-        with suppress(UnreadablePhoto):
-            yield file.load()
-            found = True
-    if not found:
-        raise UserError(
-            f"none of {len(files):,} photos can be read, such as {files[0].path}; "
-            "`rlcap check` says why"
-        )
+        try:
+            yield replace(file, bands=bands).load()
+        except UnreadablePhoto as error:
+            refusals.append(str(error))
+    if len(refusals) == len(files):
+        raise UserError(f"none of {len(files):,} photos can be read, such as {refusals[0]}")
