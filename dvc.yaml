@@ -10,7 +10,8 @@ stages:
            stages/download.py,
            lib/rlcap/ingest/download, lib/rlcap/ingest/captions, lib/rlcap/ingest/layouts.py,
            lib/rlcap/ingest/manifest.py, lib/rlcap/ingest/__init__.py, lib/rlcap/photos/finding.py,
-           lib/rlcap/photos/__init__.py, lib/rlcap/watch.py,
+           lib/rlcap/photos/__init__.py, lib/rlcap/watch.py, lib/rlcap/text/tokenizer.py, lib/rlcap/text/ptb.py,
+           lib/rlcap/text/writing.py, lib/rlcap/text/__init__.py,
            lib/rlcap/settings/data.py, lib/rlcap/settings/base.py, lib/rlcap/settings/params.py,
            lib/rlcap/settings/__init__.py,
            lib/rlcap/scratch.py, lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py, lib/rlcap/__init__.py,
@@ -20,11 +21,12 @@ stages:
 
   prepare:
     cmd: python stages/prepare.py
-    params: [corpora]
+    params: [corpora, data]
     deps: [data/raw,
            stages/prepare.py, lib/rlcap/ingest/prepare, lib/rlcap/ingest/captions, lib/rlcap/ingest/layouts.py,
            lib/rlcap/ingest/manifest.py, lib/rlcap/ingest/__init__.py, lib/rlcap/photos/finding.py,
            lib/rlcap/photos/listing.py, lib/rlcap/photos/__init__.py, lib/rlcap/text/tokenizer.py,
+           lib/rlcap/text/ptb.py, lib/rlcap/text/writing.py,
            lib/rlcap/text/vocabulary.py, lib/rlcap/text/__init__.py, lib/rlcap/data/prepared.py,
            lib/rlcap/data/splits.py, lib/rlcap/data/__init__.py,
            lib/rlcap/settings/data.py, lib/rlcap/settings/base.py, lib/rlcap/settings/params.py,
@@ -39,6 +41,7 @@ stages:
       params: ["features.${key}"]
       deps: [data/raw, data/prepared/photos.json, "${item.source}", stages/watched/features.json,
              stages/features.py, lib/rlcap/encoders, lib/rlcap/runtime, lib/rlcap/photos/images.py,
+             lib/rlcap/photos/formats,
              lib/rlcap/photos/listing.py, lib/rlcap/photos/__init__.py, lib/rlcap/data/features.py,
              lib/rlcap/data/splits.py, lib/rlcap/data/store.py, lib/rlcap/data/__init__.py,
              lib/rlcap/settings/encoders.py, lib/rlcap/settings/base.py, lib/rlcap/settings/params.py,
@@ -56,7 +59,7 @@ stages:
              "data/features/${item.features}.h5", "${item.parent}", "${item.critic}", "${item.embedding}",
              stages/train.py, lib/rlcap/training, lib/rlcap/rewards, lib/rlcap/decoding, lib/rlcap/models,
              lib/rlcap/ngrams, lib/rlcap/data, lib/rlcap/runtime, lib/rlcap/text/statistics.py,
-             lib/rlcap/text/siglip.py, lib/rlcap/text/vocabulary.py, lib/rlcap/text/__init__.py,
+             lib/rlcap/text/siglip.py, lib/rlcap/text/vocabulary.py, lib/rlcap/text/writing.py, lib/rlcap/text/__init__.py,
              lib/rlcap/settings/runs.py, lib/rlcap/settings/networks.py, lib/rlcap/settings/decoders.py,
              lib/rlcap/settings/base.py, lib/rlcap/settings/params.py, lib/rlcap/settings/__init__.py,
              lib/rlcap/scratch.py, lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py,
@@ -81,7 +84,7 @@ stages:
              lib/rlcap/scoring/scorers.py, lib/rlcap/scoring/java.py, lib/rlcap/scoring/jars.py,
              lib/rlcap/scoring/meteor.py, lib/rlcap/scoring/spice, lib/rlcap/scoring/siglip.py,
              lib/rlcap/scoring/__init__.py, lib/rlcap/photos/images.py, lib/rlcap/photos/listing.py,
-             lib/rlcap/photos/__init__.py,
+             lib/rlcap/photos/formats, lib/rlcap/photos/__init__.py,
              lib/rlcap/settings/variants.py, lib/rlcap/settings/networks.py, lib/rlcap/settings/decoders.py,
              lib/rlcap/settings/base.py, lib/rlcap/settings/params.py, lib/rlcap/settings/__init__.py,
              lib/rlcap/scratch.py, lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py,
@@ -96,9 +99,9 @@ stages:
     deps: [reports/details, reports/metrics, reports/curves, reports/training, data/raw, data/prepared/photos.json,
            data/prepared/captions.json,
            stages/report.py, lib/rlcap/report, lib/rlcap/scoring/corpus.py, lib/rlcap/scoring/__init__.py,
-           lib/rlcap/photos/images.py, lib/rlcap/photos/listing.py, lib/rlcap/photos/__init__.py,
+           lib/rlcap/photos/images.py, lib/rlcap/photos/formats, lib/rlcap/photos/listing.py, lib/rlcap/photos/__init__.py,
            lib/rlcap/data/prepared.py, lib/rlcap/data/splits.py, lib/rlcap/data/__init__.py,
-           lib/rlcap/text/vocabulary.py, lib/rlcap/text/__init__.py,
+           lib/rlcap/text/vocabulary.py, lib/rlcap/text/writing.py, lib/rlcap/text/__init__.py,
            lib/rlcap/settings/report.py, lib/rlcap/settings/runs.py, lib/rlcap/settings/variants.py,
            lib/rlcap/settings/networks.py, lib/rlcap/settings/decoders.py, lib/rlcap/settings/encoders.py,
            lib/rlcap/settings/base.py, lib/rlcap/settings/params.py, lib/rlcap/settings/__init__.py,

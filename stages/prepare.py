@@ -4,8 +4,10 @@ from pathlib import Path
 
 import checkout  # noqa: F401
 from rlcap.ingest.prepare.outputs import prepare_dataset
-from rlcap.settings.data import Corpus
+from rlcap.settings.data import Corpus, Data
 from rlcap.settings.params import Params
 
-corpora = Params().get("corpora", dict[str, Corpus])
-prepare_dataset(Path("data/raw"), corpora, Path("data/prepared"))
+params = Params()
+corpora = params.get("corpora", dict[str, Corpus])
+tokenizer = params.get("data", Data).tokenizer
+prepare_dataset(Path("data/raw"), corpora, Path("data/prepared"), tokenizer)

@@ -6,8 +6,10 @@ data.root: a folder that already holds the dataset; none to download or generate
 data.archives: the url and md5 of each zip file to download
 data.scenes: how many scenes the demo generates
 data.captions: "custom: the caption file; none for those that lie among the photos"
+data.format: "custom: the caption file's, such as coco or llava; auto recognises it"
 data.columns: "custom: a table's columns, by heading or number"
 data.holdout: "custom: the shares drawn for a split that the captions lack"
+data.tokenizer: cuts captions into words; ptb, precut, jieba, icu, or auto for the one that fits their script
 
 corpora: each paper's training text
 corpora.ren: Ren et al. leave out Karpathy's restval
@@ -28,6 +30,7 @@ features.*.source: a local file of weights, in place of the hub's
 features.*.image_size: photos are resized to a square of this side
 features.*.grid: pool to this many cells a side; 0 keeps the encoder's own
 features.*.regions: the most regions that a detector keeps for a photo
+features.*.bands: red, green and blue, from 1, in photos with more than three bands
 features.*.max_skipped: the share of photos that may be unreadable
 
 seeds: each run is trained once for each of these, which is added to its own seed

@@ -7,8 +7,10 @@ data:
   archives: []
   scenes: {train: 2000, val: 200, test: 200, seed: 0}
   captions: none
+  format: auto
   columns: {image: auto, caption: auto, split: auto}
   holdout: {val: 0.1, test: 0.1, seed: 0}
+  tokenizer: auto
 corpora:
   ren: {splits: [train]}
   huang: {splits: [train, restval]}

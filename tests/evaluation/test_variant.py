@@ -15,7 +15,7 @@ from rlcap.errors import UserError
 from rlcap.evaluation.variant import evaluate_variant
 from rlcap.files import read_json, write_json
 from rlcap.models.model import TUNING, Model, load_model, seed_folder
-from rlcap.scoring.scorers import score
+from rlcap.scoring.results import score
 from rlcap.settings.base import build
 from rlcap.settings.decoders import AnyChoices, BeamDecoder, LookaheadDecoder
 from rlcap.settings.variants import Evaluation, Variant

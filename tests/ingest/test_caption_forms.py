@@ -27,7 +27,7 @@ SAVES = {
 
 def read(path):
     left_out = []
-    photos = read_captions(path, report=lambda _, what, places: left_out.extend(places))
+    photos = read_captions(path, report=lambda _, what, places: left_out.extend(places)).photos
     assert not left_out
     return {photo.file: list(photo.captions) for photo in photos}
 
@@ -69,7 +69,7 @@ def test_a_mangled_file_is_read_or_refused_by_name(tmp_path, form):
             content[place : place + draw.randint(0, 9)] = [draw.choice(b'",;\t\n[]{}:1\0')]
         path.write_bytes(content)
         try:
-            photos = read_captions(path, report=lambda *_: None)
+            photos = read_captions(path, report=lambda *_: None).photos
         except UserError as error:
             assert str(error).startswith(str(path))
             refused += 1
@@ -81,7 +81,9 @@ def test_a_mangled_file_is_read_or_refused_by_name(tmp_path, form):
 def test_a_hugging_face_folder_gives_its_splits_and_keeps_like_names_apart(tmp_path):
     for folder, text in (("train", "A kite"), ("validation", "A boat"), ("more", "Fog")):
         write(tmp_path / folder, "metadata.jsonl", {"1.jpg": [text]})
-    assert [(photo.id, photo.split, photo.captions) for photo in read_captions(tmp_path)] == [
+    assert [
+        (photo.id, photo.split, photo.captions) for photo in read_captions(tmp_path).photos
+    ] == [
         ("more/1.jpg", None, ("Fog",)),
         ("train/1.jpg", "train", ("A kite",)),
         ("validation/1.jpg", "val", ("A boat",)),
@@ -104,7 +106,7 @@ def test_a_folder_without_captions_is_refused(tmp_path):
 )
 def test_json_with_a_repeated_key_or_nan(tmp_path, text, captions):
     (tmp_path / "c.json").write_text(text)
-    assert [photo.captions for photo in read_captions(tmp_path / "c.json")] == [captions]
+    assert [photo.captions for photo in read_captions(tmp_path / "c.json").photos] == [captions]
 
 
 def test_a_column_option_is_followed_or_refused_but_never_ignored(tmp_path):
@@ -112,6 +114,8 @@ def test_a_column_option_is_followed_or_refused_but_never_ignored(tmp_path):
     for source in (tmp_path / "c.json", write(tmp_path / "beside", "sidecars", DATASET)):
         with pytest.raises(UserError, match="no columns to choose from"):
             read_captions(source, Columns(caption="de"))
-        assert read_captions(source, Columns(split="none"))
+        assert read_captions(source, Columns(split="none")).photos
     (tmp_path / "token.txt").write_text("a.jpg#0\tFog\tNebel")
-    assert read_captions(tmp_path / "token.txt", Columns(caption=3))[0].captions == ("Nebel",)
+    assert read_captions(tmp_path / "token.txt", Columns(caption=3)).photos[0].captions == (
+        "Nebel",
+    )

@@ -13,7 +13,7 @@ AWKWARD = 'Runner #7, "Zoë", waves\u2028and\x0cgrins 🙂'
 def read(folder, content, name="captions.json"):
     path = folder / name
     path.write_bytes((content if isinstance(content, str) else json.dumps(content)).encode())
-    return read_captions(path)
+    return read_captions(path).photos
 
 
 def karpathy(name="a.jpg", captions=("A kite.",), **fields):
@@ -70,7 +70,7 @@ def test_unreadable_token_lines_are_listed_and_the_rest_used(tmp_path, capsys):
     [
         ('{"images":\n[', "line 2: not valid JSON"),
         pytest.param("[" * 200_000, "nested too deeply", id="deep"),
-        ({"kites": []}, "neither COCO annotations"),
+        ({"kites": []}, "JSON of no format that rlcap knows"),
         ({"images": []}, "holds no captions"),
         ({"annotations": {}}, '"annotations" must be a list'),
         ({"annotations": ["a kite"]}, "annotations[0]: expected an object"),
@@ -138,12 +138,12 @@ def test_numbers_and_half_an_emoji_in_json_become_text_that_can_be_stored(tmp_pa
 )
 @pytest.mark.slow
 def test_official_files(real_data, file, photos, captions, id_type):
-    found = read_captions(real_data / file)
+    found = read_captions(real_data / file).photos
     assert (len(found), sum(len(photo.captions) for photo in found)) == (photos, captions)
     assert {type(photo.id) for photo in found} == {id_type}
 
 
 def test_flickr8k_s_token_file_and_its_kaggle_copy_give_the_same_captions(real_data):
-    official = read_captions(real_data / "flickr8k/Flickr8k.token.txt")
-    kaggle = read_captions(real_data / "captions/flickr8k_kaggle_captions.txt")
+    official = read_captions(real_data / "flickr8k/Flickr8k.token.txt").photos
+    kaggle = read_captions(real_data / "captions/flickr8k_kaggle_captions.txt").photos
     assert [photo for photo in official if photo.id != "2258277193_586949ec62.jpg.1"] == kaggle

@@ -22,7 +22,7 @@ def generate(folder, scenes):
     generate_scenes(scenes, folder)
     return {
         photo: np.asarray(Image.open(folder / photo.file))
-        for photo in read_captions(folder / DEMO_CAPTIONS)
+        for photo in read_captions(folder / DEMO_CAPTIONS).photos
     }
 
 

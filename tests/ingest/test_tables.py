@@ -19,7 +19,7 @@ def read(tmp_path):
         def report(_, what, places):
             read.left_out |= {what: places} if places else {}
 
-        photos = read_captions(tmp_path / "c.csv", Columns(**columns), report)
+        photos = read_captions(tmp_path / "c.csv", Columns(**columns), report).photos
         read.splits = [photo.split for photo in photos]
         return {photo.id: list(photo.captions) for photo in photos}
 

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from rlcap.photos.images import UnreadablePhoto, check_image, load_image
+from rlcap.photos.images import UnreadablePhoto, load_image, preview
 from support.photos import as_heic, as_png, as_tiff, encoded, scene
 
 SMALL = np.ascontiguousarray(scene()[::3, ::4])
@@ -47,7 +47,7 @@ def test_a_damaged_file_gives_a_picture_or_a_refusal(tmp_path, kind):
     for seed in range(60):
         path.write_bytes(damaged(content, seed))
         try:
-            check_image(path, [4, 3, 2])
+            preview(path, [4, 3, 2], 8)
             assert load_image(path, [4, 3, 2]).mode == "RGB"
         except UnreadablePhoto as error:
             assert "\n" not in error.reason

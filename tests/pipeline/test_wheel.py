@@ -59,7 +59,7 @@ def test_from_the_wheel_to_captions_by_the_guide(environment, tmp_path):
     home = tmp_path / "mes données #1"
     scenes.generate_scenes(Scenes(58, 1, 1), tmp_path / "scenes")
     shutil.copytree(tmp_path / "scenes" / DEMO_PHOTOS, home / "photos")
-    written = read_captions(tmp_path / "scenes" / DEMO_CAPTIONS)
+    written = read_captions(tmp_path / "scenes" / DEMO_CAPTIONS).photos
     dataset = {photo.id: photo.captions[: 1 + n % 3] for n, photo in enumerate(written)}
     (home / "photos" / written[0].id).write_text("<html>404</html>")
     save_as_a_spreadsheet_does(home, dataset)

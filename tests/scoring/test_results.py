@@ -3,8 +3,9 @@ import shutil
 
 import pytest
 
+from rlcap.cli import main
 from rlcap.errors import UserError
-from rlcap.scoring.results import score_files
+from rlcap.scoring.results import score
 
 PURE = ["bleu", "rouge_l", "cider"]
 TRUTH = {1: "an otter eats a plum", 2: "two herons wade in reeds", 3: "an otter naps", 4: "?"}
@@ -19,7 +20,7 @@ def run(tmp_path):
 
     def run(entries):
         results.write_text(json.dumps(entries))
-        return score_files(results, references, PURE)
+        return score(results, references, PURE)
 
     return run
 
@@ -30,7 +31,7 @@ def result(image, caption="an otter"):
 
 def score_example(real_data, metrics):
     folder = real_data / "metrics"
-    scores = score_files(folder / "results.json", folder / "references.json", metrics)
+    scores = score(folder / "results.json", folder / "references.json", metrics)
     return scores, json.loads((folder / "expected.json").read_text())
 
 
@@ -49,11 +50,12 @@ def test_published_meteor(real_data):
     assert scores["meteor"] == pytest.approx(published["METEOR"], abs=1e-6)
 
 
-def test_a_subset_with_mixed_ids_is_scored_and_its_size_stated(run, capsys):
+def test_a_subset_with_mixed_ids_is_scored_and_its_size_stated(run, tmp_path, capsys):
     scores = run([result("2", TRUTH[2]), result(1, TRUTH[1])])
     assert scores == pytest.approx(dict.fromkeys(scores, 1) | {"cider": 10})
-    out, err = capsys.readouterr()
-    assert out == ""
+    assert capsys.readouterr().out == ""
+    main(["score", str(tmp_path / "results.json"), str(tmp_path / "references.json")])
+    err = capsys.readouterr().err
     assert "2 of 4 images" in err
     assert "warning" not in err
 
@@ -61,7 +63,7 @@ def test_a_subset_with_mixed_ids_is_scored_and_its_size_stated(run, capsys):
 def test_flickr_references_are_matched_by_file_name(tmp_path):
     (tmp_path / "tokens.txt").write_text("a.jpg#0\tAn otter .\nb.jpg#0\tTwo herons .\n")
     (tmp_path / "results.json").write_text(json.dumps([result("b.jpg"), result("a.jpg")]))
-    scores = score_files(tmp_path / "results.json", tmp_path / "tokens.txt", ["rouge_l"])
+    scores = score(tmp_path / "results.json", tmp_path / "tokens.txt", ["rouge_l"])
     assert scores == {"rouge_l": 0.5}
 
 

@@ -7,7 +7,7 @@ from pycocoevalcap.meteor.meteor import Meteor
 
 from rlcap.errors import UserError
 from rlcap.scoring import java
-from rlcap.scoring.scorers import score
+from rlcap.scoring.results import score
 
 needs_java = pytest.mark.skipif(shutil.which("java") is None, reason="needs Java")
 
@@ -46,7 +46,7 @@ def test_an_empty_caption_scores_zero_even_against_an_empty_reference():
     [
         (CANDIDATES, ["rouge"], "unknown metric 'rouge'.*rouge_l"),
         ({}, PURE, "no captions"),
-        ({"z": "an otter"}, PURE, "image z has no reference"),
+        ({"z": "an otter"}, PURE, "unknown to the references: image id z"),
     ],
 )
 def test_bad_requests_are_refused(candidates, metrics, message):

@@ -14,9 +14,8 @@ import pytest
 from rlcap.errors import UserError
 from rlcap.scoring import jars
 from rlcap.scoring import spice as package
-from rlcap.scoring.references import load_references
-from rlcap.scoring.results import read_results, score_files
-from rlcap.scoring.scorers import score
+from rlcap.scoring.references import by_id, load_references
+from rlcap.scoring.results import read_results, score
 from rlcap.scoring.spice import spice
 from rlcap.text.tokenizer import tokenize
 
@@ -78,7 +77,7 @@ class Machine:
         self.install(JAVA.format(version=version, each_batch=each_batch, images=images))
 
     def score(self, own=None, candidates=CANDIDATES):
-        return score(candidates, REFERENCES, ["spice"], own)
+        return score(candidates, REFERENCES, ["spice"], spice_jars=own)
 
     def parsed(self):
         """Since it was last asked."""
@@ -236,7 +235,7 @@ def test_scores_equal_those_counted_by_hand(tmp_path, monkeypatch):
 )
 def test_published_scores(real_data, results, published, tolerance):
     references = real_data / "captions/captions_val2014.json.gz"
-    found = score_files(real_data / "metrics" / results, references, ["spice"])
+    found = score(real_data / "metrics" / results, references, ["spice"])
     assert found["spice"] == pytest.approx(published, abs=tolerance)
 
 
@@ -244,9 +243,11 @@ def test_published_scores(real_data, results, published, tolerance):
 @pytest.mark.slow
 def test_each_photo_scores_as_by_spices_own_command(real_data, tmp_path):
     results = dict(list(read_results(real_data / "metrics/results.json").items())[:100])
-    truth = load_references(real_data / "metrics/references.json")
+    truth = by_id(load_references(real_data / "metrics/references.json").photos)
     ours = [" ".join(tokenize(caption)) for caption in results.values()]
-    theirs = [[" ".join(tokenize(caption)) for caption in truth[image]] for image in results]
+    theirs = [
+        [" ".join(tokenize(caption)) for caption in truth[image].captions] for image in results
+    ]
     items = [{"image_id": n, "test": ours[n], "refs": theirs[n]} for n in range(len(ours))]
     (tmp_path / "in.json").write_text(json.dumps(items))
     path = [*jars.corenlp(None), files("pycocoevalcap.spice") / "spice-1.0.jar"]

@@ -4,6 +4,10 @@ import csv
 import gzip
 import io
 import json
+from urllib.parse import quote
+
+import pyarrow
+from pyarrow import parquet
 
 
 def table(dataset, delimiter=",", header=("image", "caption"), **options):
@@ -22,10 +26,10 @@ def dumps(value):
     return json.dumps(value, ensure_ascii=False)
 
 
-def coco(dataset):
+def coco(dataset, fields=lambda text: {"caption": text}):
     ids = {name: number for number, name in enumerate(dataset)}
     images = [{"id": number, "file_name": name} for name, number in ids.items()]
-    annotations = [{"image_id": ids[name], "caption": text} for name, text in pairs(dataset)]
+    annotations = [{"image_id": ids[name], **fields(text)} for name, text in pairs(dataset)]
     return dumps({"images": images, "annotations": annotations})
 
 
@@ -43,12 +47,44 @@ def wide(dataset):
     return text.getvalue()
 
 
+def conversation(name, caption):
+    turns = [{"from": "human", "value": "<image>\nDescribe it."}, {"from": "gpt", "value": caption}]
+    return {"id": "set 0", "image": name, "conversations": turns}
+
+
+def label_studio_task(name, captions):
+    area = {"type": "textarea", "from_name": "words", "value": {"text": captions}}
+    address = f"/data/local-files/?d={quote(name)}"
+    return {"id": 1, "data": {"captioning": address}, "annotations": [{"result": [area]}]}
+
+
+def textcaps(d):
+    rows = [{"image_id": n, "caption_str": c, "reference_strs": d[n]} for n, c in pairs(d)]
+    return dumps({"dataset_name": "textcaps", "data": rows})
+
+
+def as_parquet(records, **options):
+    file = io.BytesIO()
+    parquet.write_table(pyarrow.Table.from_pylist(records), file, **options)
+    return file.getvalue()
+
+
 FILES = {
     "coco.json": coco,
     "coco.json.gz": coco,
     "karpathy.json": karpathy,
     "records.json": lambda d: dumps([{"image": n, "caption": c} for n, c in pairs(d)]),
     "mapping.json": dumps,
+    "vizwiz.json": lambda d: coco(d, lambda text: {"caption": text, "is_rejected": False}),
+    "stair.json": lambda d: coco(d, lambda text: {"caption": "?", "tokenized_caption": text}),
+    "textcaps.json": textcaps,
+    "llava.json": lambda d: dumps([conversation(*pair) for pair in pairs(d)]),
+    "label_studio.json": lambda d: dumps([label_studio_task(n, d[n]) for n in d]),
+    "kohya.json": lambda d: dumps({n: {"tags": "x, y", "caption": d[n]} for n in d}),
+    "blip.json": lambda d: dumps([{"image": n, "caption": d[n], "image_id": n[:-4]} for n in d]),
+    "r2gen.json": lambda d: dumps([{"id": 1, "image_path": [n], "report": c} for n, c in pairs(d)]),
+    "columns.json": lambda d: dumps({"image": list(d), "caption": list(d.values())}),
+    "names.parquet": lambda d: as_parquet([{"file_name": n, "text": d[n], "w": 8} for n in d]),
     "metadata.jsonl": lambda d: "".join(dumps({"file_name": n, "text": d[n]}) + "\n" for n in d),
     "comma.csv": table,
     "semicolon.csv": lambda d: table(d, ";"),
@@ -75,6 +111,7 @@ def write(folder, form, dataset, save=str):
             (folder / name).touch()
             (folder / name).with_suffix(".txt").write_bytes(save("\n".join(captions)).encode())
         return folder
-    content = save(FILES[form](dataset)).encode()
+    content = FILES[form](dataset)
+    content = content if isinstance(content, bytes) else save(content).encode()
     (folder / form).write_bytes(gzip.compress(content) if form.endswith(".gz") else content)
     return folder / form

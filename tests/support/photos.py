@@ -11,7 +11,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageDraw
 
-from rlcap.photos.images import UnreadablePhoto, check_image, load_image
+from rlcap.photos.images import UnreadablePhoto, load_image, preview
 
 
 def scene(mode="RGB"):
@@ -56,7 +56,7 @@ def chunk(kind, content):
 
 def read(folder, content, bands=None):
     (path := folder / "photo").write_bytes(content)
-    check_image(path, bands)
+    assert preview(path, bands, 4096) == load_image(path, bands)
     return np.asarray(load_image(path, bands))
 
 
@@ -69,6 +69,6 @@ def assert_shows(found, expected, within=0):
 
 def assert_refused(folder, content, cause, bands=None):
     (path := folder / "photo").write_bytes(content)
-    for reader in (load_image, check_image):
+    for reader in (load_image, lambda *given: preview(*given, 8)):
         with pytest.raises(UnreadablePhoto, match=f"photo: .*{cause}"):
             reader(path, bands)

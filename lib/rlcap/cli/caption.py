@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rlcap.cli.columns import declare_columns, given_columns
+from rlcap.cli.reading import declare_reading, given_columns
 from rlcap.errors import UserError
-from rlcap.settings.base import build
+from rlcap.settings.base import AUTO, build
 from rlcap.settings.data import Columns
 from rlcap.settings.decoders import DECODERS, Width
 
@@ -50,7 +50,7 @@ def declare(command: ArgumentParser) -> None:
     add("--critic", type=Path, metavar="DIR", help="look ahead with this value network")
     add("--embedding", type=Path, metavar="DIR", help="rerank with this embedding")
     add("--constant", type=float, metavar="X", help="look ahead with this value for every word")
-    declare_columns(command)
+    declare_reading(command, "--ids-format")
     command.set_defaults(run=run)
 
 
@@ -67,8 +67,8 @@ def run(arguments: Namespace) -> None:
     if file is not None:
         check_folder("--output", file)
         check_file(file, filter(None, (arguments.ids, *names)))
-    columns = given_columns(arguments)
-    ids = own_ids(names) if arguments.ids is None else listed_ids(names, arguments.ids, columns)
+    reading = given_columns(arguments), arguments.caption_format
+    ids = own_ids(names) if arguments.ids is None else listed_ids(names, arguments.ids, *reading)
 
     # Only now: a mistake above is worth no wait for torch.
     with _loading_for_good():
@@ -103,5 +103,8 @@ def _check(arguments: Namespace) -> None:
             build(kind, value, f"--{name.replace('_', '-')}")
     if arguments.n_best is not None and arguments.format == "coco":
         raise UserError("--n-best: a COCO results file holds one caption for each photo")
-    if arguments.ids is None and given_columns(arguments) != Columns():
-        raise UserError("the column flags describe the file of --ids, which is not given")
+    is_plain = given_columns(arguments) == Columns() and arguments.caption_format == AUTO
+    if arguments.ids is None and not is_plain:
+        raise UserError(
+            "--ids-format and the column flags describe the file of --ids, which is not given"
+        )

@@ -1,10 +1,11 @@
 """`rlcap score`."""
 
 import json
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from rlcap.cli.columns import declare_columns, given_columns
+from rlcap.cli.reading import declare_reading, declare_tokenizer, given_columns
 from rlcap.settings.base import build
 from rlcap.settings.variants import Metric
 
@@ -27,18 +28,29 @@ def declare(command: ArgumentParser) -> None:
         help="a folder with CoreNLP 3.6.0's jars, for SPICE (default: get them through Maven)",
     )
     command.add_argument("--json", action="store_true", help="print a JSON object")
-    declare_columns(command)
+    declare_tokenizer(command)
+    declare_reading(command)
     command.set_defaults(run=run)
 
 
 def run(arguments: Namespace) -> None:
-    from rlcap.scoring.results import score_files
+    from rlcap.scoring.results import Scoring
 
     metrics = None
     if arguments.metrics is not None:
         names = [name.strip() for name in arguments.metrics.split(",")]
         metrics = build(tuple[Metric, ...], names, "--metrics")
-    files, columns = (arguments.results, arguments.references), given_columns(arguments)
-    scores = score_files(*files, metrics, arguments.spice_jars, columns, arguments.images)
+    scoring = Scoring(
+        arguments.results,
+        arguments.references,
+        metrics,
+        arguments.spice_jars,
+        arguments.images,
+        arguments.caption_format,
+        given_columns(arguments),
+        arguments.tokenizer,
+    )
+    print(scoring.summary, file=sys.stderr)
+    scores = scoring.scores()
     lines = (f"{name:8} {value:.4f}" for name, value in scores.items())
     print(json.dumps(scores, indent=2) if arguments.json else "\n".join(lines))

@@ -8,6 +8,7 @@ from pathlib import Path
 from rlcap.data.splits import whole_splits
 from rlcap.errors import UserError
 from rlcap.files import read_versioned
+from rlcap.settings.base import Tokenizer
 from rlcap.text.vocabulary import Vocabulary
 
 FORMAT = 1
@@ -42,6 +43,7 @@ class Prepared:
         self._folder = folder
         stored = read_versioned(folder / CAPTIONS, FORMAT)
         self.name: str = stored["name"]
+        self.tokenizer: Tokenizer = stored.get("tokenizer", "ptb")
         self.whole_splits = whole_splits(stored)
         self._examples = []
         for photo in stored["photos"]:
@@ -59,5 +61,5 @@ class Prepared:
         if not path.is_file():
             raise UserError(f"{path}: no corpus named {name} has been prepared")
         stored = read_versioned(path, FORMAT)
-        vocabulary = Vocabulary(tuple(stored["vocabulary"]))
+        vocabulary = Vocabulary(tuple(stored["vocabulary"]), self.tokenizer)
         return PreparedCorpus(tuple(stored["splits"]), stored["max_length"], vocabulary)

@@ -27,6 +27,8 @@ from rlcap.settings.base import Seeds
 from rlcap.settings.decoders import Decoder
 from rlcap.settings.variants import Evaluation, Variant
 from rlcap.text.statistics import caption_statistics
+from rlcap.text.tokenizer import tokenizer_label
+from rlcap.text.writing import as_scored
 
 FORMAT = 1  # of the details
 
@@ -45,7 +47,7 @@ def evaluate_variant(
     device, data, store = stage_device(), Prepared(prepared), FeatureStore(features)
     kept: list[Path] = []
     results: list[dict[str, Any]] = []
-    photos = _photos(prepared, raw) if "siglip" in settings.metrics else {}
+    photos = _photos(prepared, raw, store) if "siglip" in settings.metrics else {}
     for seed in seeds:
         source = VariantCaptions(variant, seeds, seed, data, store, device)
         found = _one_seed(source, variant, settings, photos, seed == seeds[0])
@@ -58,14 +60,16 @@ def evaluate_variant(
     where = {"dataset": _label(data, store), "split": settings.split}
     write_json(reports / f"metrics/{name}.json", where | {"images": len(ids)} | _metrics(results))
     details = {"format": FORMAT, **where, "encoder": store.encoder, "ids": ids, "seeds": results}
+    details["tokenizer"] = tokenizer_label(data.tokenizer)
     details["environment"] = environment(device, libraries=(*TORCH_LIBRARIES, "pycocoevalcap"))
     write_json(reports / f"details/{name}.json", details, indent=None)
     for path in kept:
         path.unlink(missing_ok=True)
 
 
-def _photos(prepared: Path, raw: Path) -> dict[str, PhotoFile]:
-    photos = {row[0]: PhotoFile(*row) for row in read_photo_files(prepared, raw)}
+def _photos(prepared: Path, raw: Path, store: FeatureStore) -> dict[str, PhotoFile]:
+    bands = store.encoder.get("bands")
+    photos = {row[0]: PhotoFile(*row, bands) for row in read_photo_files(prepared, raw)}
     if not any(photo.digest for photo in photos.values()):
         raise UserError("params.yaml: eval.metrics: siglip needs the photos; this dataset has none")
     return photos
@@ -88,14 +92,19 @@ def _one_seed(
     references = {str(example.id): example.captions for example in dataset.examples}
     training = {" ".join(words) for e in source.data.examples(model.splits) for words in e.tokens}
 
+    tokenizer = model.vocabulary.tokenizer
+
     def captions(decoder: Decoder) -> tuple[str, ...]:
         rows = source.tokens(decoder, settings.split).tolist()
         return tuple(map(model.vocabulary.decode, rows))
 
+    def written(texts: tuple[str, ...]) -> list[str]:
+        return [as_scored(text, tokenizer) for text in texts]
+
     @cache  # wide beams often give the same captions
     def scored(texts: tuple[str, ...], metrics: frozenset[str]) -> dict[str, Any]:
-        candidates = dict(zip(references, texts, strict=True))
-        counts = count(candidates, references, sorted(metrics), settings.jars, photos)
+        candidates = dict(zip(references, written(texts), strict=True))
+        counts = count(candidates, references, sorted(metrics), settings.jars, photos, tokenizer)
         return {
             "scores": corpus_scores(counts),
             "counts": {metric: rows.tolist() for metric, rows in counts.items()},
@@ -114,7 +123,7 @@ def _one_seed(
         "decoder": asdict(best),
         "constant": search.constant,
         **scored(captions(best), metrics),
-        "captions": captions(best),
+        "captions": written(captions(best)),
         "steps": steps,
         "looked": visual_shares(steps),
         "looks": trade_off(search, dataset, variant.looks) if variant.looks else [],

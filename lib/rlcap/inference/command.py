@@ -36,11 +36,12 @@ def caption_photos(
     n, problems = output.n_best or 1, []
     if output.figures is not None:
         engine.check_explainable()
-    journal = None if output.file is None else Journal(output.file, [engine.digest(), n])
+    to_score = output.form == "coco"
+    journal = None if output.file is None else Journal(output.file, [engine.digest(), n, to_score])
     streams = output.form == "text" and output.file is None
     entries = []
     with tqdm(desc="captioning", total=len(ids), unit="photo", leave=False, disable=None) as bar:
-        for file, found in _captions(engine, list(ids), n, journal):
+        for file, found in _captions(engine, list(ids), n, to_score, journal):
             bar.update()
             if isinstance(found, UnreadablePhoto):
                 problems.append(str(found))
@@ -63,13 +64,14 @@ def caption_photos(
 
 
 def _captions(
-    engine: Engine, files: Sequence[Path], n: int, journal: Journal | None
+    engine: Engine, files: Sequence[Path], n: int, to_score: bool, journal: Journal | None
 ) -> Iterator[tuple[Path, list[Caption] | UnreadablePhoto]]:
     """In the order of `files`."""
 
     def read(file: Path) -> Tensor | list[Caption] | UnreadablePhoto:
         try:
-            return (journal and journal.find(file)) or engine.encoder.prepare(load_image(file))
+            known = journal and journal.find(file)
+            return known or engine.encoder.prepare(load_image(file, engine.encoder.bands))
         except UnreadablePhoto as error:
             return error.with_traceback(None)  # its frames hold the photo
 
@@ -78,7 +80,7 @@ def _captions(
             batch = files[start : start + PHOTOS_AT_ONCE]
             found = dict(zip(batch, pool.map(read, batch), strict=True))
             ready = {file: each for file, each in found.items() if isinstance(each, Tensor)}
-            new = dict(zip(ready, engine.caption(list(ready.values()), n), strict=True))
+            new = dict(zip(ready, engine.caption(list(ready.values()), n, to_score), strict=True))
             if journal is not None:
                 journal.add(new)
             for file, each in found.items():
@@ -97,7 +99,7 @@ def _entry(file: Path, image: int | str, found: list[Caption], output: Output) -
 def _draw(engine: Engine, file: Path, n: int, stem: Path, output: Output) -> dict[str, Any]:
     """Save a photo's figures. Returns what JSON says of them."""
     paths = {}
-    for kind, picture in engine.explain(load_image(file), n).items():
+    for kind, picture in engine.explain(load_image(file, engine.encoder.bands), n).items():
         paths[kind] = f"{stem}.{kind}.png"
         with atomic_through(Path(paths[kind])) as partial:
             picture.save(partial, "PNG")

@@ -23,6 +23,7 @@ from rlcap.scratch import code_digest
 from rlcap.settings.base import Number, build
 from rlcap.settings.decoders import Width
 from rlcap.settings.encoders import CONFIG_FILES
+from rlcap.text.writing import as_scored, as_written
 
 PHOTOS_AT_ONCE = 32
 HELPERS = ("critic", "embedding")  # the options that name a model's folder
@@ -62,15 +63,22 @@ class Engine:
         return replace(self.search, settings=replace(settings, beam=beam))
 
     @computing_in("float32")
-    def caption(self, prepared: Sequence[Tensor], n: int) -> list[list[Caption]]:
+    def caption(
+        self, prepared: Sequence[Tensor], n: int, to_score: bool = False
+    ) -> list[list[Caption]]:
         """The `n` best captions of each photo that `encoder.prepare` has made ready."""
+
+        def text(tokens: list[int]) -> str:
+            words = self.vocabulary.decode(tokens)
+            return (as_scored if to_score else as_written)(words, self.vocabulary.tokenizer)
+
         search, rows, found = self.search_for(n), self._encode(prepared), []
         size = search.photos_at_once(self.device)
         for start in range(0, len(rows), size):
             beams = search.ranked(stack_rows(rows[start : start + size]).to(self.device))
             for tokens, scores in zip(beams.tokens.tolist(), beams.scores.tolist(), strict=True):
                 pairs = [pair for pair in zip(tokens, scores, strict=True) if pair[1] > -torch.inf]
-                found.append([Caption(self.vocabulary.decode(t), s) for t, s in pairs[:n]])
+                found.append([Caption(text(t), s) for t, s in pairs[:n]])
         if not all(found):
             raise UserError(f"{self.folders[0]}: gives no caption; its weights may be damaged")
         return found

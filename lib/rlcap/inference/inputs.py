@@ -36,9 +36,11 @@ def own_ids(names: dict[Path, str]) -> dict[Path, int | str]:
     return numbers if len(set(numbers.values())) == len(names) else dict(names)
 
 
-def listed_ids(names: dict[Path, str], listing: Path, columns: Columns) -> dict[Path, int | str]:
+def listed_ids(
+    names: dict[Path, str], listing: Path, columns: Columns, format: str
+) -> dict[Path, int | str]:
     """The ids that a caption file gives. Photos that it does not list are left out."""
-    photos = list_photos(listing, columns)
+    photos = list_photos(listing, columns, format=format).photos
     wanted = [photo.file or str(photo.id) for photo in photos]
     # The folder's own name tells cats/1.jpg from dogs/1.jpg, unless the listing calls it otherwise.
     file, name = next(iter(names.items()))

@@ -1,6 +1,7 @@
 """The datasets that rlcap knows, and how their files are laid out."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 DEMO_CAPTIONS, DEMO_PHOTOS = "dataset_demo.json", "scenes"
 
@@ -30,3 +31,13 @@ LAYOUTS = {
         ),
     ),
 }
+
+
+def find_split_lists(root: Path) -> dict[str, Path]:
+    """Flickr8k's, by split, if `root` or a folder in it holds all three."""
+    names = dict(LAYOUTS["flickr8k"].split_lists)
+    for first in (root / names["train"], *sorted(root.glob(f"*/{names['train']}"))):
+        lists = {split: first.with_name(name) for split, name in names.items()}
+        if all(path.is_file() for path in lists.values()):
+            return lists
+    return {}

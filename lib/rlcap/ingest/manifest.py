@@ -4,11 +4,14 @@ from pathlib import Path
 
 from rlcap.files import file_digest, value_digest
 from rlcap.ingest.captions.folders import caption_files
+from rlcap.ingest.layouts import find_split_lists
 
 MANIFEST = "manifest.json"
 MANIFEST_FORMAT = 1
 
 
-def captions_digest(source: Path) -> str:
-    files = caption_files(source)
-    return value_digest([(str(path.relative_to(source)), file_digest(path)) for path in files])
+def captions_digest(source: Path, root: Path | None = None) -> str:
+    """With the lists of splits that lie among the photos under `root`."""
+    named = {str(path.relative_to(source)): path for path in caption_files(source)}
+    named |= find_split_lists(root) if root else {}
+    return value_digest([(name, file_digest(path)) for name, path in named.items()])

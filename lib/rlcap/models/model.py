@@ -18,7 +18,7 @@ from rlcap.errors import UserError
 from rlcap.files import atomic, file_digest, read_versioned, value_digest, write_json
 from rlcap.models.layers import PhotoNetwork
 from rlcap.ngrams.frequencies import Frequencies
-from rlcap.settings.base import Count, Length, Settings, build
+from rlcap.settings.base import Count, Length, Settings, Tokenizer, build
 from rlcap.settings.decoders import Decoder, StoredDecoder
 from rlcap.settings.networks import ARCHITECTURES, NETWORKS, AnyNetwork, Network
 from rlcap.text.vocabulary import Vocabulary
@@ -59,6 +59,7 @@ class Description(Settings):
     words: tuple[str, ...]
     splits: tuple[str, ...] = ("train",)
     probe: tuple[float, ...] = ()
+    tokenizer: Tokenizer = "ptb"
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ class Model:
             self.vocabulary.words,
             self.splits,
             self.probe,
+            self.vocabulary.tokenizer,
         )
         with atomic(self.folder / WEIGHTS) as file:
             weights = self.networks.state_dict()
@@ -143,7 +145,8 @@ def load_model(folder: Path, device: torch.device) -> Model:
     if not all(part.isfinite().all() for part in networks.state_dict().values()):
         raise UserError(f"{folder / WEIGHTS}: damaged: some weights are NaN or infinite")
     networks.to(device).eval()
-    vocabulary, length = Vocabulary(description.words), description.max_length
+    vocabulary = Vocabulary(description.words, description.tokenizer)
+    length = description.max_length
     decoder, splits, probe = description.decoder, description.splits, description.probe
     frequencies = cache(partial(Frequencies.load, folder / FREQUENCIES))
     return Model(folder, networks, vocabulary, encoder, length, decoder, splits, probe, frequencies)

@@ -59,16 +59,12 @@ def load_image(path: Path, bands: Bands = None) -> Image.Image:
         raise UnreadablePhoto(path, str(error.strerror)) from None
 
 
-def check_image(path: Path, bands: Bands = None) -> None:
-    """Refuse what `PhotoFile.load` would, but do not decode a JPEG or a plain PNG that ends well.
-
-    So this is quick for most photos, and misses damage in the middle of those.
-    """
+def preview(path: Path, bands: Bands, side: int) -> Image.Image:
+    """As `PhotoFile.load` reads it, but a JPEG quickly, and little larger than `side`."""
     with naming(path), path.open("rb") as file, _refusing(path):
         header = _header(file)
-        file.seek(-len(header.ending), os.SEEK_END)
-        if not header.ending or file.read() != header.ending:
-            _in_rgb(header.decode(bands))
+        header.shrink(side)
+        return _in_rgb(header.decode(bands))
 
 
 def image_size(path: Path) -> tuple[int, int]:

@@ -47,7 +47,8 @@ def build_report(
     ]
     write_tables([claims, *tables, summary_table(overview)], reports / "tables")
 
-    photos = Photos(data, facts["split"])
+    bands = (results[name].bands for name in (headline, *results) if name in results)
+    photos = Photos(data, facts["split"], next(filter(None, bands), None))
     pictures = list(draw_all(list(runs), results, photos, settings, reports))
     for picture in pictures:
         with atomic(reports / "figures" / f"{picture.name}.png") as partial:

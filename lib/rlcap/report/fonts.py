@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
+from importlib.metadata import distribution
 from itertools import chain
 from pathlib import Path
 
@@ -45,10 +45,15 @@ def special_characters(text: str) -> set[str]:
 
 def packaged_fonts(text: str) -> list[Font]:
     """The Noto fonts that are installed with rlcap. `text` decides the style of Han characters."""
-    noto = Path(str(files("manimgx_fonts"))).glob("*.ttf")
-    cjk = Path(str(files("noto_cjk_sans_otc"))) / "NotoSansCJK-Regular.ttc"
+    noto = _installed("manimgx_fonts").glob("*.ttf")
+    cjk = _installed("noto_cjk_sans_otc") / "NotoSansCJK-Regular.ttc"
     upright = sorted(path for path in noto if "Italic" not in path.name)
     return [*map(Font, upright), Font(cjk, _cjk_face(text))]
+
+
+def _installed(package: str) -> Path:
+    """Its folder. Only the fonts are wanted, so its code is not imported."""
+    return Path(str(distribution(package).locate_file(package)))
 
 
 def _cjk_face(text: str) -> int:

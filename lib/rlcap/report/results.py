@@ -56,6 +56,7 @@ class Result:
     seeds: list[dict[str, Any]]  # as stored
     facts: dict[str, str]  # for the signature
     unhelpful: list[str]  # the runs behind it that kept the weights they began with
+    bands: list[int] | None = None  # that its encoder read
 
     @property
     def captions(self) -> list[str]:
@@ -105,7 +106,8 @@ def load_results(
         facts = _facts(details, [runs[run] for run in behind])
         unhelpful = [text for run in behind for text in _unhelpful(run, reports)]
         own = _scored(seeds, ids, bootstrap)
-        results[name] = Result(name, own, sweeps, ids, seeds, facts, unhelpful)
+        bands = details["encoder"].get("bands")
+        results[name] = Result(name, own, sweeps, ids, seeds, facts, unhelpful, bands)
     return results, bootstrap
 
 
@@ -145,7 +147,7 @@ def _facts(details: dict[str, Any], runs: Sequence[Run]) -> dict[str, str]:
         "split": details["split"],
         "photos": str(len(details["ids"])),
         "features": features,
-        "tokenizer": "PTB",
+        "tokenizer": details.get("tokenizer", "PTB"),
         "reward saw EOS": f"yes ({', '.join(rewards)})" if rewards else "no reward",
         "seeds": ", ".join(str(seed["seed"]) for seed in details["seeds"]),
     }

@@ -20,7 +20,7 @@ def make_reward(dataset: Dataset, embedding: Embedding | None) -> Reward:
     tower = TextTower(model, encoder.get("revision"), dataset.device)
 
     def reward(batch: Batch, tokens: Tensor, photo: Tensor) -> Tensor:
-        captions = list(map(dataset.vocabulary.decode, tokens.tolist()))
+        captions = list(map(dataset.vocabulary.write, tokens.tolist()))
         if len(known) > MOST_KEPT:
             known.clear()
         for caption in captions:

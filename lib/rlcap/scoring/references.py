@@ -1,35 +1,68 @@
-"""Reference captions, from a caption file or from a program's mapping."""
+"""Reference captions, from a caption file or from a program's mapping, and the ids they go by."""
 
 import os
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from rlcap.errors import UserError, opening
-from rlcap.ingest.captions import read_captions
+from rlcap.ingest.captions import Listing, read_captions
 from rlcap.ingest.captions.entries import Photo, caption_text
-from rlcap.settings.data import Columns
+from rlcap.ingest.captions.matching import UPLOAD
+from rlcap.ingest.captions.values import as_id
+from rlcap.photos.finding import COCO_NAME
+from rlcap.settings.base import AUTO, build
+from rlcap.settings.data import CaptionFormat, Columns
 
 References = Mapping[Any, Sequence[str]] | str | os.PathLike[str]
 
 
-def load_references(references: References) -> dict[str, tuple[str, ...]]:
-    return {image: photo.captions for image, photo in load_photos(references).items()}
-
-
-def load_photos(references: References, columns: Columns | None = None) -> dict[str, Photo]:
-    """By image id. Ids become text, so that 42 and "42" name the same image."""
+def load_references(
+    references: References, format: str = AUTO, columns: Columns | None = None
+) -> Listing:
     if not isinstance(references, Mapping):
-        with opening(Path(references)):
-            photos = read_captions(Path(references), columns)
-        return {str(photo.id): photo for photo in photos}
+        with opening(path := Path(references)):
+            return read_captions(path, columns, format=build(CaptionFormat, format, "format"))
+    if format != AUTO or columns not in (None, Columns()):
+        raise UserError("a format and columns describe a file, and the references are a mapping")
     found: dict[str, Photo] = {}
-    for image, captions in references.items():
-        place = f"the references of image {image}"
+    for key, captions in references.items():
+        image, place = as_id(key), f"the references of image {key}"
         texts = [captions] if isinstance(captions, str) else list(captions)
         if not all(isinstance(text, str) for text in texts):
             raise UserError(f"{place}: expected a list of strings, not {captions!r:.40}")
         if str(image) in found:
             raise UserError(f"{place}: given twice, with the id as a number and as a string")
         found[str(image)] = Photo(image, "", None, tuple(caption_text(t, place) for t in texts))
+    return Listing("mapping", list(found.values()))
+
+
+def by_id(photos: Sequence[Photo]) -> dict[str, Photo]:
+    """Under each id that results may use. Ids become text, so that 42 and "42" are the same.
+
+    Another kind of id counts only if it names no two photos, by itself or with an earlier kind.
+    """
+    found = {str(photo.id): photo for photo in photos}
+    kinds: list[Callable[[Photo], str | None]] = [
+        lambda photo: photo.other_id,
+        lambda photo: photo.file,
+        _file_name,
+        lambda photo: None if photo.other_id else _coco_number(photo),
+    ]
+    for kind in kinds:
+        pairs = [(name, photo) for photo in photos if (name := kind(photo))]
+        named = dict(pairs)
+        if len(named) == len(pairs) and all(found.get(n, photo) is photo for n, photo in pairs):
+            found |= named
     return found
+
+
+def _file_name(photo: Photo) -> str:
+    upload = UPLOAD.fullmatch(photo.file)
+    return upload["name"] if upload else photo.file.rpartition("/")[2]
+
+
+def _coco_number(photo: Photo) -> str | None:
+    """BLIP's lists for COCO have no ids, and its results take them from the files' names."""
+    found = COCO_NAME.fullmatch(PurePosixPath(photo.file).stem)
+    return found and str(int(found[1]))

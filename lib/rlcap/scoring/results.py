@@ -1,67 +1,102 @@
 """Scoring captions against references, each from a file or from a mapping."""
 
 import os
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from rlcap.errors import UserError, opening, warn
 from rlcap.files import read_json
-from rlcap.ingest.captions.entries import MAX_BYTES, MAX_CHARACTERS
-from rlcap.photos.images import PhotoFile
+from rlcap.ingest.captions.entries import MAX_BYTES, MAX_CHARACTERS, Photo
+from rlcap.ingest.captions.values import as_id, as_text
 from rlcap.problems import LISTED
-from rlcap.scoring import scorers
+from rlcap.scoring.corpus import corpus_scores
 from rlcap.scoring.photos import find_photos
-from rlcap.scoring.references import References, load_photos
+from rlcap.scoring.references import References, by_id, load_references
+from rlcap.scoring.scorers import check_metrics, count
+from rlcap.scoring.words import shared_tokenizer
+from rlcap.settings.base import AUTO, Tokenizer, build
 from rlcap.settings.data import Columns
-from rlcap.text.tokenizer import tokenize
+from rlcap.text.tokenizer import tokenize, tokenizer_label
 
 DEFAULT_METRICS = ("bleu", "rouge_l", "cider")
 
+Captions = Mapping[Any, str] | list[dict[str, Any]] | str | os.PathLike[str]
+
 
 def score(
-    captions: Mapping[Any, str] | list[dict[str, Any]] | str | os.PathLike[str],
+    captions: Captions,
     references: References | None = None,
     metrics: Sequence[str] | None = None,
     *,
     spice_jars: str | os.PathLike[str] | None = None,
     images: str | os.PathLike[str] | None = None,
+    tokenizer: str = AUTO,
+    format: str = AUTO,
+    image_column: str | int = AUTO,
+    caption_column: str | int = AUTO,
 ) -> dict[str, float]:
     """Score one caption for each image, as pycocoevalcap does and on its scale.
 
     `captions` maps image ids to captions, or is a list or a file of COCO results. `references` maps
     them to lists of captions, or is a caption file. Images without a caption play no part.
     `images` is the folder of photos, for siglip. The default is BLEU, ROUGE-L and CIDEr if there
-    are references, and siglip if there are images.
+    are references, and siglip if there are images. The last three describe the references' file.
     """
-    jars = None if spice_jars is None else Path(spice_jars)
-    names = _metrics([metrics] if isinstance(metrics, str) else metrics, references, images, jars)
-    ours = "the captions" if isinstance(captions, Mapping | list) else str(captions)
-    if isinstance(captions, Mapping):
-        candidates = _by_id(ours, ({"image_id": str(i), "caption": c} for i, c in captions.items()))
-    elif isinstance(captions, list):
-        candidates = _by_id(ours, captions)
-    else:
-        candidates = read_results(Path(captions))
-    truth, photos = _partners(candidates, ours, references, None, images)
-    return scorers.score(candidates, truth, names, jars, photos)
+    jars, folder = (None if path is None else Path(path) for path in (spice_jars, images))
+    names = [metrics] if isinstance(metrics, str) else metrics
+    columns = build(Columns, {"image": image_column, "caption": caption_column}, "columns")
+    return Scoring(captions, references, names, jars, folder, format, columns, tokenizer).scores()
 
 
-def score_files(
-    results: Path,
-    references: Path | None,
-    metrics: Sequence[str] | None,
-    spice_jars: Path | None = None,
-    columns: Columns | None = None,
-    images: Path | None = None,
-) -> dict[str, float]:
-    """For `rlcap score`, which also takes a table's columns, and says how many images it scores."""
-    names, candidates = _metrics(metrics, references, images, spice_jars), read_results(results)
-    truth, photos = _partners(candidates, str(results), references, columns, images)
-    among = f" of {len(truth):,} images in {references}" if references else f" photos in {images}"
-    print(f"scoring {len(candidates):,}{among}", file=sys.stderr)
-    return scorers.score(candidates, truth, names, spice_jars, photos)
+class Scoring:
+    """Captions, each paired with its references and its photo."""
+
+    def __init__(
+        self,
+        captions: Captions,
+        references: References | None,
+        metrics: Sequence[str] | None,
+        spice_jars: Path | None,
+        images: Path | None,
+        format: str,
+        columns: Columns,
+        tokenizer: str,
+    ) -> None:
+        self._metrics, self._jars = _metrics(metrics, references, images, spice_jars), spice_jars
+        ours = "the captions" if isinstance(captions, Mapping | list) else str(captions)
+        self._captions = _read(captions, ours)
+        self._tokenizer: Tokenizer = "ptb"
+        self.summary = f"scoring {len(self._captions):,} photos in {images}"
+        paired: dict[str, Photo] = {}
+        if references is not None:
+            theirs = "the references" if isinstance(references, Mapping) else str(references)
+            taken, photos = load_references(references, format, columns)
+            paired = _paired(self._captions, by_id(photos), ours, theirs)
+            texts = [text for photo in photos for text in photo.captions]
+            self._tokenizer = shared_tokenizer(
+                self._captions.values(), texts, tokenizer, ours, theirs
+            )
+            self.summary = (
+                f"scoring {len(paired):,} of {len(photos):,} images in {theirs} "
+                f"(format: {taken}; tokenizer: {tokenizer_label(self._tokenizer)})"
+            )
+            if bare := [i for i, p in paired.items() if not any(map(self._has_words, p.captions))]:
+                raise UserError(f"{theirs}: no caption with a word in it for {_name_ids(bare)}")
+        if empty := [i for i, caption in self._captions.items() if not self._has_words(caption)]:
+            warn(f"{ours}: an empty caption scores zero: {_name_ids(empty)}")
+        self._references = {image: photo.captions for image, photo in paired.items()}
+        names = {i: paired[i].file or i if paired else i for i in self._captions}
+        self._photos = {} if images is None else find_photos(images, names)
+
+    def _has_words(self, caption: str) -> bool:
+        return bool(tokenize(caption, self._tokenizer))
+
+    def scores(self) -> dict[str, float]:
+        pairs = self._captions, self._references
+        return corpus_scores(
+            count(*pairs, self._metrics, self._jars, self._photos, self._tokenizer)
+        )
 
 
 def _metrics(
@@ -73,7 +108,7 @@ def _metrics(
         )
     usual = [*DEFAULT_METRICS * (references is not None), *["siglip"] * (images is not None)]
     names = usual if asked is None else list(asked)
-    scorers.check_metrics(names, spice_jars)
+    check_metrics(names, spice_jars)
     if "siglip" in names and images is None:
         raise UserError("siglip needs the photos: give their folder as --images, or images=")
     if "siglip" not in names and images is not None:
@@ -83,23 +118,12 @@ def _metrics(
     return names
 
 
-def _partners(
-    candidates: Mapping[str, str],
-    ours: str,
-    references: References | None,
-    columns: Columns | None,
-    images: str | os.PathLike[str] | None,
-) -> tuple[dict[str, tuple[str, ...]], dict[str, PhotoFile]]:
-    """The references and the photos, by image id. The former may name the latter's files."""
-    listed = {} if references is None else load_photos(references, columns)
-    truth = {image: photo.captions for image, photo in listed.items()}
-    if references is not None:
-        theirs = "the references" if isinstance(references, Mapping) else str(references)
-        _check_pairs(candidates, truth, ours, theirs)
-    if empty := [image for image, caption in candidates.items() if not tokenize(caption)]:
-        warn(f"{ours}: an empty caption scores zero: {_name_ids(empty)}")
-    names = {image: listed[image].file or image if listed else image for image in candidates}
-    return truth, {} if images is None else find_photos(Path(images), names)
+def _read(captions: Captions, ours: str) -> dict[str, str]:
+    if isinstance(captions, Mapping):
+        return _by_id(
+            ours, ({"image_id": str(as_id(i)), "caption": c} for i, c in captions.items())
+        )
+    return _by_id(ours, captions) if isinstance(captions, list) else read_results(Path(captions))
 
 
 def read_results(path: Path) -> dict[str, str]:
@@ -122,9 +146,10 @@ def _by_id(source: str, entries: Iterable[Any]) -> dict[str, str]:
                 f'{place}: expected an object with "image_id" and "caption", '
                 "as `rlcap caption --format coco` writes"
             )
-        if type(entry["image_id"]) not in (int, str):
+        if type(as_id(entry["image_id"])) not in (int, str):
             raise UserError(f"{place}: image_id must be a whole number or a string")
-        image, caption = str(entry["image_id"]), entry["caption"]
+        image, caption = str(as_id(entry["image_id"])), entry["caption"]
+        caption = "" if as_text(caption) == "" else caption  # null, or NaN from a table
         if not isinstance(caption, str):
             raise UserError(f"{place}: the caption of image {image} must be a string")
         if len(caption) > MAX_CHARACTERS:
@@ -137,13 +162,19 @@ def _by_id(source: str, entries: Iterable[Any]) -> dict[str, str]:
     return captions
 
 
-def _check_pairs(
-    candidates: Mapping[str, str], truth: Mapping[str, Sequence[str]], ours: str, theirs: str
-) -> None:
-    if unknown := [image for image in candidates if image not in truth]:
-        raise UserError(f"{ours}: unknown to {theirs}: {_name_ids(unknown)}")
-    if bare := [image for image in candidates if not any(map(tokenize, truth[image]))]:
-        raise UserError(f"{theirs}: no caption with a word in it for {_name_ids(bare)}")
+def _paired(
+    captions: Iterable[str], known: Mapping[str, Photo], ours: str, theirs: str
+) -> dict[str, Photo]:
+    if unknown := [image for image in captions if image not in known]:
+        raise UserError(
+            f"{ours}: unknown to {theirs}: {_name_ids(unknown)}; its ids are such as "
+            f"{next(iter(known), 'none')}"
+        )
+    first: dict[int | str, str] = {}
+    for image in captions:
+        if (other := first.setdefault(known[image].id, image)) != image:
+            raise UserError(f"{ours}: {other} and {image} are one image; give it one caption")
+    return {image: known[image] for image in captions}
 
 
 def _name_ids(images: Sequence[str]) -> str:

@@ -11,12 +11,14 @@ from pycocoevalcap.rouge.rouge import Rouge
 
 from rlcap.errors import UserError, warn
 from rlcap.photos.images import PhotoFile
-from rlcap.scoring.corpus import Counts, corpus_scores
+from rlcap.scoring.corpus import Counts
 from rlcap.scoring.java import require_java
 from rlcap.scoring.meteor import meteor
 from rlcap.scoring.spice import spice
 from rlcap.settings.variants import Metric
 from rlcap.text.tokenizer import tokenize
+
+ENGLISH = ("meteor", "spice")  # they match stems and synonyms, and SPICE parses
 
 
 def check_metrics(metrics: Sequence[str], spice_jars: Path | None) -> None:
@@ -27,31 +29,24 @@ def check_metrics(metrics: Sequence[str], spice_jars: Path | None) -> None:
     require_java(metrics, spice_jars)
 
 
-def score(
-    candidates: Mapping[str, str],
-    references: Mapping[str, Sequence[str]],
-    metrics: Sequence[str],
-    spice_jars: Path | None = None,
-    photos: Mapping[str, PhotoFile] = {},
-) -> dict[str, float]:
-    """Score raw captions by image id. References of images without a candidate play no part."""
-    return corpus_scores(count(candidates, references, metrics, spice_jars, photos))
-
-
 def count(
     candidates: Mapping[str, str],
     references: Mapping[str, Sequence[str]],
     metrics: Sequence[str],
     spice_jars: Path | None = None,
     photos: Mapping[str, PhotoFile] = {},
+    tokenizer: str = "ptb",
 ) -> Counts:
-    """What each image adds to each metric, in the order of `candidates`."""
+    """What each image adds to each metric, in the order of `candidates`.
+
+    The captions are raw text, by image id. References of other images play no part.
+    """
     check_metrics(metrics, spice_jars)
     if not candidates:
         raise UserError("there are no captions to score")
     counts: dict[str, np.ndarray] = {}
     if set(metrics) - {"siglip"}:
-        counts |= _against_references(candidates, references, metrics, spice_jars)
+        counts |= _against_references(candidates, references, metrics, spice_jars, tokenizer)
     if "siglip" in metrics:
         from rlcap.scoring.siglip import siglip  # no other metric waits for torch
 
@@ -65,9 +60,12 @@ def _against_references(
     references: Mapping[str, Sequence[str]],
     metrics: Sequence[str],
     spice_jars: Path | None,
+    tokenizer: str,
 ) -> Counts:
-    ours = [" ".join(tokenize(caption)) for caption in candidates.values()]
-    theirs = [_tokenize_references(image, references.get(image, ())) for image in candidates]
+    if tokenizer != "ptb" and (english := [name for name in metrics if name in ENGLISH]):
+        warn(f"{' and '.join(english)}: made for English, so on these captions of little meaning")
+    ours = [" ".join(tokenize(caption, tokenizer)) for caption in candidates.values()]
+    theirs = [_tokenize_references(i, references.get(i, ()), tokenizer) for i in candidates]
     truth = dict(enumerate(theirs))
     results = {number: [caption] for number, caption in enumerate(ours)}
 
@@ -96,9 +94,9 @@ def _for_a_mean(scores: Sequence[float]) -> np.ndarray:
     return np.column_stack([scores, np.ones(len(scores))])
 
 
-def _tokenize_references(image: str, captions: Sequence[str]) -> list[str]:
+def _tokenize_references(image: str, captions: Sequence[str], tokenizer: str) -> list[str]:
     # ROUGE-L would give an empty candidate full marks against an empty reference.
-    tokenized = [" ".join(tokens) for tokens in map(tokenize, captions) if tokens]
+    tokenized = [" ".join(tokens) for text in captions if (tokens := tokenize(text, tokenizer))]
     if not tokenized:
         raise UserError(f"image {image} has no reference caption with a word in it")
     return tokenized

@@ -28,6 +28,8 @@ T = TypeVar("T")
 
 NONE = "none"  # DVC cannot leave a dependency out, so an unused one names the file of this name
 AUTO: Final = "auto"
+Tokenizer = Literal["ptb", "precut", "jieba", "icu"]
+AnyTokenizer = Literal["auto", Tokenizer]
 EXPECTED = {  # by the type of pydantic's error
     "int_type": "a whole number",
     "float_type": "a number",

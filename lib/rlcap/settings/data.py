@@ -6,6 +6,7 @@ from pydantic.dataclasses import dataclass
 
 from rlcap.settings.base import (
     AUTO,
+    AnyTokenizer,
     Count,
     Length,
     Name,
@@ -18,6 +19,29 @@ from rlcap.settings.base import (
     within,
 )
 
+CaptionFormat = Literal[
+    "auto",
+    "blip",
+    "coco",
+    "descriptions",
+    "flickr",
+    "karpathy",
+    "kohya",
+    "label_studio",
+    "llava",
+    "mapping",
+    "names",
+    "paragraphs",
+    "parquet",
+    "r2gen",
+    "records",
+    "roco",
+    "sidecars",
+    "stair",
+    "table",
+    "textcaps",
+    "vizwiz",
+]
 HeldOutShare = Annotated[Number, within(0, 0.5, "()")]
 
 
@@ -60,8 +84,10 @@ class Data(Settings):
     archives: tuple[Archive, ...] = ()
     scenes: Scenes = Scenes()
     captions: OptionalPath = None
+    format: CaptionFormat = AUTO
     columns: Columns = Columns()
     holdout: Holdout = Holdout()
+    tokenizer: AnyTokenizer = AUTO
 
 
 @dataclass(frozen=True)

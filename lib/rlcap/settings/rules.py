@@ -68,7 +68,7 @@ def check_study(values: Any, path: Path) -> Study:
     if not study.seeds or len(set(study.seeds)) < len(study.seeds):
         raise UserError(f"{path}: seeds: list at least one value, and each only once")
     data = study.data
-    for key in ("captions", "columns", "holdout"):
+    for key in ("captions", "format", "columns", "holdout"):
         if data.name != "custom" and getattr(data, key) != getattr(Data, key):
             raise UserError(f"{path}: data.{key}: has no effect on {data.name}; it is for custom")
     _check_sources(study, path)

@@ -1,1 +1,1 @@
-"""The tokenizer and the vocabulary."""
+"""The tokenizers and the vocabulary."""

@@ -1,172 +1,108 @@
-"""The tokens that pycocoevalcap scores: Stanford's PTB tokenizer, in lower case, less punctuation.
+"""Cut captions into words, in any script. Each tokenizer ends with PTB's rules.
 
-That tokenizer is a lexer in which the longest match wins, and this one works the same way. Its
-oddities are kept, because published scores contain them: "field.A" is one token, and a bracket
-survives as "-lrb-", since pycocoevalcap lowers the case before it looks for "-LRB-".
+`ptb` and `precut` go by the spaces in the text. `jieba` and `icu` first cut the scripts that have
+none, and disregard any that were put in, so that a caption scores the same with them or without.
 """
 
-import re
+import math
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
+from importlib.metadata import version
+from statistics import fmean
 
-# What PTB turns into an item of pycocoevalcap's punctuation list. "!!" is not one.
-_DROPPED = re.compile(r"""[.?!,:;"]|['’]{1,2}|`{1,2}|-{1,4}|\.{3,5}""")
-_FUSED = frozenset(["cannot", "gonna", "gotta", "wanna", "gimme", "lemme"])  # cut after 3 letters
-_RENAMED = {
-    "(": "-lrb-",
-    ")": "-rrb-",
-    "[": "-lsb-",
-    "]": "-rsb-",
-    "{": "-lcb-",
-    "}": "-rcb-",
-    "¼": "1/4",
-    "½": "1/2",
-    "¾": "3/4",
-    "⅓": "1/3",
-    "⅔": "2/3",
-    "¢": "cents",
-    "£": "#",
-    "€": "$",
-}
-_TO_ASCII = str.maketrans(
-    {"\N{SOFT HYPHEN}": "", "…": "..."}
-    | dict.fromkeys("‘‛‹›", "`")
-    | dict.fromkeys("“”«»", '"')
-    | dict.fromkeys("–—―", " -- ")
-)
-_ENTITIES = {"&amp;": "&", "&apos;": "'", "&quot;": '"', "&lt;": "<", "&gt;": ">", "&nbsp;": " "}
+import regex
 
-# Abbreviations keep their period. Those that are also words do so only with a capital.
-_ABBREVIATION = (
-    "(?i:jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec|mon|tues?|wed|thu|thurs|fri"
-    "|ala|ariz|calif|colo|conn|ct|dak|fla|ga|ind|kans?|ky|md|mich|minn|mo|mont|neb|nev|okla"
-    "|penn|tenn|va|vt|wisc?|wyo|inc|cos?|corp|pp?t[ye]s?|ltd|plc|rt|bancorp|bhd|assn|univ"
-    r"|intl|sys|tel|est|ext|sq|jr|sr|bros|(?:ed|ph)\.d|blvd|rd|esq|etc|al|seq|bldg)"
-    "|(?=[A-Z])(?i:az|ark|del|ill|la|mass|miss|ore|pa|tex|wash)"
+from rlcap.settings.base import AUTO, AnyTokenizer, Tokenizer
+from rlcap.text.ptb import ptb_tokens
+from rlcap.text.writing import UNSPACED, as_written
+
+LIBRARIES = {"jieba": ("Jieba", "rjieba"), "icu": ("ICU", "icu4py")}
+SAMPLED = 1000  # captions that show how a dataset is written
+RARE = 0.01  # fewer captions than this share in a script without spaces decide nothing
+STRAY = 0.05  # of a dataset that is cut already, this share may look uncut
+
+_UNSPACED = regex.compile(UNSPACED, regex.V1)
+_HAN = regex.compile(r"\p{Han}")
+_LETTER = regex.compile(r"[\p{L}\p{M}]")
+_WORDS = regex.compile(r"[\p{L}\p{M}\p{N}]+")
+_MARK = r"[\p{P}--[%&#@]]"
+_PUNCTUATION = regex.compile(
+    rf"[\p{{P}}--[\p{{ASCII}}’‐‑]]|(?<={UNSPACED}){_MARK}+|{_MARK}(?={UNSPACED})", regex.V1
 )
-_TITLE = (
-    "(?i:mrs?|ms|drs?|profs?|sens?|reps?|attys?|lt|col|gen|messrs|govs?|adm|rev|maj|sgt|cpl|pvt"
-    "|capt|ste?|ave|pres|lieut|hon|brig|co?mdr|pfc|spc|supts?|det|mt|ft|adj|adv|asst|assoc|ens"
-    "|insp|mlle|mme|msgr|sfc|vs|alex|wm|jos|cie|cf|treas|invt|elec|natl|m[ft]g|dept|ph)"
-)
-_SENTENCE_START = (
-    "(?=[A-Z])(?i:a|about|according|additionally|after|an|as|at|but|earlier|he|her|here|however"
-    r"|if|in|it|last|many|more|mr\.|ms\.|now|once|one|other|our|she|since|so|some|such|that|the"
-    "|their|then|there|these|they|this|we|what|when|while|yet|you)"
+# What other toolkits put around a caption.
+_MARKER = regex.compile(
+    r"(?i)</?(?:start|end|bos|eos|sos|pad|s)>|<\|\w+\|>|\[(?:CLS|SEP|PAD)\]|\b(?:start|end)seq\b"
 )
 
-# The rules see each letter beyond ASCII, and each combining mark, as "é".
-_LETTER = "[A-Za-zé]"
-_ALNUM = r"[A-Za-zé\d]"
-_WORD = rf"{_LETTER}{_ALNUM}*(?:[.!?]{_LETTER}{_ALNUM}*)*"
-_PART = rf"(?:[dDoOlL]['`]{_ALNUM})?{_ALNUM}+"
-_COMPOUND = rf"{_PART}(?:[-_‐‑]{_PART})*"
-_INITIALS = r"[A-Za-z](?:\.[A-Za-z])+"
-_HYPHENATED = rf"[A-Za-z0-9][A-Za-z0-9.,]*(?:-(?:{_INITIALS}\.|[A-Za-z0-9]+))+"
-_FIRM = "[A-Z]+(?:[+&][A-Z]+)+"
-_SLASHED = "[A-Za-z0-9]+(?:-[A-Za-z]+){0,2}"
-_CLITIC = "'(?i:[msd]|re|ve|ll)"
-_URL_PATH = r"""[^\s"<>|()]+[^\s"<>|.!?(){},-]"""
 
-# Where a rule has a group, the group is the token, and the rest is context that counts towards the
-# length of the match. The earlier rule wins a tie.
-_RULES = tuple(
-    re.compile(rule)
-    for rule in (
-        r"(?i:(can)not|(gon|wan)na|(got)ta|(gim|lem)me)",
-        r"(?i:('t)(?:is|was))",
-        rf"({_WORD}){_CLITIC}",
-        r"([A-Za-z]*[A-MO-Za-mo-z])(?i:n['`]t)",
-        _WORD,
-        r"(?i:'n'|'n(?= )|[ldj]'|(?:dunkin|somethin|ol)'|'em|'[2-9]0s|'till?|'cause)",
-        r"(?i:cont'd\.?|nor'easter|c'mon|e'er|s'mores|ev'ry|li'l|nat'l|o'o)",
-        rf"[A-HJ-XZn]['`]{_LETTER}{{2,}}",
-        rf"{_LETTER}+[aeiouyAEIOUY]['`][aeiouA-Z]{_LETTER}*",
-        rf"([yY]'){_LETTER}",
-        rf"(?i:https?)://{_URL_PATH}",
-        rf"(?:www\.(?:[\w-]+\.)+[A-Za-z]{{2,4}}|(?:[a-z]+\.)+(?:com|net|org|edu))(?:/{_URL_PATH})?",
-        r"""[A-Za-z0-9][^\s"<>|(){}]*@(?:[^\s"<>|(){}.]+\.)*[^\s"<>|(){}.]+""",
-        rf"@[A-Za-z_][A-Za-z_0-9]*|#{_LETTER}+",
-        r"</?[A-Za-z][\w:.-]*(?: +[A-Za-z][\w:.-]*)* */?>",
-        rf"({_CLITIC})[^A-Za-z]",
-        r"((?i:n['`]t))[^A-Za-z]",
-        r"\d{1,2}[-/]\d{1,2}[-/]\d{2,4}",
-        r"[-+]?(?:\d*(?:[.:,]\d+)+|\d+)",
-        r"(?:\d{1,4}[- ])?\d{1,4}/\d{1,4}",
-        r"(?:\(\d{2,3}\) ?|\+{0,2}(?:\d{2,4}[- ])?\d{2,4}[- ])\d{3,4}[- ]?\d{3,5}",  # telephone
-        r"(?i:-[lr][rsc]b-|c\+\+|[cf]#|pro-|anti-)|&#\d+;",
-        rf"{_SLASHED}(?:/{_SLASHED}){{1,2}}",
-        r"[A-Z]*\$",
-        rf"([A-Za-z])\. +{_SENTENCE_START} ",
-        rf"(?:{_TITLE}|{_INITIALS}|[A-Za-z])\.",
-        r"((?i:ca|figs?|prop|nos?|art|pp|op)\.) ?\d",
-        r"('\d\d) ",
-        rf"({_WORD}\.)[,;:]",
-        rf"({_COMPOUND}\.)[,;:]",
-        rf"({_HYPHENATED}\.)[,;:]",
-        _HYPHENATED,
-        _COMPOUND,
-        rf"((?:{_ABBREVIATION})\.)..",
-        _FIRM,
-        r"([<>]?[:;=][-o*']?[()DPdpO\\{@|\[\]])[^A-Za-z0-9]",  # an emoticon
-        r"[?!]+|\.{3,5}|-+|\*+|_+|#+|@+|<<|>>|''|``",
-        r"\S",
-    )
-)
-_NEXT = re.compile(r"(?P<plain>[A-Za-z]+(?= ))|\S")
-_MAY_KEEP_PERIOD = re.compile(f"{_ABBREVIATION}|{_TITLE}|[A-Za-z]")
-_STRAIGHTENED = re.compile(f"{_CLITIC}|(?i:n't)")
+def tokenize(caption: str, tokenizer: str = "ptb") -> list[str]:
+    """In lower case, less punctuation."""
+    if tokenizer not in LIBRARIES or caption.isascii():
+        return ptb_tokens(caption)
+
+    def cut(run: regex.Match[str]) -> str:
+        return " ".join(_cut(run[0].lower(), tokenizer)) if _UNSPACED.search(run[0]) else run[0]
+
+    spaced = unicodedata.normalize("NFC", caption).replace("\N{ZERO WIDTH SPACE}", " ")
+    text = _PUNCTUATION.sub(" ", as_written(" ".join(spaced.split())))
+    return ptb_tokens(_WORDS.sub(cut, text))
 
 
-def tokenize(caption: str) -> list[str]:
-    """Split a caption as pycocoevalcap does before it scores it."""
-    # Most captions are plain words and a final period, and need none of the rules.
-    plain = caption.strip().removesuffix(".")
-    words = plain.lower().split()
-    if plain.replace(" ", "").isalpha() and plain.isascii() and _FUSED.isdisjoint(words):
-        last = plain.rpartition(" ")[2]
-        if not _MAY_KEEP_PERIOD.fullmatch(last):
-            return words
-    return [_spell(token) for token in _lex(_normalize(caption)) if not _DROPPED.fullmatch(token)]
+def _cut(text: str, tokenizer: str) -> Iterable[str]:
+    """Each library loads its dictionary when it is imported."""
+    if tokenizer == "jieba":
+        import rjieba
+
+        return rjieba.cut(text)
+    from icu4py.breakers import WordBreaker
+
+    return WordBreaker(text, "")
 
 
-def _normalize(caption: str) -> str:
-    text = unicodedata.normalize("NFC", caption)  # "é" is one word, in one character or in two
-    text = text.replace("|||", " ").translate(_TO_ASCII)  # METEOR's field separator
-    for entity, character in _ENTITIES.items():
-        text = text.replace(entity, character)
-    return re.sub(r"\s", " ", text) + "  "  # rules look up to two characters past a token
+def choose_tokenizer(captions: Iterable[str], asked: AnyTokenizer = AUTO) -> Tokenizer:
+    """The one that was asked for, or else the one that fits these captions."""
+    if asked != AUTO:
+        return asked
+    if not (sample := _unspaced_sample(list(captions))):
+        return "ptb"
+    is_cut = any(" " in text.strip() for text in sample) and _uncut_share(sample) <= STRAY
+    return "precut" if is_cut else _library(sample)
 
 
-def _shape(character: str) -> str:
-    """The character as the rules see it. What PTB cannot tokenize, such as emoji, is a space."""
-    if " " <= character <= "~":
-        return character
-    if character == "’":
-        return "'"
-    category = unicodedata.category(character)
-    if category[0] in "LM" and not "\ufe00" <= character <= "\ufe0f":  # not variation selectors
-        return "é"
-    return " " if category[0] in "CM" or character > "\uffff" else character
+def lacks_spaces(texts: Sequence[str]) -> bool:
+    """Whether these are runs of words with nothing between them, and not single words."""
+    return bool(sample := _unspaced_sample(texts)) and _uncut_share(sample) > 0.5
 
 
-def _lex(text: str) -> Iterator[str]:
-    """Cut the text into tokens, spelled as they stand in it."""
-    shape = "".join(map(_shape, text))
-    position = 0
-    while found := _NEXT.search(shape, position):
-        start, position = found.span()
-        if not found["plain"] or found["plain"].lower() in _FUSED:
-            matches = (match for rule in _RULES if (match := rule.match(shape, start)))
-            longest = max(matches, key=lambda match: match.end())
-            position = longest.end(longest.lastindex or 0)
-        yield text[start:position]
+def _unspaced_sample(captions: Sequence[str]) -> list[str]:
+    found = [
+        text
+        for text in captions
+        if not text.isascii() and 2 * len(_UNSPACED.findall(text)) > len(_LETTER.findall(text))
+    ]
+    return found[:: math.ceil(len(found) / SAMPLED)] if len(found) > RARE * len(captions) else []
 
 
-def _spell(token: str) -> str:
-    straight = token.replace("’", "'")
-    if _STRAIGHTENED.fullmatch(straight):  # but "o’clock" keeps its curly apostrophe
-        token = straight
-    if len(token) > 1:  # a fraction or a telephone number stays one token
-        token = token.replace(" ", "\N{NO-BREAK SPACE}").replace("(", "-lrb-").replace(")", "-rrb-")
-    return _RENAMED.get(token, token.lower())
+def _library(captions: Sequence[str]) -> Tokenizer:
+    letters = "".join(_UNSPACED.findall("".join(captions)))
+    return "jieba" if len(_HAN.findall(letters)) > 0.9 * len(letters) else "icu"
+
+
+def _uncut_share(captions: Sequence[str]) -> float:
+    """Thai has spaces between phrases, so it takes more than a few to count as cut."""
+    library = _library(captions)
+    counts = ((len(text.split()), len(tokenize(text, library))) for text in captions)
+    return fmean(words > 2 and 2 * given <= words for given, words in counts)
+
+
+def tokenizer_label(tokenizer: str) -> str:
+    """For a signature. Another version of a dictionary may cut other words."""
+    if tokenizer not in LIBRARIES:
+        return "PTB" if tokenizer == "ptb" else "PTB on the dataset's own words"
+    name, package = LIBRARIES[tokenizer]
+    return f"{name} ({package} {version(package)})"
+
+
+def markers_in(captions: Iterable[str]) -> list[str]:
+    """Such as `<start>`, which would count as words."""
+    return list(dict.fromkeys(found for text in captions for found in _MARKER.findall(text)))

@@ -7,6 +7,9 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Self
 
+from rlcap.settings.base import Tokenizer
+from rlcap.text.writing import as_written
+
 PAD, BOS, EOS, UNK = 0, 1, 2, 3
 SPECIALS = ("<pad>", "<bos>", "<eos>", "<unk>")
 
@@ -16,6 +19,7 @@ class Vocabulary:
     """`words` holds real words only: word i has id i + 4, after PAD, BOS, EOS and UNK."""
 
     words: tuple[str, ...]
+    tokenizer: Tokenizer = "ptb"  # that cut them
 
     @classmethod
     def build(cls, captions: Iterable[Sequence[str]], min_count: int) -> Self:
@@ -44,6 +48,10 @@ class Vocabulary:
     def decode(self, ids: Iterable[int]) -> str:
         """The words before the first EOS or PAD, joined by spaces."""
         return " ".join(map(self.spell, takewhile(lambda index: index not in (EOS, PAD), ids)))
+
+    def write(self, ids: Iterable[int]) -> str:
+        """The same words as their language writes them."""
+        return as_written(self.decode(ids), self.tokenizer)
 
     def encode_references(
         self, references: Iterable[Iterable[Sequence[str]]], eos: bool

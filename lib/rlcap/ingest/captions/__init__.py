@@ -1,44 +1,61 @@
-"""Read a caption file of any form. `docs/inputs.md` lists them."""
+"""Read a caption file of any format, or a folder of them."""
 
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from rlcap.errors import UserError
-from rlcap.files import read_text
-from rlcap.ingest.captions.columns import names_a_column, refuse_columns
-from rlcap.ingest.captions.documents import read_document, read_json_lines
-from rlcap.ingest.captions.entries import MAX_BYTES, Photo, split_name
+from rlcap.ingest.captions.entries import Photo, split_name
+from rlcap.ingest.captions.file import CaptionFile
 from rlcap.ingest.captions.folders import (
     METADATA,
+    are_sidecars,
     caption_files,
-    implied_split,
-    is_sidecar,
-    read_sidecars,
+    is_parquet,
+    split_of_captions,
 )
-from rlcap.ingest.captions.tables import read_table
-from rlcap.ingest.captions.tokens import is_name_list, is_token_file, read_names, read_tokens
+from rlcap.ingest.captions.formats import read_file, refuse_columns
+from rlcap.ingest.captions.parquet import Unpacker, holds_photos, open_parquet
+from rlcap.ingest.captions.sidecars import read_sidecars
 from rlcap.problems import Report, report_left_out
+from rlcap.settings.base import AUTO
 from rlcap.settings.data import Columns
 
-WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+
+class Listing(NamedTuple):
+    format: str
+    photos: list[Photo]  # in the file's order, with their captions as written
 
 
 def read_captions(
-    source: Path, columns: Columns | None = None, report: Report = report_left_out
-) -> list[Photo]:
-    """The photos of a caption file or a folder, in its order, with their captions as written."""
-    photos = list_photos(source, columns, report)
-    if not any(photo.captions for photo in photos):
-        raise UserError(f"{source}: holds no captions")
-    return photos
+    source: Path,
+    columns: Columns | None = None,
+    report: Report = report_left_out,
+    format: str = AUTO,
+    unpack_to: Path | None = None,
+) -> Listing:
+    """`unpack_to` is a folder for the photos that a Parquet file holds."""
+    listing = list_photos(source, columns, report, format, unpack_to)
+    if not any(photo.captions for photo in listing.photos):
+        taken = f" as the format {listing.format}" * bool(listing.photos or format != AUTO)
+        raise UserError(f"{source}: holds no captions{taken}")
+    return listing
 
 
 def list_photos(
-    source: Path, columns: Columns | None = None, report: Report = report_left_out
-) -> list[Photo]:
+    source: Path,
+    columns: Columns | None = None,
+    report: Report = report_left_out,
+    format: str = AUTO,
+    unpack_to: Path | None = None,
+) -> Listing:
     """The same for a file that need hold no caption, such as COCO's list of test images."""
-    columns = columns or Columns()
-    photos = (_read_folder if source.is_dir() else _read_file)(source, columns, report)
+    columns, files = columns or Columns(), caption_files(source)
+    if source.is_dir() and are_sidecars(files) and format in (AUTO, "sidecars", "paragraphs"):
+        refuse_columns(source, columns, "sidecars")
+        taken, photos = read_sidecars(source, files, format)
+    else:
+        taken, photos = _read_files(source, files, columns, report, format, Unpacker(unpack_to))
     seen: dict[str, Photo] = {}
     for photo in photos:
         split = None if columns.split is None else split_name(photo.split)
@@ -47,37 +64,41 @@ def list_photos(
             fault = "listed twice" if first.split == split else fault
             raise UserError(f"{source}: photo {photo.id} is {fault}")
         seen[str(photo.id)] = replace(photo, split=split)
-    return list(seen.values())
+    return Listing(taken, list(seen.values()))
 
 
-def _read_file(path: Path, columns: Columns, report: Report) -> list[Photo]:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in WORKBOOKS:
-        raise UserError(f'{path}: a workbook; save its sheet as "CSV UTF-8"')
-    text = read_text(path, MAX_BYTES)
-    if suffix == ".json":
-        return read_document(path, text, columns, report)
-    if suffix in (".jsonl", ".ndjson"):
-        return read_json_lines(path, text, columns, report)
-    if not text.strip():
-        return []
-    if is_name_list(text):
-        return read_names(path, text)
-    if is_token_file(text) and not names_a_column(columns):
-        return read_tokens(path, text, report)
-    return read_table(path, text, columns, report)
+def has_photos_inside(source: Path, columns: Columns) -> bool:
+    return any(is_parquet(path) and holds_photos(path, columns) for path in caption_files(source))
 
 
-def _read_folder(folder: Path, columns: Columns, report: Report) -> list[Photo]:
-    files, photos = caption_files(folder), []
-    if is_sidecar(files[0]):
-        refuse_columns(folder, columns, "a .txt file beside each photo")
-        return read_sidecars(folder, files)
+def _read_files(
+    source: Path,
+    files: list[Path],
+    columns: Columns,
+    report: Report,
+    format: str,
+    unpacker: Unpacker,
+) -> tuple[str, list[Photo]]:
+    formats, photos = [], []
+    sharded: dict[tuple[str, str | None], Photo] = {}
     for path in files:
-        relative = path.relative_to(folder)
-        for photo in _read_file(path, columns, report):
-            if METADATA.fullmatch(path.name):  # its names start from its own folder
+        relative = Path() if path == source else path.relative_to(source)
+        split = split_of_captions(relative)
+        if is_parquet(path):
+            file = open_parquet(path, columns, unpacker, split)
+        else:
+            file = CaptionFile.open(path, columns)
+        taken, found = read_file(file, format, report)
+        formats.append(taken)
+        for photo in found:
+            photo = replace(photo, split=photo.split or split) if split else photo
+            if METADATA.fullmatch(relative.name):  # its names start from its own folder
                 name = (relative.parent / photo.file).as_posix()
                 photo = replace(photo, id=name, file=name)
-            photos.append(replace(photo, split=photo.split or implied_split(relative)))
-    return photos
+            if not is_parquet(path):
+                photos.append(photo)
+            elif first := sharded.get(key := (photo.file, photo.split)):  # its rows span two files
+                sharded[key] = replace(first, captions=first.captions + photo.captions)
+            else:
+                sharded[key] = photo
+    return ", ".join(dict.fromkeys(formats)), [*photos, *sharded.values()]

@@ -1,8 +1,8 @@
-"""What every form of caption file is read into, and the limits that they share."""
+"""What every format of caption file is read into, and the limits that they share."""
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ SPLIT_NAMES = {
     **dict.fromkeys(("test", "testing"), "test"),
     "restval": "restval",
 }
-CAPTION_NUMBER = re.compile(r"#\d+$")  # as in Flickr's photo.jpg#0
+CAPTION_NUMBER = re.compile(r"(#[a-z]+)?#\d+$")  # as in Flickr's photo.jpg#0, or photo.jpg#enc#0
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Photo:
     file: str  # as the caption file names it, and empty if it names none; later, the file found
     split: str | None
     captions: tuple[str, ...]
+    other_id: str | None = field(default=None, compare=False)  # results may go by it
+    group: str | None = field(default=None, compare=False)  # views that share their captions
 
 
 class Entry(NamedTuple):
@@ -36,6 +38,8 @@ class Entry(NamedTuple):
     name: str
     captions: Sequence[str]
     split: str | None = None
+    other_id: str | None = None
+    group: str | None = None
 
 
 def filled_lines(text: str) -> list[str]:
@@ -65,9 +69,14 @@ def gather_photos(path: Path, entries: Iterable[Entry]) -> list[Photo]:
     """A photo's id is its name. One of its entries is enough to give its split."""
     captions: dict[str, list[str]] = {}
     splits: dict[str, str] = {}
-    for place, name, texts, given in entries:
+    more: dict[str, tuple[str | None, str | None]] = {}
+    for place, name, texts, given, other_id, group in entries:
         where = f"{path}, {place}"
         captions.setdefault(name, []).extend(caption_text(text, where) for text in texts)
+        more.setdefault(name, (other_id, group))
         if (split := split_name(given)) and splits.setdefault(name, split) != split:
             raise UserError(f"{where}: photo {name} is in two splits, {splits[name]} and {split}")
-    return [Photo(name, name, splits.get(name), tuple(texts)) for name, texts in captions.items()]
+    return [
+        Photo(name, name, splits.get(name), tuple(texts), *more[name])
+        for name, texts in captions.items()
+    ]

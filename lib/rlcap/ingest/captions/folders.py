@@ -1,64 +1,78 @@
-"""A folder in the place of a caption file."""
+"""A folder in the place of a caption file: which of its files hold the captions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rlcap.errors import UserError
-from rlcap.files import read_text
-from rlcap.ingest.captions.entries import (
-    MAX_BYTES,
-    SPLIT_NAMES,
-    Entry,
-    Photo,
-    filled_lines,
-    gather_photos,
-)
+from rlcap.ingest.captions.entries import SPLIT_NAMES
 from rlcap.photos.finding import SUFFIXES, files_under
 
-METADATA = re.compile(r"metadata\.(jsonl|csv)", re.IGNORECASE)  # of a Hugging Face image folder
+# Those of a Hugging Face image folder, whose names start from the file's own folder.
+METADATA = re.compile(r"metadata\.(jsonl|csv|parquet)", re.IGNORECASE)
 ANNOTATIONS = re.compile(r"captions_(?P<split>train|val)\d{4}\.json(\.gz)?")  # COCO's
+SIDECARS = (".caption", ".txt")  # where kohya's tools write both, the second holds tags
+_CAPTIONS = re.compile(r"captions\.(txt|csv|tsv|jsonl?)", re.IGNORECASE)
+_TABLE = re.compile(r".+\.(csv|tsv|jsonl?)(\.gz)?", re.IGNORECASE)
 
 
 def caption_files(source: Path) -> list[Path]:
     """The files that the captions of `source` are read from."""
     if not source.is_dir():
         return [source]
-    files = files_under(source)
-    for form in (METADATA, ANNOTATIONS, re.compile(r".+\.txt", re.IGNORECASE)):
-        if found := [path for path in files if form.fullmatch(path.name)]:
-            return found
+    if found := next(filter(None, _kinds(files_under(source))), None):
+        return found
     raise UserError(
-        f"{source}: holds no metadata.jsonl, no COCO annotations and no .txt file beside a photo; "
-        "name the caption file itself (data.captions in a study)"
+        f"{source}: holds no metadata.jsonl, no COCO annotations, no Parquet files and no .txt "
+        "file beside a photo; name the caption file itself (data.captions in a study)"
     )
 
 
-def is_sidecar(path: Path) -> bool:
+def _kinds(files: list[Path]) -> Iterator[list[Path]]:
+    for form in (METADATA, ANNOTATIONS):
+        yield [path for path in files if form.fullmatch(path.name)]
+    sidecars: dict[Path, Path] = {}
+    for suffix in SIDECARS:
+        for path in (path for path in files if path.suffix.lower() == suffix):
+            sidecars.setdefault(path.with_suffix(""), path)
+    if not sidecars.keys().isdisjoint([*photos_by_stem(files), *files]):
+        yield sorted(sidecars.values())
+    yield [path for path in files if is_parquet(path)]
+    yield [path for path in files if _CAPTIONS.fullmatch(path.name)]
+    tables = [path for path in files if _TABLE.fullmatch(path.name)]
+    tables = [path for path in tables if _split_in_name(path)]
+    yield [path for path in tables if "caption" in path.name.lower()] or tables
+    yield sorted(sidecars.values())  # their photos lie in another folder
+
+
+def photos_by_stem(files: Iterable[Path]) -> dict[Path, list[Path]]:
+    photos: dict[Path, list[Path]] = {}
+    for path in files:
+        if path.suffix.lower() in SUFFIXES:
+            photos.setdefault(path.with_suffix(""), []).append(path)
+    return photos
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() == ".parquet"
+
+
+def are_sidecars(files: list[Path]) -> bool:
     """Of the files that `caption_files` finds in a folder."""
-    return path.suffix.lower() == ".txt"
+    is_text = all(path.suffix.lower() in SIDECARS for path in files)
+    return is_text and not all(_CAPTIONS.fullmatch(path.name) for path in files)
 
 
 def implied_split(relative: Path) -> str | None:
-    """That of `captions_val2017.json`, or of a file under a folder such as `validation/`."""
-    if found := ANNOTATIONS.fullmatch(relative.name):
-        return found["split"]
+    """That of a file under a folder such as `validation/`."""
     return next(filter(None, (SPLIT_NAMES.get(part.lower()) for part in relative.parts[:-1])), None)
 
 
-def read_sidecars(folder: Path, files: Sequence[Path]) -> list[Photo]:
-    """`dog.txt` or `dog.jpg.txt` holds the captions of `dog.jpg`, one on each line."""
-    photos: dict[Path, list[Path]] = {}
-    for path in files_under(folder):
-        if path.suffix.lower() in SUFFIXES:
-            photos.setdefault(path.with_suffix(""), []).append(path)
-    entries = []
-    for path in files:
-        # With no photo beside it, the bare name is left to be looked for among the photos.
-        named = path.with_suffix("")
-        beside = photos.get(named, [])
-        name = (beside[0] if len(beside) == 1 else named).relative_to(folder).as_posix()
-        lines = filled_lines(read_text(path, MAX_BYTES))
-        place = path.relative_to(folder)
-        entries.append(Entry(str(place), name, lines or [""], implied_split(place)))
-    return gather_photos(folder, entries)
+def split_of_captions(relative: Path) -> str | None:
+    """A caption file may also have it in its name, as `captions_val2017.json` has."""
+    return _split_in_name(relative) or implied_split(relative)
+
+
+def _split_in_name(path: Path) -> str | None:
+    found = {SPLIT_NAMES.get(word) for word in re.findall("[a-z]+", path.name.lower())} - {None}
+    return found.pop() if len(found) == 1 else None

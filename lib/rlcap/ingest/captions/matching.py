@@ -1,10 +1,15 @@
 """Find the photo that a caption file means, however it spells the name."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 Parts = tuple[str, ...]
+
+# Label Studio puts eight random digits before the name of a photo that is uploaded to it.
+UPLOAD = re.compile(r"(?:.*/)?upload/\d+/[0-9a-f]{8}-(?P<name>[^/]+)")
 
 
 def name_parts(name: str) -> Parts:
@@ -33,6 +38,14 @@ class Files:
                 for start in range(1, len(spelled)):
                     self._endings.setdefault(spelled[start:], []).append(file)
 
+    @cached_property
+    def _uploaded(self) -> dict[str, list[str]]:
+        """By what is left of their names once Label Studio has stored them."""
+        files: dict[str, list[str]] = {}
+        for file, parts in self._parts.items():
+            files.setdefault(re.sub(r"[^-\w.]", "", parts[-1].replace(" ", "_")), []).append(file)
+        return files
+
     def match(self, names: Iterable[str], near: str = "") -> tuple[dict[str, str], list[str]]:
         """The file of each name that fits one, and the names that are ambiguous.
 
@@ -42,12 +55,12 @@ class Files:
         claims: dict[str, set[Parts]] = {}
         for name, files in fits.items():
             if len(files) == 1:
-                claims.setdefault(files[0], set()).add(name_parts(name)[:-1])
+                claims.setdefault(files[0], set()).add(_origin(name))
         found = {}
         for name, files in fits.items():
             if len(files) == 1:
                 # Names in two folders mean two photos, so only a name in the file's own gets it.
-                own, real = name_parts(name)[:-1], self._parts[files[0]][:-1]
+                own, real = _origin(name), self._parts[files[0]][:-1]
                 if len(claims[files[0]]) == 1 or real in (own, (*name_parts(near), *own)):
                     found[name] = files[0]
         return found, [name for name, files in fits.items() if files and name not in found]
@@ -67,4 +80,12 @@ class Files:
             or self._endings.get(parts)
             or next(filter(None, longer), None)
         )
+        if not found and (upload := UPLOAD.fullmatch(name)):
+            original = "/".join(name_parts(upload["name"]))
+            found = self._endings.get(parts[-1:]) or self._uploaded.get(original)
         return found or []
+
+
+def _origin(name: str) -> Parts:
+    """Names that differ in this mean different photos."""
+    return name_parts(name) if UPLOAD.fullmatch(name) else name_parts(name)[:-1]

@@ -6,7 +6,7 @@ import sys
 import time
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
@@ -37,18 +37,26 @@ def kept_path(archive: Archive) -> Path:
 
 def unpacked(archives: Sequence[Archive]) -> Path:
     """The folder with what the archives hold. Once it is there, they are never needed again."""
-    folder = unpacked_folder(archives)
-    key = folder.name
-    with taking_turns(scratch_folder("downloads") / key, "fetching the dataset"):
+
+    def fill(folder: Path) -> None:
+        paths = [download(archive) for archive in archives]
+        for path in paths:
+            unpack(path, folder)
+        print(f"unpacked to {whole}; you may delete {paths[0].parent}", file=sys.stderr)
+
+    whole = unpacked_folder(archives)
+    return filled_once(whole, fill)
+
+
+def filled_once(folder: Path, fill: Callable[[Path], object]) -> Path:
+    """The folder appears only once it is whole."""
+    with taking_turns(scratch_folder("downloads") / folder.name, "fetching the dataset"):
         if not folder.exists():
-            paths = [download(archive) for archive in archives]
-            partial = folder.with_name(f".{key}.partial")
+            partial = folder.with_name(f".{folder.name}.partial")
             shutil.rmtree(partial, ignore_errors=True)
             partial.mkdir(parents=True)
-            for path in paths:
-                unpack(path, partial)
+            fill(partial)
             partial.rename(folder)
-            print(f"unpacked to {folder}; you may delete {paths[0].parent}", file=sys.stderr)
     return folder
 
 

@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from rlcap.errors import UserError
-from rlcap.files import write_json
-from rlcap.ingest.captions import read_captions
+from rlcap.files import value_digest, write_json
+from rlcap.ingest.captions import has_photos_inside, read_captions
 from rlcap.ingest.captions.matching import Files, caption_folder
 from rlcap.ingest.download import scenes
-from rlcap.ingest.download.archives import unpacked
+from rlcap.ingest.download.archives import UNPACKED, filled_once, unpacked
 from rlcap.ingest.download.digests import folder_digests
 from rlcap.ingest.download.raw import clear_dataset, staging
 from rlcap.ingest.layouts import LAYOUTS
 from rlcap.ingest.manifest import MANIFEST, MANIFEST_FORMAT, captions_digest
 from rlcap.photos.finding import list_folder
+from rlcap.scratch import code_digest, study_folder
 from rlcap.settings.data import Data
 from rlcap.watch import has_many_files
 
@@ -25,6 +26,7 @@ PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
 # One name for the download in use, so that the manifest is the same in an experiment's copy of the
 # study. It is outside `raw`, where DVC would stumble over it once the download is deleted.
 CURRENT = "downloads/current"
+NAMING = code_digest("rlcap.ingest.captions.parquet")  # of the photos that a Parquet file holds
 
 
 def fetch_dataset(data: Data, raw: Path) -> dict[str, Any]:
@@ -37,6 +39,8 @@ def fetch_dataset(data: Data, raw: Path) -> dict[str, Any]:
         raise UserError(f"data.root: {root} is not a folder")
     # Download all before touching `raw`, so that a failed download costs nothing.
     folder = Path(root).expanduser() if root else _download(data)
+    if data.name == "custom" and has_photos_inside(_caption_source(data), data.columns):
+        root, folder = None, _unpack_photos(data)
     clear_dataset(raw)
     with staging(raw) as new:
         manifest: dict[str, Any] = {"format": MANIFEST_FORMAT, "name": data.name, "root": root}
@@ -47,7 +51,8 @@ def fetch_dataset(data: Data, raw: Path) -> dict[str, Any]:
         if data.name == "custom":
             source = _caption_source(data)
             settings = {"columns": asdict(data.columns), "holdout": asdict(data.holdout)}
-            own = {"source": str(source), "digest": captions_digest(source)}
+            digest = captions_digest(source, folder)
+            own = {"source": str(source), "digest": digest, "format": data.format}
             manifest["captions"] = own | settings
             names, has_photos = list_folder(folder) if folder else [], bool(folder)
         else:
@@ -66,8 +71,10 @@ def must_list_files(data: Data, files: Collection[str]) -> bool:
     DVC is slow on many files. It sees neither what lies behind a link to a folder, as a download
     does, nor that such a link is added.
     """
+    if data.root is None and data.name == "custom":  # a Parquet file's are unpacked as a download
+        return has_photos_inside(_caption_source(data), data.columns)
     if data.root is None:
-        return data.name not in ("demo", "custom")
+        return data.name != "demo"
     if has_many_files(data.root):
         return True
     root = Path(data.root).expanduser()
@@ -78,11 +85,22 @@ def must_list_files(data: Data, files: Collection[str]) -> bool:
     if data.name != "custom":  # a new link could bring the photos to captions that lack them
         return set(files) == set(LAYOUTS[data.name].text_files)
     source = _caption_source(data)
-    if source.is_dir():  # a new link could bring photos with their captions
+    # In a folder, a new link could bring photos with their captions.
+    if source.is_dir() or has_photos_inside(source, data.columns):
         return True
-    names = {p.file or str(p.id) for p in read_captions(source, data.columns, lambda *_: None)}
+    photos = read_captions(source, data.columns, lambda *_: None, data.format).photos
+    names = {photo.file or str(photo.id) for photo in photos}
     found, _ = Files(files).match(names, caption_folder(source, root))
     return len(found) < len(names)  # or the photos that the caption file still lacks
+
+
+def _unpack_photos(data: Data) -> Path:
+    source = _caption_source(data)
+    key = value_digest([captions_digest(source), data.columns.image, NAMING])[:12]
+    return filled_once(
+        study_folder() / UNPACKED / key,
+        lambda folder: read_captions(source, data.columns, lambda *_: None, data.format, folder),
+    )
 
 
 def _link_to(folder: Path, link: Path) -> Path:

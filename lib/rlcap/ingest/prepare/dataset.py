@@ -3,35 +3,48 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tqdm import tqdm
 
 from rlcap.data.prepared import Example
 from rlcap.data.splits import HELD_OUT, check_whole
 from rlcap.errors import UserError
-from rlcap.files import read_text
 from rlcap.ingest.captions import read_captions
 from rlcap.ingest.captions.entries import Photo
 from rlcap.ingest.captions.folders import implied_split
 from rlcap.ingest.captions.matching import Files, caption_folder
 from rlcap.ingest.layouts import Layout
+from rlcap.ingest.prepare.lists import read_split_lists, with_listed_splits
 from rlcap.ingest.prepare.splits import check_splits, complete_splits, published_splits
 from rlcap.problems import Report
+from rlcap.settings.base import AnyTokenizer, Tokenizer
 from rlcap.settings.data import Columns, Holdout
-from rlcap.text.tokenizer import tokenize
+from rlcap.text.tokenizer import choose_tokenizer, tokenize
+
+LEAKS = "copies of a photo that another split holds out"
 
 Captioned = list[tuple[Photo, Example]]
 
 
+class Tokenized(NamedTuple):
+    captioned: Captioned
+    tokenizer: Tokenizer
+
+
 def standard_dataset(
-    folder: Path, layout: Layout, files: Sequence[str] | None, report: Report
-) -> Captioned:
+    folder: Path, layout: Layout, files: Sequence[str] | None, asked: AnyTokenizer, report: Report
+) -> Tokenized:
     """A dataset with published splits, to which nothing is added. It may come without `files`."""
     source = folder / layout.caption_file
-    photos = read_captions(source, report=report)
+    photos = read_captions(source, report=report).photos
     listed = {str(photo.id): photo.split for photo in photos}
     if layout.split_lists:
-        listed = dict(_read_split_lists(photos, folder, layout, report))
+        lists = {split: folder / file for split, file in layout.split_lists}
+        listed, known = dict(read_split_lists(lists)), {photo.file for photo in photos}
+        for split, path in lists.items():
+            unknown = [name for name in listed if listed[name] == split and name not in known]
+            report(path, f"photos that {layout.caption_file} lacks", unknown)
         (inside,) = layout.photo_folders
         photos = [replace(p, file=f"{inside}/{p.file}", split=listed.get(p.file)) for p in photos]
     check_splits(photos, source)
@@ -40,38 +53,52 @@ def standard_dataset(
     found = [photo for photo in photos if photo.file in present]
     _report_unpaired(photos, found, files, source, report)
     report(source, "photos in no split", [photo.id for photo in found if photo.split is None])
-    captioned = _tokenize([photo for photo in found if photo.split is not None], source, report)
+    used = [photo for photo in found if photo.split is not None]
+    captioned, tokenizer = _tokenize(used, asked, source, report)
     check_whole(listed, {str(photo.id) for photo, _ in captioned}, HELD_OUT, source)
-    return captioned
+    return Tokenized(captioned, tokenizer)
 
 
 def own_dataset(
     source: Path,
+    photos: list[Photo],
     columns: Columns,
     holdout: Holdout,
     root: Path | None,
     files: Mapping[str, str],
+    asked: AnyTokenizer,
     report: Report,
-) -> Captioned:
-    """A user's captions, for the `files` under `root`. With no root, names stand for the files.
+) -> Tokenized:
+    """The `photos` of a user's caption file, among the `files` under `root`.
 
-    `files` has the same value for those whose content is the same.
+    With no root, names stand for the files. Those of the same content have the same value.
     """
-    photos = [replace(p, file=p.file or str(p.id)) for p in read_captions(source, columns, report)]
+    photos = [replace(p, file=p.file or str(p.id)) for p in photos]
     check_splits(photos, source)
     listed, published = {str(p.id): p.split for p in photos}, published_splits(source, columns)
     if root is not None:
         photos = _locate(photos, source, root, list(files), report)
-    captioned = _tokenize(_join(photos, source), source, report)
+        if columns.split is not None:
+            photos = with_listed_splits(photos, root, report)
+    captioned, tokenizer = _tokenize(_join(photos, source), asked, source, report)
     given = {photo.file: photo.split for photo, _ in captioned}
     if columns.split is not None:
         given = {file: split or implied_split(Path(file)) for file, split in given.items()}
     usable = {str(photo.id) for photo in photos if photo.file in given}
     check_whole(listed, usable, published, source)
-    splits = _split_copies_together(given, files, holdout, published)
+    splits = _split_copies_together(given, _with_views(files, photos), holdout, published)
     leaks = [file for file in given if file not in splits]
-    report(source, "copies of a photo that another split holds out", leaks)
-    return [(replace(p, split=splits[p.file]), text) for p, text in captioned if p.file in splits]
+    report(source, LEAKS, leaks)
+    kept = [(replace(p, split=splits[p.file]), text) for p, text in captioned if p.file in splits]
+    return Tokenized(kept, tokenizer)
+
+
+def _with_views(content: Mapping[str, str], photos: Sequence[Photo]) -> Mapping[str, str]:
+    """Views that share one report count as copies, or training would learn a test photo's."""
+    own = {photo.file: content.get(photo.file, photo.file) for photo in photos}
+    first: dict[str, str] = {}
+    joined = {own[p.file]: first.setdefault(p.group, own[p.file]) for p in photos if p.group}
+    return {file: joined.get(value, value) for file, value in own.items()}
 
 
 def _split_copies_together(
@@ -96,24 +123,6 @@ def _split_copies_together(
         splits |= {file: str(given[file]) for file in files if given[file] in published}
     drawn = complete_splits({first: given[first] for first in kept}, holdout)
     return splits | {file: drawn[first] for first, files in kept.items() for file in files}
-
-
-def _read_split_lists(
-    photos: list[Photo], folder: Path, layout: Layout, report: Report
-) -> dict[str, str]:
-    """The split of each name, which Flickr's token file lacks."""
-    splits: dict[str, str] = {}
-    known = {photo.file for photo in photos}
-    for split, file in layout.split_lists:
-        names = [line.strip() for line in read_text(folder / file).splitlines() if line.strip()]
-        for name in names:
-            if splits.setdefault(name, split) != split:
-                raise UserError(
-                    f"{folder / file}: photo {name} is in two splits, {splits[name]} and {split}"
-                )
-        unknown = [name for name in names if name not in known]
-        report(folder / file, f"photos that {layout.caption_file} lacks", unknown)
-    return splits
 
 
 def _locate(
@@ -156,11 +165,12 @@ def _join(photos: list[Photo], source: Path) -> list[Photo]:
     return list(joined.values())
 
 
-def _tokenize(photos: list[Photo], source: Path, report: Report) -> Captioned:
+def _tokenize(photos: list[Photo], asked: AnyTokenizer, source: Path, report: Report) -> Tokenized:
     """Pair each photo with its tokens. A caption of punctuation alone counts as empty."""
+    tokenizer = choose_tokenizer((text for photo in photos for text in photo.captions), asked)
     captioned, empty, uncaptioned = [], [], []
     for photo in tqdm(photos, desc="tokenizing", unit="photo", leave=False, disable=None):
-        pairs = [(caption, tuple(tokenize(caption))) for caption in photo.captions]
+        pairs = [(caption, tuple(tokenize(caption, tokenizer))) for caption in photo.captions]
         empty += [photo.id for _, tokens in pairs if not tokens]
         if kept := [(caption, tokens) for caption, tokens in pairs if tokens]:
             captions, tokens = zip(*kept, strict=True)
@@ -169,4 +179,4 @@ def _tokenize(photos: list[Photo], source: Path, report: Report) -> Captioned:
             uncaptioned.append(photo.id)
     report(source, "empty captions", empty)
     report(source, "photos without a caption", uncaptioned)
-    return captioned
+    return Tokenized(captioned, tokenizer)

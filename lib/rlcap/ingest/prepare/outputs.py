@@ -10,25 +10,30 @@ from rlcap.data.prepared import CAPTIONS, FORMAT, corpus_file
 from rlcap.data.splits import HELD_OUT, SPLITS
 from rlcap.errors import UserError
 from rlcap.files import file_digest, read_versioned, write_json
+from rlcap.ingest.captions import read_captions
 from rlcap.ingest.layouts import LAYOUTS
 from rlcap.ingest.manifest import MANIFEST, MANIFEST_FORMAT, captions_digest
-from rlcap.ingest.prepare.dataset import Captioned, own_dataset, standard_dataset
+from rlcap.ingest.prepare.dataset import Captioned, Tokenized, own_dataset, standard_dataset
 from rlcap.ingest.prepare.length import fitted_length
 from rlcap.ingest.prepare.splits import published_splits
 from rlcap.photos import listing
 from rlcap.photos.listing import PHOTOS, dataset_folder
 from rlcap.problems import report_left_out
+from rlcap.settings.base import AUTO, AnyTokenizer
 from rlcap.settings.data import Columns, Corpus, Holdout
 from rlcap.text.vocabulary import Vocabulary
 
 NEEDED_SPLITS = ("train", "val", "test")
 
 
-def prepare_dataset(raw: Path, corpora: Mapping[str, Corpus], output: Path) -> None:
+def prepare_dataset(
+    raw: Path, corpora: Mapping[str, Corpus], output: Path, asked: AnyTokenizer = AUTO
+) -> None:
     """Write `photos.json`, `captions.json` and `corpora/` for the dataset that `raw` lists."""
     manifest = read_versioned(raw / MANIFEST, MANIFEST_FORMAT)
     name, root, digests = manifest["name"], manifest["root"], manifest["files"]
-    source, captioned = (_read_own if name == "custom" else _read_standard)(manifest, raw)
+    read = _read_own if name == "custom" else _read_standard
+    source, (captioned, tokenizer) = read(manifest, raw, asked)
     sizes = Counter(photo.split for photo, _ in captioned)
     for split in NEEDED_SPLITS:
         if not sizes[split]:
@@ -54,32 +59,38 @@ def prepare_dataset(raw: Path, corpora: Mapping[str, Corpus], output: Path) -> N
         {**common, "format": listing.FORMAT, "root": root, "photos": listed},
         indent=None,
     )
-    write_json(output / CAPTIONS, {**common, "photos": texts}, indent=None)
+    write_json(output / CAPTIONS, {**common, "tokenizer": tokenizer, "photos": texts}, indent=None)
 
     counts = ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS if sizes[split])
-    print(f"{name}: {counts} photos", file=sys.stderr)
+    print(f"{name}: {counts} photos; tokenizer {tokenizer}", file=sys.stderr)
     for key, corpus in built.items():
         write_json(corpus_file(output, key), {**header, **corpus})
         words, length = len(corpus["vocabulary"]), corpus["max_length"]
         print(f"corpus {key}: {words:,} words, captions of up to {length} tokens", file=sys.stderr)
 
 
-def _read_standard(manifest: dict[str, Any], raw: Path) -> tuple[Path, Captioned]:
+def _read_standard(
+    manifest: dict[str, Any], raw: Path, asked: AnyTokenizer
+) -> tuple[Path, Tokenized]:
     folder, layout = dataset_folder(manifest["root"], raw), LAYOUTS[manifest["name"]]
     for file in layout.text_files:
         _check_unchanged(folder / file, file_digest(folder / file), manifest["files"][file], raw)
     listed = [file for file in manifest["files"] if file not in layout.text_files]
     files = listed if manifest.get("has_photos", True) else None
-    return folder / layout.caption_file, standard_dataset(folder, layout, files, report_left_out)
+    dataset = standard_dataset(folder, layout, files, asked, report_left_out)
+    return folder / layout.caption_file, dataset
 
 
-def _read_own(manifest: dict[str, Any], raw: Path) -> tuple[Path, Captioned]:
+def _read_own(manifest: dict[str, Any], raw: Path, asked: AnyTokenizer) -> tuple[Path, Tokenized]:
     own, digests = manifest["captions"], manifest["files"]
     source = Path(own["source"])
     root = dataset_folder(manifest["root"], raw) if manifest.get("has_photos", True) else None
-    _check_unchanged(source, captions_digest(source), own["digest"], raw)
+    _check_unchanged(source, captions_digest(source, root), own["digest"], raw)
     columns, holdout = Columns(**own["columns"]), Holdout(**own["holdout"])
-    return source, own_dataset(source, columns, holdout, root, digests, report_left_out)
+    taken, photos = read_captions(source, columns, format=own.get("format", AUTO))
+    print(f"{source}: read as {taken}", file=sys.stderr)
+    dataset = own_dataset(source, photos, columns, holdout, root, digests, asked, report_left_out)
+    return source, dataset
 
 
 def _check_unchanged(path: Path, digest: str, listed: str, raw: Path) -> None:

@@ -39,7 +39,7 @@ def read_header(file: IO[bytes]) -> Header:
             return module.read_header(file)
     with suppress(SyntaxError, IndexError, TypeError, struct.error):
         if start.startswith(b"\xff\xd8\xff"):
-            return _header(_Jpeg(file), b"\xff\xd9")
+            return _header(_Jpeg(file))
         Image.init()
         for name in ("WEBP", "GIF", "BMP"):
             reader, recognises = Image.OPEN.get(name, (None, None))
@@ -48,5 +48,8 @@ def read_header(file: IO[bytes]) -> Header:
     raise Refusal(f"not an image in one of these formats: {', '.join(FORMATS)}")
 
 
-def _header(image: Image.Image, ending: bytes = b"") -> Header:
-    return Header(image.size, lambda _: upright(image, image.info), ending)
+def _header(image: Image.Image) -> Header:
+    def shrink(side: int) -> None:
+        image.draft(None, (side, side))
+
+    return Header(image.size, lambda _: upright(image, image.info), shrink)

@@ -18,7 +18,7 @@ class Refusal(Exception):
 class Header:
     size: tuple[int, int]
     decode: Callable[[Bands], Image.Image]  # upright; may still be deep gray, or transparent
-    ending: bytes = b""  # the file's last bytes, if being cut short is all that could be wrong
+    shrink: Callable[[int], object] = lambda side: None  # lets `decode` give a smaller picture
 
 
 def check_size(width: int, height: int) -> None:

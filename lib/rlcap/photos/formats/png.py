@@ -40,10 +40,9 @@ def read_header(file: IO[bytes]) -> Header:
     else:
         raise Refusal("damaged image: it ends before its pixels")
     image = PngImageFile(io.BytesIO(head + b"\0\0\0\0IDAT"))
-    ending = b"" if is_deep(head) or image.has_transparency_data else END
     # Of 16-bit colour, Pillow keeps the upper 8 bits, where 12-bit data has next to nothing.
     is_deep_colour = is_deep(head) and image.mode != "I;16"
-    return Header(image.size, partial(_decode, file, is_deep_colour), ending)
+    return Header(image.size, partial(_decode, file, is_deep_colour))
 
 
 def _decode(file: IO[bytes], is_deep_colour: bool, _: Bands) -> Image.Image:

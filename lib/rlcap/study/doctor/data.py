@@ -63,7 +63,7 @@ def survey(data: Data, corpora: Mapping[str, Corpus], wanted: int, temporary: Pa
 def _prepare(data: Data, corpora: Mapping[str, Corpus], wanted: int, temporary: Path) -> Survey:
     raw, folder = temporary / "raw", temporary / "prepared"
     fetch_dataset(data, raw)
-    prepare_dataset(raw, corpora, folder)
+    prepare_dataset(raw, corpora, folder, data.tokenizer)
     text, files = Prepared(folder), read_photo_files(folder, raw)
     sizes = {split: size for split in SPLITS if (size := len(text.examples([split])))}
     spread = slice(0, None, max(1, len(files) // wanted))

@@ -18,6 +18,7 @@ from rlcap.study.params_file import as_document, load_document, save_document
 from rlcap.study.presets import own_preset
 from rlcap.study.recipes import Preset
 from rlcap.study.upgrade.additions import Additions
+from rlcap.text.tokenizer import choose_tokenizer
 
 OLD_CUSTOM_LENGTH = 30
 
@@ -47,6 +48,11 @@ def _upgrade(values: Any, params: Path, additions: Additions, study: Path) -> li
         if key not in values:
             values.insert(place, key, "float32" if key == "precision" else preset.values[key])
             notes.append(f"{key}: {values[key]} is added")
+    for key in ("format", "tokenizer"):
+        if key not in values["data"]:
+            as_before = key == "tokenizer" and _is_precut(study / "data/prepared")
+            values["data"][key] = "ptb" if as_before else AUTO
+            notes.append(f"data.{key}: {values['data'][key]} is added")
     corpora = values["corpora"]
     at_old_length = [name for name in corpora if corpora[name]["max_length"] == OLD_CUSTOM_LENGTH]
     if values["data"]["name"] == "custom" and at_old_length and _may_cut(study / "data/prepared"):
@@ -57,6 +63,12 @@ def _upgrade(values: Any, params: Path, additions: Additions, study: Path) -> li
     notes += [f"{key} is removed, as nothing read it" for key in _drop_unread(values, additions)]
     _shorten(values, preset)
     return [*notes, "settings at their defaults are left out, and each key is explained once"]
+
+
+def _is_precut(prepared: Path) -> bool:
+    """Such a study's models write with spaces, and under `auto` would have to go."""
+    examples = Prepared(prepared).examples(SPLITS) if (prepared / CAPTIONS).exists() else []
+    return choose_tokenizer(text for each in examples for text in each.captions) == "precut"
 
 
 def _may_cut(prepared: Path) -> bool:

@@ -5,24 +5,18 @@ import json
 import re
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from statistics import mode
+from typing import Any
 
 from rlcap.errors import UserError
 from rlcap.ingest.captions.cells import is_quoted, split_rows, unquote
-from rlcap.ingest.captions.columns import (
-    CAPTION_HEADING,
-    FILE_HEADING,
-    ID_HEADING,
-    MAX_COLUMNS,
-    Cell,
-    choose_columns,
-    photos_of,
-    plain,
-)
+from rlcap.ingest.captions.columns import Chosen, plain, role_of
 from rlcap.ingest.captions.entries import MAX_CHARACTERS, Photo, is_photo_name
+from rlcap.ingest.captions.table import Table, check_width
+from rlcap.ingest.captions.values import MISSING
 from rlcap.problems import Report
 from rlcap.settings.base import AUTO
 from rlcap.settings.data import Columns
@@ -45,47 +39,65 @@ class _Shape:
     padded: bool = False  # the header ends in empty cells
 
 
-def read_table(path: Path, text: str, columns: Columns, report: Report) -> list[Photo]:
-    shapes = [_shape(text[:HEAD_CHARACTERS], delimiter, columns) for delimiter in DELIMITERS]
-    shape = max(filter(None, shapes), key=lambda found: found.evidence, default=None)
+@dataclass
+class Delimited(Table):
+    shape: _Shape
+    too_wide: dict[str, list[str]] = field(default_factory=dict)  # those rows' cells, as written
+
+    def cell(self, row: Any, column: int) -> Any:
+        return row[column] if column < len(row) else MISSING
+
+    def photos(self, chosen: Chosen, report: Report) -> list[Photo]:
+        delimiter, width, unclear, beyond = self.shape.delimiter, len(self.headings), [], []
+        for place, written in self.too_wide.items():
+            # In the last column, a delimiter that no quotes protect is the caption's own. But a tab
+            # is not, nor one that opens a column without a heading, unless a space follows it.
+            opens_a_column = self.shape.padded and not written[width].startswith(" ")
+            quoted = any(is_quoted(written[column]) for column in chosen.captions)
+            if delimiter == "\t" or opens_a_column or quoted:
+                beyond += [place for cell in written[width:] if unquote(cell)]
+            elif chosen.captions == (width - 1,):
+                whole = delimiter.join(written[width - 1 :])
+                self.rows[place][-1] = whole.strip().rstrip(delimiter)
+            else:
+                unclear.append(place)
+                del self.rows[place]
+        report(self.path, "cells beyond the last column", beyond)
+        report(self.path, "rows with more cells than the table has columns", unclear)
+        return super().photos(chosen, report)
+
+
+def find_headings(text: str, columns: Columns) -> list[str]:
+    """From the start of the text alone. Empty if it is no table."""
+    shape = _best_shape(text, columns)
+    return shape.headings if shape else []
+
+
+def parse_table(path: Path, text: str, columns: Columns) -> Table:
+    shape = _best_shape(text, columns)
     if shape is None:
         raise UserError(
-            f"{path}, line 1: not a caption file; expected a photo's name and its caption on each "
-            "line, with a comma, semicolon, tab or pipe between them, or a *.json or *.jsonl file"
+            f"{path}, line 1: not a caption file; expected JSON, or a photo's name and its caption "
+            "on each line, with a comma, semicolon, tab or pipe between them. If a space is "
+            "between them, give --format descriptions, or data.format=descriptions in a study"
         )
     headings, width = shape.headings, len(shape.headings)
-    if width > MAX_COLUMNS:
-        raise UserError(f"{path}: has {width:,} columns; the limit is {MAX_COLUMNS}")
-
-    rows: dict[str, list[Cell]] = {}
-    too_wide: dict[str, list[str]] = {}
+    check_width(path, width)
+    table = Delimited(path, headings, {}, shape)
     for line, written in split_rows(text, shape.delimiter):
         cells = [unquote(cell) for cell in written]
         is_title = line < shape.first_line and not any(map(is_photo_name, cells))
         if is_title or not any(cells) or cells[:width] == headings:  # as where two files are joined
             continue
-        rows[f"line {line}"] = [*map(_listed, cells[:width]), *[None] * (width - len(cells))]
+        table.rows[f"line {line}"] = list(map(_listed, cells[:width]))
         if any(cells[width:]):
-            too_wide[f"line {line}"] = written
-    if not rows:
-        return []
+            table.too_wide[f"line {line}"] = written
+    return table
 
-    chosen, unclear, beyond = choose_columns(path, headings, rows, columns), [], []
-    for place, written in too_wide.items():
-        # In the last column, a delimiter that no quotes protect is the caption's own. But a tab
-        # is not, nor one that opens a column without a heading, unless a space follows it.
-        is_note = shape.delimiter == "\t" or (shape.padded and not written[width].startswith(" "))
-        if is_note or any(is_quoted(written[column]) for column in chosen.captions):
-            beyond += [place for cell in written[width:] if unquote(cell)]
-        elif chosen.captions == (width - 1,):
-            whole = shape.delimiter.join(written[width - 1 :])
-            rows[place][-1] = whole.strip().rstrip(shape.delimiter)
-        else:
-            unclear.append(place)
-            del rows[place]
-    report(path, "cells beyond the last column", beyond)
-    report(path, "rows with more cells than the table has columns", unclear)
-    return photos_of(path, rows, chosen, report)
+
+def _best_shape(text: str, columns: Columns) -> _Shape | None:
+    shapes = [_shape(text[:HEAD_CHARACTERS], delimiter, columns) for delimiter in DELIMITERS]
+    return max(filter(None, shapes), key=lambda found: found.evidence, default=None)
 
 
 def _shape(head: str, delimiter: str, columns: Columns) -> _Shape | None:
@@ -130,19 +142,18 @@ def _known_headings(cells: list[str], columns: Columns) -> int:
     """How many of the photo's and the caption's headings this row has."""
     keys = {plain(cell) for cell in cells if len(cell) < 100}
 
-    def has(option: int | str, *usual: re.Pattern[str]) -> bool:
+    def has(option: int | str, role: str) -> bool:
         given = set() if option == AUTO else set(map(plain, str(option).split(",")))
-        named = any(key in given and not key.isdecimal() for key in keys)
-        return named or any(pattern.fullmatch(key) for pattern in usual for key in keys)
+        return any(role_of(key) == role or (key in given and not key.isdecimal()) for key in keys)
 
-    return has(columns.image, FILE_HEADING, ID_HEADING) + has(columns.caption, CAPTION_HEADING)
+    return has(columns.image, "image") + has(columns.caption, "caption")
 
 
-def _listed(cell: str) -> Cell:
+def _listed(cell: str) -> str | list[str]:
     """pandas and Hugging Face write all of a photo's captions into one cell, as a list."""
     if not (cell.startswith("[") and len(cell) < 10 * MAX_CHARACTERS and _LIST.fullmatch(cell)):
         return cell
     for parse in (json.loads, ast.literal_eval):
         with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
-            return tuple(parse(item).strip() for item in re.findall(_STRING, cell))
+            return [parse(item) for item in re.findall(_STRING, cell)]
     return cell

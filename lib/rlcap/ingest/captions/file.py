@@ -1,0 +1,123 @@
+"""A caption file, parsed as far as is needed to tell its format."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from rlcap.errors import UserError
+from rlcap.files import parse_json, read_text
+from rlcap.ingest.captions.columns import role_of
+from rlcap.ingest.captions.delimited import find_headings, parse_table
+from rlcap.ingest.captions.entries import MAX_BYTES, SPLIT_NAMES, is_photo_name
+from rlcap.ingest.captions.table import Records, Table
+from rlcap.settings.data import Columns
+
+WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+_STARTS_AS_JSON = re.compile(r'\s*+(\[\s*+)?\{\s*+"')
+_TWO_RECORDS = re.compile(r"\s*+\{[^\n]*\}[ \t]*+\n\s*+\{")
+
+
+@dataclass
+class CaptionFile:
+    """Plain text has no `document`. JSON lines and Parquet have a list of records."""
+
+    path: Path
+    columns: Columns
+    text: str = ""
+    document: Any = None
+    places: list[str] | None = None  # of the list's records, if not "record 1" and so on
+
+    @classmethod
+    def open(cls, path: Path, columns: Columns) -> Self:
+        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        if suffix in WORKBOOKS:
+            raise UserError(f'{path}: a workbook; save its sheet as "CSV UTF-8"')
+        text = read_text(path, MAX_BYTES)
+        if suffix in (".jsonl", ".ndjson") or _TWO_RECORDS.match(text):
+            lines = {n: line for n, line in enumerate(text.split("\n"), 1) if line.strip()}
+            records = [parse_json(line, path, number) for number, line in lines.items()]
+            return cls(path, columns, text, records, [f"line {number}" for number in lines])
+        if suffix != ".json" and not _STARTS_AS_JSON.match(text):
+            return cls(path, columns, text)
+        if not isinstance(document := parse_json(text, path), dict | list):
+            raise UserError(f"{path}: expected an object or a list, found {document!r:.40}")
+        return cls(path, columns, text, document)
+
+    @property
+    def is_text(self) -> bool:
+        return self.document is None
+
+    @cached_property
+    def records(self) -> Records | None:
+        """Those of a list, however the document wraps it. None if it holds no such list."""
+        if self.places is not None:
+            found: dict[str, Any] | None = dict(zip(self.places, self.document, strict=True))
+        else:
+            found = _unwrapped(self.document)
+        for place, record in (found or {}).items():
+            if not isinstance(record, dict):
+                raise UserError(f"{self.path}, {place}: expected an object, found {record!r:.40}")
+        return found
+
+    @cached_property
+    def headings(self) -> list[str]:
+        if self.is_text:
+            return find_headings(self.text, self.columns)
+        return [] if self.records is None else self.table.headings
+
+    @cached_property
+    def table(self) -> Table:
+        if self.is_text:
+            return parse_table(self.path, self.text, self.columns)
+        if self.records is None:
+            raise UserError(f"{self.path}: holds no list of records")
+        return Table.of(self.path, self.records)
+
+    def entries(self) -> list[tuple[str, Any]]:
+        """Those of an object, in which a photo may be a key more than once."""
+        objects: list[list[tuple[str, Any]]] = [[]]
+
+        def keep(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+            objects[0] = pairs  # the outermost ends last
+            return dict(pairs)
+
+        if not isinstance(self.document, dict):
+            raise UserError(f"{self.path}: expected an object whose keys name the photos")
+        json.loads(self.text, object_pairs_hook=keep)
+        return objects[0]
+
+
+def _unwrapped(document: Any) -> dict[str, Any] | None:
+    if isinstance(document, list):
+        return {f"record {number}": record for number, record in enumerate(document, 1)}
+    if not isinstance(document, dict) or any(map(is_photo_name, document)):
+        return None
+    if len(document) < 100 and {"image", "caption"} <= set(map(role_of, document)):
+        return _by_columns(document)
+    lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
+    if lists.keys() - {"index"} == {"columns", "data"}:  # pandas' orient="split"
+        keys, rows = list(map(str, lists["columns"])), lists["data"]
+        return _unwrapped([dict(zip(keys, r, strict=False)) for r in rows if isinstance(r, list)])
+    lists = {key: items for key, items in lists.items() if isinstance(items[0], dict)}
+    are_splits = all(key.lower() in SPLIT_NAMES for key in lists)
+    if not lists or not (are_splits or len(lists) == 1):
+        return None
+    return {
+        f"{key}[{index}]": {"split": key} | item if are_splits and isinstance(item, dict) else item
+        for key, items in lists.items()
+        for index, item in enumerate(items)
+    }
+
+
+def _by_columns(document: dict[str, Any]) -> dict[str, Any]:
+    """Each key has a whole column, as pandas writes them. Or this is a single record."""
+    rows: dict[str, Any] = {}
+    if not all(isinstance(value, dict | list) for value in document.values()):
+        return {"record 1": document}
+    for key, column in document.items():
+        for index, value in column.items() if isinstance(column, dict) else enumerate(column):
+            rows.setdefault(f"row {index}", {})[key] = value
+    return rows

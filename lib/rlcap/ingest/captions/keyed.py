@@ -1,0 +1,48 @@
+"""JSON objects whose keys name the photos: a plain mapping, and kohya's metadata."""
+
+from rlcap.ingest.captions.columns import FILE, Headings, plain
+from rlcap.ingest.captions.entries import SPLIT_NAMES, Photo
+from rlcap.ingest.captions.file import CaptionFile
+from rlcap.ingest.captions.table import Table
+from rlcap.problems import Report
+from rlcap.settings.data import Columns
+
+
+def is_mapping(file: CaptionFile) -> bool:
+    if not isinstance(file.document, dict) or file.records is not None:
+        return False
+    values = file.document.values()
+    return _is_by_split(file) or (any(values) and not any(isinstance(v, dict) for v in values))
+
+
+def _is_by_split(file: CaptionFile) -> bool:
+    items = file.document.items()
+    return all(key.lower() in SPLIT_NAMES and isinstance(value, dict) for key, value in items)
+
+
+def read_mapping(file: CaptionFile, report: Report) -> list[Photo]:
+    records = [{"image": name, "caption": texts} for name, texts in file.entries()]
+    if _is_by_split(file):
+        parts = file.document.items()
+        records = [{"image": n, "caption": c, "split": s} for s, p in parts for n, c in p.items()]
+    places = {f"entry {number}": record for number, record in enumerate(records, 1)}
+    return Table.of(file.path, places).read(Columns(), report)
+
+
+def is_kohya(file: CaptionFile) -> bool:
+    if not isinstance(file.document, dict) or file.records is not None:
+        return False
+    return all(isinstance(value, dict) for value in file.document.values())
+
+
+def read_kohya(file: CaptionFile, report: Report) -> list[Photo]:
+    """Its `tags` are no captions, unless the option names them."""
+    records = {}
+    for number, (key, value) in enumerate(file.entries(), 1):
+        record = value if isinstance(value, dict) else {}
+        names_its_file = any(FILE.fullmatch(plain(heading)) for heading in record)
+        records[f"entry {number}"] = record if names_its_file else {"image": key, **record}
+    table = Table.of(file.path, records)
+    # By the headings alone: an entry's only key need not be its caption.
+    chosen = Headings(file.path, table.headings).choose(file.columns)
+    return table.photos(chosen, report)

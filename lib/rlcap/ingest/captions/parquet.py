@@ -1,0 +1,164 @@
+"""Parquet files, as Hugging Face datasets are downloaded. A column may hold the photos themselves.
+
+Each such photo gets a name, under which it can be written to a folder. From there on, it is a file
+like any other.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from rlcap.errors import UserError
+from rlcap.files import bytes_digest, naming
+from rlcap.ingest.captions.columns import FILE, PHOTO_ID, Headings, plain
+from rlcap.ingest.captions.entries import MAX_BYTES, is_photo_name
+from rlcap.ingest.captions.file import CaptionFile
+from rlcap.ingest.captions.matching import name_parts
+from rlcap.ingest.captions.table import check_width
+from rlcap.ingest.captions.values import as_names
+from rlcap.settings.base import AUTO
+from rlcap.settings.data import Columns
+
+MAX_ROWS, MAX_VALUES = 5_000_000, 100_000_000  # of a file; the values in one column's lists
+BATCH_BYTES = 500_000_000  # the most that a batch can unpack to
+
+
+class Unpacker:
+    """Names the photos of one dataset's files, and writes them if it has a folder."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._folder = folder
+        self._digests: dict[tuple[str, ...], str] = {}
+
+    def add(self, content: bytes, given: str, split: str | None) -> str:
+        """The rows of one photo get one name. Another photo of that name gets a longer one."""
+        digest, last = bytes_digest(content)[:16], re.split(r"[/\\]", given)[-1]
+        last = re.sub(r'[\0-\x1f<>:"|?*#]', "_", last).lstrip(". ")
+        own = PurePosixPath(last if is_photo_name(last) else f"{last or digest}.jpg")
+        stem = own.stem.encode()[:150].decode(errors="ignore")
+        for name in (f"{stem}{own.suffix}", f"{stem}-{digest}{own.suffix}"):
+            name = f"{split}/{name}" if split else name
+            if self._digests.setdefault(name_parts(name), digest) == digest:
+                break
+        if self._folder is not None and not (path := self._folder / name).exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with naming(path):
+                path.write_bytes(content)
+        return name
+
+
+def holds_photos(path: Path, columns: Columns) -> bool:
+    """A column of the right type may hold paths alone."""
+    with _opened(path) as file:
+        if (key := _photo_column(path, file.schema_arrow, columns)) is None:
+            return False
+        return any(c for row in _rows(path, file, [key], key) for c, _ in _pictures(row[key]))
+
+
+def open_parquet(
+    path: Path, columns: Columns, unpacker: Unpacker, split: str | None
+) -> CaptionFile:
+    """Its rows as records. A column that can hold no name or caption is left empty."""
+    with _opened(path) as file:
+        schema, records = file.schema_arrow, []
+        check_width(path, len(schema))
+        key = _photo_column(path, schema, columns)
+        wanted = [f.name for f in schema if f.name == key or _is_text(f.type)]
+        names = [n for kind in (FILE, PHOTO_ID) for n in wanted if kind.fullmatch(plain(n))]
+        for row in _rows(path, file, wanted, key):
+            if key is not None:
+                pictures = _pictures(row.pop(key))
+                listed = [name for other in names for name in as_names(row.get(other))]
+                row[key] = [
+                    unpacker.add(content, own or next(iter(listed), ""), split) if content else own
+                    for content, own in pictures
+                ]
+            records.append(dict.fromkeys(schema.names) | row)
+    columns = Columns(key or columns.image, columns.caption, columns.split)
+    return CaptionFile(path, columns, "", records, [f"row {n + 1}" for n in range(len(records))])
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError:
+        raise UserError(
+            f"{path}: Parquet needs rlcap's extra `parquet`; run `pip install pyarrow`"
+        ) from None
+    with path.open("rb") as content:
+        if content.read(24) == b"version https://git-lfs.":
+            raise UserError(f"{path}: only a pointer to the file; run `git lfs pull` in its folder")
+        try:
+            yield pyarrow.parquet.ParquetFile(content, buffer_size=2**20, pre_buffer=False)
+        except (pyarrow.ArrowException, OSError, ValueError, KeyError) as error:
+            if getattr(error, "errno", None):
+                raise
+            cause = " ".join(str(error).split())[:200]
+            raise UserError(f"{path}: not a whole Parquet file: {cause}") from None
+
+
+def _rows(path: Path, file: Any, keys: list[str], photos: str | None) -> Iterator[dict[str, Any]]:
+    """Compression and dictionaries can unpack a small file to any size, so each step is bounded."""
+    if file.metadata.num_rows > MAX_ROWS:
+        raise UserError(f"{path}: has {file.metadata.num_rows:,} rows; the limit is {MAX_ROWS:,}")
+    too_large = UserError(
+        f"{path}: unpacks to more than the limit of {MAX_BYTES // 10**6} MB of text, or in a photo"
+    )
+    text = 0
+    for number in range(file.num_row_groups):
+        group, size = file.metadata.row_group(number), 1
+        for chunk in map(group.column, range(group.num_columns)):
+            key = next((k for k in keys if f"{chunk.path_in_schema}.".startswith(f"{k}.")), None)
+            if key is not None:
+                limit = MAX_BYTES * (max(1, group.num_rows) if key == photos else 1)
+                if chunk.total_uncompressed_size > limit or chunk.num_values > MAX_VALUES:
+                    raise too_large
+                size += chunk.total_uncompressed_size
+        for batch in file.iter_batches(min(4096, 1 + BATCH_BYTES // size), [number], keys):
+            text += sum(batch[key].nbytes for key in keys if key != photos)
+            if text > MAX_BYTES:
+                raise too_large
+            yield from batch.to_pylist()
+
+
+def _photo_column(path: Path, schema: Any, columns: Columns) -> str | None:
+    """The one whose type is a photo, if the option names no column of names."""
+    headings = Headings(path, schema.names)
+    found = [column for column, field in enumerate(schema) if _is_picture(field.type)]
+    if columns.image != AUTO:
+        found = [column for column in headings.named(columns.image, "image") if column in found]
+    elif len(found) > 1:  # such as a mask, or a thumbnail
+        found = [column for column in found if FILE.fullmatch(headings.keys[column])] or found
+    return schema.names[headings.one(found, "image")] if found else None
+
+
+def _leaves(kind: Any) -> set[str]:
+    """The names of the plain types in a type, through its lists and structs."""
+    if not kind.num_fields:
+        return {str(getattr(kind, "value_type", kind)).removeprefix("large_").removesuffix("_view")}
+    return {leaf for number in range(kind.num_fields) for leaf in _leaves(kind.field(number).type)}
+
+
+def _is_picture(kind: Any) -> bool:
+    return "binary" in _leaves(kind)
+
+
+def _is_text(kind: Any) -> bool:
+    """Or a single number, which may be an id. A list of numbers is an embedding or a box."""
+    leaves = _leaves(kind)
+    is_plain = all(re.fullmatch(r"string|u?int\d+|float|double|bool|null", leaf) for leaf in leaves)
+    return is_plain and ("string" in leaves or not kind.num_fields)
+
+
+def _pictures(cell: Any) -> list[tuple[bytes | None, str]]:
+    """Each one's content, and the path that it was stored from."""
+    found = []
+    for item in cell if isinstance(cell, list) else [cell]:
+        content = item.get("bytes") if isinstance(item, dict) else item
+        path = next(iter(as_names(item)), "")
+        found.append((content if isinstance(content, bytes) else None, path))
+    return found

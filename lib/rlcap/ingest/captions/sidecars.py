@@ -1,0 +1,52 @@
+"""A text file beside each photo: `dog.txt`, `dog.caption` or `dog.jpg.txt` for `dog.jpg`."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+
+from rlcap.files import read_text
+from rlcap.ingest.captions.entries import MAX_BYTES, Entry, Photo, filled_lines, gather_photos
+from rlcap.ingest.captions.folders import implied_split, photos_by_stem
+from rlcap.photos.finding import files_under
+from rlcap.settings.base import AUTO
+
+_ITEM = re.compile(r"([-*•]|\d+[.)]) ")
+_HEADING = re.compile(r"#+ |\*\*|.*:$")
+_SENTENCE_END = re.compile(r"[.!?]\s+\S|[。！？]\S")
+
+
+def read_sidecars(folder: Path, files: Sequence[Path], format: str) -> tuple[str, list[Photo]]:
+    """As `sidecars`, each line is a caption. As `paragraphs`, each file is one."""
+    texts = {path: read_text(path, MAX_BYTES).strip() for path in files}
+    if format == AUTO:
+        votes = [_is_one_text(text) for text in texts.values() if "\n" in text]
+        format = "paragraphs" if any(votes) and 2 * sum(votes) >= len(votes) else "sidecars"
+    photos, entries = photos_by_stem(files_under(folder)), []
+    for path, text in texts.items():
+        # With no photo beside it, the bare name is left to be looked for among the photos.
+        named = path.with_suffix("")
+        beside = photos.get(named, [])
+        name = (beside[0] if len(beside) == 1 else named).relative_to(folder).as_posix()
+        captions = filled_lines(text) if format == "sidecars" and text else [text]
+        place = path.relative_to(folder)
+        entries.append(Entry(str(place), name, captions, implied_split(place)))
+    return format, gather_photos(folder, entries)
+
+
+def _is_one_text(text: str) -> bool:
+    """Markdown, paragraphs of several sentences, or a sentence that runs over a line's end."""
+    lines = filled_lines(text)
+    items = sum(_ITEM.match(line) is not None for line in lines)
+    if items == len(lines):
+        return False
+    if items or any(map(_HEADING.match, lines)):
+        return True
+    if re.search(r"\n\s*\n", text) and 2 * sum(map(_has_sentences, lines)) >= len(lines):
+        return True
+    is_prose = lines[0][0].isupper() and lines[-1].endswith(".")
+    return is_prose and any(a[-1] not in ".!?" and b[0].islower() for a, b in pairwise(lines))
+
+
+def _has_sentences(line: str) -> bool:
+    return _SENTENCE_END.search(line) is not None

@@ -1,0 +1,120 @@
+"""Rows under headings, as delimited text, JSON records and Parquet all have them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from rlcap.errors import UserError
+from rlcap.ingest.captions.columns import PHOTO_ID, Chosen, Headings, plain
+from rlcap.ingest.captions.entries import (
+    CAPTION_NUMBER,
+    SPLIT_NAMES,
+    Entry,
+    Photo,
+    gather_photos,
+    is_photo_name,
+)
+from rlcap.ingest.captions.values import MISSING, as_captions, as_names, as_text
+from rlcap.problems import Report
+from rlcap.settings.base import AUTO
+from rlcap.settings.data import Columns
+
+MAX_COLUMNS = 200
+SAMPLED = 200  # cells that a check reads of a column
+MAY_BE_SPLITS = ("set", "setname", "subset", "partition", "phase", "datasplit", "dataset")
+
+Records = Mapping[str, dict[str, Any]]  # by their place in the file
+
+
+def check_width(path: Path, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise UserError(f"{path}: has {columns:,} columns or keys; the limit is {MAX_COLUMNS}")
+
+
+@dataclass
+class Table:
+    path: Path
+    headings: list[str]  # empty text for each column, if there is no header
+    rows: dict[str, Any]  # by their place in the file
+
+    @staticmethod
+    def of(path: Path, records: Records) -> "Table":
+        keys = list(dict.fromkeys(key for record in records.values() for key in record))
+        check_width(path, len(keys))
+        return Table(path, keys, dict(records))
+
+    def cell(self, row: Any, column: int) -> Any:
+        return row.get(self.headings[column], MISSING)
+
+    def read(self, wanted: Columns, report: Report) -> list[Photo]:
+        return self.photos(self.choose(wanted), report) if self.rows and self.headings else []
+
+    def choose(self, wanted: Columns) -> Chosen:
+        """By headings or by place. The cells only check the choice, and the order of a pair."""
+        headings = Headings(self.path, self.headings)
+        used = [column for column in headings.all if self.headings[column] or self._sample(column)]
+        usual = []
+        if len(used) == 2:
+            usual = used[::-1] if self._holds(used[1], is_photo_name) else used
+        elif wanted.caption != AUTO and used and self._holds(used[0], is_photo_name):
+            usual = used[:1]
+        chosen = headings.choose(wanted, usual)
+        if wanted.caption == AUTO:
+            for column in chosen.captions:
+                if self._holds(column, lambda text: is_photo_name(text) or _is_split(text)):
+                    cause = f"column {headings.label(column)} holds names, so which is the caption?"
+                    headings.refuse(cause, "caption")
+        if wanted.split != AUTO or chosen.split is not None:
+            return chosen
+        others = set(used) - {chosen.image, *chosen.captions}
+        splits = sorted(column for column in others if self._holds(column, _is_split))
+        if len(splits) == 1 and headings.keys[splits[0]] in MAY_BE_SPLITS:
+            return replace(chosen, split=splits[0])
+        if splits:  # to draw other splits in silence would train on the user's test photos
+            cause = f"column {headings.labels(splits)} may hold the splits (if not, say none)"
+            headings.refuse(cause, "split")
+        return chosen
+
+    def photos(self, chosen: Chosen, report: Report) -> list[Photo]:
+        """A row that names several photos gives each its captions."""
+        other = self._other_id(chosen)
+        columns = (as_captions(self._column(column)) for column in chosen.captions)
+        entries, lacking = [], []
+        for (place, row), *cells in zip(self.rows.items(), *columns, strict=True):
+            names = as_names(self.cell(row, chosen.image))
+            if not names or all(cell is None for cell in cells):
+                lacking.append(place)
+                continue
+            # Beside other captions, an empty cell only means that this photo has fewer.
+            texts = [text for cell in cells if cell and cell != [""] for text in cell] or [""]
+            split = None if chosen.split is None else as_text(self.cell(row, chosen.split))
+            ids = [] if other is None else as_names(self.cell(row, other))
+            group = names[0] if len(names) > 1 else None
+            for name in dict.fromkeys(names):
+                bare = CAPTION_NUMBER.sub("", name) if is_photo_name(name) else name
+                entries.append(Entry(place, bare, texts, split, ids.pop() if ids else None, group))
+        report(self.path, "rows that lack a column", lacking)
+        return gather_photos(self.path, entries)
+
+    def _other_id(self, chosen: Chosen) -> int | None:
+        """The column by which results may name the photo, beside its file."""
+        keys = {plain(h): c for c, h in enumerate(self.headings) if c != chosen.image}
+        ids = ["cocoid", *filter(PHOTO_ID.fullmatch, keys), *["id"] * ("report" in keys)]
+        return next((keys[key] for key in ids if key in keys), None)
+
+    def _column(self, column: int) -> list[Any]:
+        return [self.cell(row, column) for row in self.rows.values()]
+
+    def _sample(self, column: int) -> list[str]:
+        cells = (as_names(self.cell(row, column)) for row in self.rows.values())
+        return [names[0] for names in islice(filter(None, cells), SAMPLED)]
+
+    def _holds(self, column: int, test: Callable[[str], bool]) -> bool:
+        sample = self._sample(column)
+        return 2 * sum(map(test, sample)) > len(sample)
+
+
+def _is_split(text: str) -> bool:
+    return text.lower() in SPLIT_NAMES

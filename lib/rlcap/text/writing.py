@@ -1,0 +1,22 @@
+"""From words with a space between each two, back to text as its language writes it."""
+
+import regex
+
+# A letter of Chinese or Japanese, or of Thai, Lao, Khmer and the others that Unicode classes so.
+UNSPACED = r"[[\p{L}&&[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}]]\p{Line_Break=SA}]"
+
+_UNWRITTEN = regex.compile(rf"(?<={UNSPACED}) | (?={UNSPACED})", regex.V1)
+# PTB drops only English punctuation. These are the stops of Indic, Arabic and Ethiopic script.
+_BEFORE_A_STOP = regex.compile(r" (?=[।॥،؛؟۔።፣])")
+
+
+def as_written(text: str, tokenizer: str | None = None) -> str:
+    """`tokenizer` made the words. Under ptb, a Chinese word is a guest, and keeps its spaces."""
+    if text.isascii():
+        return text
+    return _BEFORE_A_STOP.sub("", text if tokenizer == "ptb" else _UNWRITTEN.sub("", text))
+
+
+def as_scored(text: str, tokenizer: str) -> str:
+    """For a results file. Where the dataset's authors cut the words, no library could again."""
+    return text if tokenizer == "precut" else as_written(text, tokenizer)
