@@ -41,7 +41,8 @@ stages:
       params: ["features.${key}"]
       deps: [data/raw, data/prepared/photos.json, "${item.source}", stages/watched/features.json,
              stages/features.py, lib/rlcap/encoders, lib/rlcap/runtime, lib/rlcap/photos/images.py,
-             lib/rlcap/photos/formats,
+             lib/rlcap/photos/formats, lib/rlcap/models/frozen.py, lib/rlcap/models/products.py,
+             lib/rlcap/models/smolvlm.py, lib/rlcap/models/__init__.py,
              lib/rlcap/photos/listing.py, lib/rlcap/photos/__init__.py, lib/rlcap/data/features.py,
              lib/rlcap/data/splits.py, lib/rlcap/data/store.py, lib/rlcap/data/__init__.py,
              lib/rlcap/settings/encoders.py, lib/rlcap/settings/base.py, lib/rlcap/settings/params.py,

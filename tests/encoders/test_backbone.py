@@ -80,7 +80,7 @@ def test_a_cached_commit_needs_no_hub_and_gives_the_bits_of_timm_s_model(
     timm.models.save_for_hf(network, snapshot, safe_serialization=True)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(
-        "rlcap.encoders.weights.hf_hub_download", lambda *_, **__: pytest.fail("asked the hub")
+        "huggingface_hub.hf_hub_download", lambda *_, **__: pytest.fail("asked the hub")
     )
     encoder = load_encoder(GridFeatures(model="someone/net", revision=commit, image_size=32), CPU)
     assert torch.equal(encoder(pictures(1)).regions, load_encoder(local, CPU)(pictures(1)).regions)

@@ -8,8 +8,9 @@ from torch import Tensor
 
 from rlcap.encoders.grid import GridEncoder, patch_grid
 from rlcap.encoders.resnet import is_classic, load_resnet
-from rlcap.encoders.weights import Weights, hub_file, local_identity, read_weights
+from rlcap.encoders.weights import Weights, local_identity, read_weights
 from rlcap.files import read_json
+from rlcap.runtime.hub import hub_file
 from rlcap.settings.encoders import PooledFeatures
 
 

@@ -46,9 +46,9 @@ class GridEncoder(ImageEncoder):
 
     def forward(self, pixels: Tensor) -> list[Row]:
         pooled, grid = self.last_layer(pixels)
-        if not isinstance(self.settings, GridFeatures):
+        if not self.settings.has_regions:
             return [{"pooled": vector} for vector in pooled]
-        if self.settings.grid:
+        if isinstance(self.settings, GridFeatures) and self.settings.grid:
             grid = functional.adaptive_avg_pool2d(grid, self.settings.grid)
         boxes = _cell_boxes(*grid.shape[2:])
         regions = grid.flatten(2).transpose(1, 2)  # (photos, cells, dim), row by row

@@ -16,6 +16,7 @@ from rlcap.settings.encoders import (
     Encoder,
     Fc7Features,
     PooledFeatures,
+    TowerFeatures,
 )
 
 PROBE_TOLERANCE = 0.05  # two or three levels of 255, by which versions of Pillow may differ
@@ -39,6 +40,10 @@ def _of_kind(settings: ComputedFeatures, device: torch.device) -> ImageEncoder:
         from rlcap.encoders.detector import DetectorEncoder
 
         return DetectorEncoder(settings, device)
+    if isinstance(settings, TowerFeatures):
+        from rlcap.encoders.tower import TowerEncoder
+
+        return TowerEncoder(settings, device)
     assert isinstance(settings, PooledFeatures)
     if settings.is_vision_transformer:
         from rlcap.encoders.vision_transformer import VisionTransformerEncoder

@@ -6,8 +6,9 @@ import timm
 import torch
 
 from rlcap.encoders.resnet import fold_batch_norm
-from rlcap.encoders.weights import Weights, brief
+from rlcap.encoders.weights import Weights
 from rlcap.errors import UserError
+from rlcap.runtime.hub import brief
 from rlcap.settings.encoders import PooledFeatures
 
 

@@ -8,9 +8,11 @@ from torch import Tensor, nn
 
 from rlcap.encoders.grid import GridEncoder, patch_grid
 from rlcap.encoders.siglip import load_siglip
-from rlcap.encoders.weights import brief, hub_file, local_identity, read_weights
+from rlcap.encoders.weights import local_identity, read_weights
 from rlcap.errors import UserError
 from rlcap.files import read_json, value_digest
+from rlcap.models.frozen import freeze
+from rlcap.runtime.hub import brief, hub_file
 from rlcap.settings.encoders import CONFIG_FILES, PooledFeatures
 
 FAMILIES = ("siglip", "dinov2")  # by `model_type`
@@ -29,7 +31,7 @@ class VisionTransformerEncoder(GridEncoder):
         if settings.source is not None:  # a commit pins the configuration, and a file does not
             origin["config_digest"] = value_digest(config)
         super().__init__(settings, device, origin, pixels["image_mean"], pixels["image_std"])
-        self.network = _build(config, weights, settings.model).eval().to(device)
+        self.network = freeze(_build(config, weights, settings.model)).eval().to(device)
 
     def last_layer(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         summary, patches = self.network(pixels)

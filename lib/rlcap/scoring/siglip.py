@@ -15,8 +15,9 @@ from tqdm import tqdm
 from rlcap.files import atomic, value_digest
 from rlcap.photos.images import PhotoFile
 from rlcap.runtime.device import choose_device
+from rlcap.runtime.hub import load_tower, loading
 from rlcap.scratch import code_digest
-from rlcap.text.siglip import TextTower, load_tower, loading
+from rlcap.text.siglip import TextTower
 from rlcap.text.tokenizer import tokenize
 
 MODEL, REVISION = "google/siglip2-base-patch16-224", "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"

@@ -12,6 +12,7 @@ from rlcap.settings.base import (
     Family,
     NoneWord,
     OptionalPath,
+    Precision,
     Settings,
     Share,
     refuse,
@@ -104,6 +105,29 @@ class GridFeatures(PooledFeatures):
     grid: Annotated[StrictInt, within(0, 128)] = 0  # cells a side; 0 keeps the encoder's own
 
 
-_TYPES = (PooledFeatures, GridFeatures, Fc7Features, DetectorFeatures, BottomUpFeatures)
+@dataclass(frozen=True, kw_only=True)
+class TowerFeatures(PooledFeatures):
+    """The image tokens of a vision-language model, for the policy `pretrained`."""
+
+    has_regions = True
+    kind: str = "tower"
+    model: str = "HuggingFaceTB/SmolVLM-256M-Instruct"
+    image_size: Annotated[StrictInt, within(32, 4096)] = 512
+    precision: Precision = "float32"  # bfloat16 counts only on a device that has it
+
+    @property
+    def config_files(self) -> list[Path]:
+        names = (*CONFIG_FILES, "tokenizer.json") if self.source else ()
+        return [Path(str(self.source)).parent / name for name in names]
+
+
+_TYPES = (
+    TowerFeatures,
+    PooledFeatures,
+    GridFeatures,
+    Fc7Features,
+    DetectorFeatures,
+    BottomUpFeatures,
+)
 ENCODERS = Family[Encoder]("kind", {each.kind: each for each in _TYPES})
 AnyEncoder = Annotated[Encoder, PlainValidator(ENCODERS.choose)]

@@ -1,0 +1,62 @@
+"""A vision-language model's own encoder: the tokens that its language model reads for a photo."""
+
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from rlcap.encoders.base import to_tensor
+from rlcap.encoders.grid import GridEncoder, patch_grid
+from rlcap.encoders.weights import local_identity
+from rlcap.errors import UserError
+from rlcap.files import read_json, value_digest
+from rlcap.models.frozen import freeze
+from rlcap.models.products import HOST_HAS_BFLOAT16
+from rlcap.models.smolvlm import load_smolvlm, model_file
+from rlcap.runtime.device import gpu_has_bfloat16
+from rlcap.settings.encoders import CONFIG_FILES, TowerFeatures
+
+
+class TowerEncoder(GridEncoder):
+    """The whole photo is one tile. The model's own processor would add up to sixteen of its parts,
+    each of which costs as much."""
+
+    batch_size = 1
+
+    def __init__(self, settings: TowerFeatures, device: torch.device) -> None:
+        revision: str | None = None
+        if settings.source is None:
+            model = settings.model
+            revision = model_file(model, settings.revision, CONFIG_FILES[0]).parent.name
+            origin = {"revision": revision}
+        else:
+            model, origin = str(Path(settings.source).parent), local_identity(settings.source)
+        config, pixels = (read_json(model_file(model, revision, name)) for name in CONFIG_FILES)
+        if settings.source is not None:  # a commit pins the configuration, and a file does not
+            origin["config_digest"] = value_digest(config)
+        whole = load_smolvlm(model, revision)
+        vision = whole.config.vision_config
+        cell = vision.patch_size * whole.config.scale_factor
+        if settings.image_size != vision.image_size and settings.image_size % cell:
+            raise UserError(
+                f"{model}: image_size must be its own, {vision.image_size}, or a multiple of {cell}"
+            )
+        scale = (pixels.get(key, [0.5] * 3) for key in ("image_mean", "image_std"))
+        super().__init__(settings, device, origin, *scale)
+        self.identity |= {"resize": "lanczos", "precision": settings.precision}
+        self.vision, self.connector = whole.model.vision_model, whole.model.connector
+        has_bfloat16 = gpu_has_bfloat16() if device.type == "cuda" else HOST_HAS_BFLOAT16
+        is_narrow = settings.precision == "bfloat16" and has_bfloat16
+        self.dtype = torch.bfloat16 if is_narrow else torch.float32
+        for part in (self.vision, self.connector):
+            (part if is_narrow else freeze(part)).to(device, self.dtype)
+
+    def prepare(self, image: Image.Image) -> Tensor:
+        square = image.resize((self.settings.image_size,) * 2, Image.Resampling.LANCZOS)
+        return to_tensor(square, self.identity["mean"], self.identity["std"])
+
+    def last_layer(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        patches = self.vision(pixel_values=pixels.to(self.dtype)).last_hidden_state
+        tokens = self.connector(patches).float()
+        return tokens.mean(dim=1), patch_grid(tokens, 0)
