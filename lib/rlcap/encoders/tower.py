@@ -1,10 +1,11 @@
 """A vision-language model's own encoder: the tokens that its language model reads for a photo."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
 from rlcap.encoders.base import to_tensor
 from rlcap.encoders.grid import GridEncoder, patch_grid
@@ -51,6 +52,9 @@ class TowerEncoder(GridEncoder):
         self.dtype = torch.bfloat16 if is_narrow else torch.float32
         for part in (self.vision, self.connector):
             (part if is_narrow else freeze(part)).to(device, self.dtype)
+        if is_narrow and device.type == "cpu":
+            for layer in self.vision.encoder.layers:
+                layer.self_attn = HeadByHead(layer.self_attn)
 
     def prepare(self, image: Image.Image) -> Tensor:
         square = image.resize((self.settings.image_size,) * 2, Image.Resampling.LANCZOS)
@@ -60,3 +64,23 @@ class TowerEncoder(GridEncoder):
         patches = self.vision(pixel_values=pixels.to(self.dtype)).last_hidden_state
         tokens = self.connector(patches).float()
         return tokens.mean(dim=1), patch_grid(tokens, 0)
+
+
+class HeadByHead(nn.Module):
+    """In bfloat16 on a CPU, plain products take less than half the time of PyTorch's attention."""
+
+    def __init__(self, attention: Any) -> None:
+        super().__init__()
+        self.own = attention
+
+    def forward(self, hidden_states: Tensor, **_: Any) -> tuple[Tensor, None]:
+        own = self.own
+        queries, keys, values = (
+            each(hidden_states).unflatten(2, (own.num_heads, -1)).transpose(1, 2).flatten(0, 1)
+            for each in (own.q_proj, own.k_proj, own.v_proj)
+        )
+        heads = zip(queries * own.scale, keys, values, strict=True)
+        mixed = torch.stack([(query @ key.T).softmax(dim=1) @ value for query, key, value in heads])
+        return own.out_proj(
+            mixed.unflatten(0, (-1, own.num_heads)).transpose(1, 2).flatten(2)
+        ), None
