@@ -1,15 +1,17 @@
 """The CIDEr-D reward on text, for a training loop with a vocabulary of its own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, overload
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from rlcap.errors import UserError
-from rlcap.ingest.captions.entries import caption_text
+from rlcap.ingest.captions.entries import MAX_CHARACTERS, caption_text
 from rlcap.ingest.captions.values import as_id
 from rlcap.ngrams.cider import CiderD
+from rlcap.scoring.completions import Completion, Endings, completion_text
 from rlcap.scoring.references import References, by_id, load_references
 from rlcap.settings.base import AUTO, AnyTokenizer, build
 from rlcap.settings.data import Columns
@@ -22,7 +24,8 @@ class CiderReward:
 
     `references` is a caption file, or captions by image id: those of the whole training set.
     With `eos`, a caption's end counts as a token, so that one which stops on "with a" pays for it.
-    The other options are those of `score`.
+    It is also a reward function for TRL, whose dataset has each photo's id in `id_column`, and
+    whose completions end on `eos_token_id`. The other options are those of `score`.
     """
 
     def __init__(
@@ -34,7 +37,11 @@ class CiderReward:
         format: str = AUTO,
         image_column: str | int = AUTO,
         caption_column: str | int = AUTO,
+        id_column: str = "image_id",
+        eos_token_id: int | Iterable[int] | None = None,
     ) -> None:
+        self.__name__ = "cider"  # under which TRL logs it
+        self._id_column, self._endings = id_column, Endings(eos_token_id)
         columns = build(Columns, {"image": image_column, "caption": caption_column}, "columns")
         photos = load_references(references, format, columns).photos
         texts = (text for photo in photos for text in photo.captions)
@@ -51,16 +58,46 @@ class CiderReward:
         self._places = {name: places[p.id] for name, p in by_id(photos).items() if p.id in places}
         self._cider = CiderD(list(encoded.values()), torch.device("cpu"))
 
+    @overload
     def __call__(
+        self,
+        /,
+        captions: Sequence[str],
+        images: Iterable[int | str] | Tensor,
+        ended: Iterable[bool] | Tensor | None = None,
+    ) -> Tensor: ...
+
+    @overload
+    def __call__(self, /, *, completions: Sequence[Completion], **columns: Any) -> list[float]: ...
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Tensor | list[float]:
+        """Each caption's reward for the image at its place: float32, (captions,), on the CPU.
+
+        `ended` is False for a caption that a length limit cut off, which earns nothing for its end.
+        TRL gives `completions` and its dataset's columns instead, and gets a list.
+        """
+        if "completions" in keywords and not arguments:  # a column may well be named `images`
+            return self._of_completions(keywords)
+        return self._of_captions(*arguments, **keywords)
+
+    def _of_completions(self, given: Mapping[str, Any]) -> list[float]:
+        if self._id_column not in given:
+            raise UserError(
+                f"the dataset has no column {self._id_column} with each photo's id; "
+                "add it, or name another as id_column"
+            )
+        # A model that rambles earns next to nothing, and should not end its training by it.
+        captions = [completion_text(each)[:MAX_CHARACTERS] for each in given["completions"]]
+        tokens = given.get("completion_ids")
+        ended = None if tokens is None else self._endings(tokens)
+        return self._of_captions(captions, given[self._id_column], ended).tolist()
+
+    def _of_captions(
         self,
         captions: Sequence[str],
         images: Iterable[int | str] | Tensor,
         ended: Iterable[bool] | Tensor | None = None,
     ) -> Tensor:
-        """Each caption's reward for the image at its place: float32, (captions,), on the CPU.
-
-        `ended` is False for a caption that a length limit cut off, which earns nothing for its end.
-        """
         if isinstance(images, Tensor):
             images = images.tolist()  # one copy from a GPU, not one for each id
         ids = [str(as_id(image.item() if isinstance(image, Tensor) else image)) for image in images]

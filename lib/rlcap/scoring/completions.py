@@ -1,0 +1,35 @@
+"""What TRL's trainers hand to a reward function, as captions and whether each has ended."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+Completion = str | Sequence[Mapping[str, Any]]  # text, or the messages of a conversation
+
+
+def completion_text(completion: Completion) -> str:
+    """Of a conversation, the assistant's last message."""
+    if isinstance(completion, str):
+        return completion
+    answers = [each.get("content") for each in completion if each.get("role") == "assistant"]
+    content = answers[-1] if answers else None
+    if isinstance(content, list):
+        return " ".join(part["text"] for part in content if part.get("type") == "text")
+    return content or ""
+
+
+class Endings:
+    """TRL says neither which completions its length limit cut off, nor which token ends one.
+
+    Unless such tokens are given, they are learnt. All that were cut off are of the greatest length,
+    so any shorter completion has ended, and its last token is one of them.
+    """
+
+    def __init__(self, tokens: int | Iterable[int] | None) -> None:
+        self._is_learning = tokens is None
+        self._tokens = {tokens} if isinstance(tokens, int) else set(tokens or ())
+
+    def __call__(self, completions: Sequence[Sequence[int]]) -> list[bool]:
+        if self._is_learning:
+            longest = max(map(len, completions), default=0)
+            self._tokens.update(int(ids[-1]) for ids in completions if 0 < len(ids) < longest)
+        return [len(ids) == 0 or int(ids[-1]) in self._tokens for ids in completions]
