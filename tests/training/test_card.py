@@ -1,0 +1,121 @@
+"""The model card, from real runs on data whose every name is the user's secret."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+from huggingface_hub import ModelCard
+
+from rlcap.data.features import Features
+from rlcap.data.prepared import Prepared, corpus_file
+from rlcap.data.store import write_store
+from rlcap.files import read_json, write_json
+from rlcap.models.model import load_model
+from rlcap.settings.base import build
+from rlcap.settings.networks import PretrainedNetwork
+from rlcap.settings.runs import AnyRun
+from rlcap.training.card import write_card
+from rlcap.training.history import History
+from rlcap.training.restore import restore_seeds
+from rlcap.training.seeds import train_run
+
+PREPARED, FEATURES = Path("secret/prepared"), Path("secret/features.h5")
+ENCODER = {"kind": "pooled", "model": "timm/resnet18.a1_in1k", "revision": "e" * 40}
+SPLITS = ["train"] * 7 + ["val"] * 4 + ["test"] * 3
+COMMON = {"features": "secret", "corpus": "secret", "epochs": 2, "batch_size": 4, "lr": 0.05}
+SIZES = {"hidden_size": 8, "word_size": 8}
+XE = {"objective": "cross_entropy", "network": {"architecture": "lstm", **SIZES}}
+
+
+@pytest.fixture(autouse=True)
+def data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RLCAP_DEVICE", "cpu")
+    words = ["secreta", "secretb", "secretc"]
+    photos = [
+        {"id": f"secret{i}.jpg", "split": split, "tokens": [[words[i % 2], words[2]]] * 2}
+        for i, split in enumerate(SPLITS)
+    ]
+    photos = [each | {"captions": list(map(" ".join, each["tokens"]))} for each in photos]
+    write_json(PREPARED / "captions.json", {"format": 1, "name": "custom", "photos": photos})
+    corpus = {"format": 1, "splits": ["train"], "max_length": 4, "vocabulary": words}
+    write_json(corpus_file(PREPARED, "secret"), corpus)
+    pooled = torch.eye(2)[torch.arange(len(photos)) % 2]
+    write_store(FEATURES, ENCODER, [([each["id"] for each in photos], Features(pooled))])
+
+
+def train(name, values, seeds=(0,), **options):
+    run = build(AnyRun, COMMON | values, name)
+    train_run(name, run, list(seeds), "float32", PREPARED, FEATURES, **options)
+    return ModelCard.load(Path("models", name, "README.md"))
+
+
+def test_a_card_has_the_data_and_the_scores_and_nothing_of_the_users(tmp_path):
+    first = train("secret_xe", XE)
+    tuned = {"objective": "scst", "parent": "models/secret_xe", "decoder": {"beam": [2, 1]}}
+    card = train("secret_rl", tuned)
+    embedding = {"objective": "ranking", "network": {"architecture": "embedding", **SIZES}}
+    helper = train("secret_embedding", embedding)
+
+    assert card.data.pipeline_tag == "image-to-text" and helper.data.pipeline_tag is None
+    assert "--embedding OWNER/NAME" in helper.text and "`mean_recall`" in helper.text
+    score = read_json(Path("reports/training/secret_rl.json"))["val_cider"]
+    best = max(t["cider"] for t in read_json(Path("models/secret_rl/tuning.json"))["trials"])
+    assert score > 0 and best > 0
+    for fact in (
+        *("| train | 7 | 14 | yes |", "| val | 4 | 8 | no |", "| test | 3 | 6 | no |"),
+        *("`ptb`, with a vocabulary of 3 words", ENCODER["model"], ENCODER["revision"]),
+        *("`objective=scst`", "`cider=1", "`lr=0.05`", "`architecture=lstm`"),
+        *(f"| `cider` | {score:.3f} |", f"own decoder, `cider` is {best:.3f}"),
+    ):
+        assert fact in card.text
+    assert "an earlier model" in card.text and "an earlier model" not in first.text
+    for each in (first, card, helper):
+        assert "secret" not in each.content and str(tmp_path) not in each.content
+    assert train("again", XE).content == first.content
+
+    Path("models/again/README.md").write_text("Mine.")
+    load_model(Path("models/again"), torch.device("cpu"))
+
+
+@pytest.mark.parametrize("is_local", [False, True])
+def test_an_adapters_card_names_its_base_model_unless_that_is_a_path(is_local):
+    train("xe", XE)
+    name, revision = ("secret/smolvlm", None) if is_local else ("org/smolvlm", "b" * 40)
+    prompt = 'Say "what" is {here}.\n```'
+    settings = PretrainedNetwork("pretrained", model=name, revision=revision, prompt=prompt)
+    origin = {"source": f"{name}/model.safetensors"} if is_local else {"revision": revision}
+    model = replace(
+        load_model(Path("models/xe"), torch.device("cpu")),
+        networks={"policy": SimpleNamespace(settings=settings)},
+        encoder={"kind": "tower", "model": name, **origin},
+    )
+    history = History(curve=[{"epoch": 0, "step": 0, "val_cider": 0.5}])
+    write_card(model, build(AnyRun, COMMON | XE, "xe"), Prepared(PREPARED), history)
+
+    card = ModelCard.load(Path("models/xe/README.md"))
+    assert card.data.library_name == "peft" and "secret" not in card.content
+    assert card.data.base_model == (None if is_local else name)
+    assert "training data may hold the validation and test photos" in card.text
+    code = card.text.split("```python\n")[2].split("\n```\n")[0]
+    assert prompt in compile(code, "the card", "exec").co_consts
+    assert "do_image_splitting=False" in code and "PeftModel.from_pretrained(" in code
+    assert is_local or code.count(f"base, revision='{revision}'") == 2
+
+
+def test_a_seed_that_is_restored_has_its_card(monkeypatch):
+    card = train("xe", XE, [0, 1])
+    for folder in ("models", "reports"):
+        Path("cache").mkdir(exist_ok=True)
+        Path(folder).rename(Path("cache", folder))
+    cache = SimpleNamespace(
+        get_file=lambda source, target: shutil.copy(f"cache/{source}", target),
+        get=lambda source, target, recursive: shutil.copytree(f"cache/{source}", target),
+    )
+    monkeypatch.setattr("dvc.api.DVCFileSystem", lambda: cache)
+    monkeypatch.setattr("rlcap.training.seeds.train_seed", None)  # neither is trained again
+    train("xe", XE, [1, 0], restore=restore_seeds)
+    assert ModelCard.load(Path("models/xe/seed_0/README.md")).content == card.content
