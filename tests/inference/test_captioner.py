@@ -53,8 +53,8 @@ def test_what_is_no_photo_is_a_user_error(models, photos):
     photos[5].write_bytes(photos[5].read_bytes()[:-500])
     with Image.open(photos[5]) as cut, pytest.raises(rlcap.UserError, match=r"\.png: damaged"):
         captioner(cut)
-    with pytest.raises(rlcap.UserError, match="not of type Tensor"):
-        captioner(torch.zeros(3, 8, 8))
+    with pytest.raises(rlcap.UserError, match="not of type int"):
+        captioner(7)
 
 
 def test_a_photo_with_an_exif_rotation_gets_the_upright_ones_captions(models, photos):

@@ -17,14 +17,7 @@ OPTIONS = (*DECODERS.fields, "critic", "embedding", "constant")
 
 def declare(command: ArgumentParser) -> None:
     command.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="photos or folders")
-    command.add_argument(
-        "--model",
-        type=Path,
-        action="append",
-        required=True,
-        metavar="DIR",
-        help="such as models/best; give it several times for an ensemble",
-    )
+    declare_model(command)
 
     add = command.add_argument_group("output").add_argument
     add("--format", choices=("text", "json", "coco"), help="default: text, or json for a *.json")
@@ -35,6 +28,22 @@ def declare(command: ArgumentParser) -> None:
     add("--explain", action="store_true", help="draw each photo's gate, attention or lookahead")
     add("--explain-dir", type=Path, metavar="DIR", help="where to draw (default: explanations)")
 
+    declare_decoder(command)
+    declare_reading(command, "--ids-format")
+    command.set_defaults(run=run)
+
+
+def declare_model(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--model",
+        action="append",
+        required=True,
+        metavar="DIR",
+        help="such as models/best, or OWNER/NAME on the hub; several make an ensemble",
+    )
+
+
+def declare_decoder(command: ArgumentParser) -> None:
     add = command.add_argument_group("decoder", "The defaults are the model's own.").add_argument
     add("--method", choices=list(DECODERS.types))
     add("--beam", type=int, metavar="N", help="the beam's width, or the number of samples")
@@ -47,11 +56,9 @@ def declare(command: ArgumentParser) -> None:
     add("--top-p", type=float, metavar="X", help="sample from the words that make up this share")
     add("--seed", type=int, metavar="N", help="of the samples")
     add("--voters", type=int, metavar="N", help="further samples that judge, for consensus")
-    add("--critic", type=Path, metavar="DIR", help="look ahead with this value network")
-    add("--embedding", type=Path, metavar="DIR", help="rerank with this embedding")
+    add("--critic", metavar="DIR", help="look ahead with this value network")
+    add("--embedding", metavar="DIR", help="rerank with this embedding")
     add("--constant", type=float, metavar="X", help="look ahead with this value for every word")
-    declare_reading(command, "--ids-format")
-    command.set_defaults(run=run)
 
 
 def run(arguments: Namespace) -> None:
@@ -73,11 +80,13 @@ def run(arguments: Namespace) -> None:
     # Only now: a mistake above is worth no wait for torch.
     with _loading_for_good():
         from rlcap.inference.command import Output, caption_photos
-        from rlcap.inference.engine import Engine
+        from rlcap.inference.engine import HELPERS, Engine
         from rlcap.runtime.device import choose_device
+        from rlcap.sharing.download import find_model
 
         options = {name: getattr(arguments, name) for name in OPTIONS}
-        engine = Engine(arguments.model, options, choose_device())
+        options |= {role: find_model(options[role]) for role in HELPERS if options[role]}
+        engine = Engine(list(map(find_model, arguments.model)), options, choose_device())
     if file is not None:
         check_file(file, engine.encoder_files)
     if arguments.format is None:
@@ -96,11 +105,15 @@ def _loading_for_good() -> Iterator[None]:
         gc.enable()
 
 
-def _check(arguments: Namespace) -> None:
+def check_numbers(arguments: Namespace) -> None:
     kinds = {name: field.type for name, field in DECODERS.fields.items()} | {"n_best": Width}
     for name, kind in kinds.items():
         if (value := getattr(arguments, name)) is not None:
             build(kind, value, f"--{name.replace('_', '-')}")
+
+
+def _check(arguments: Namespace) -> None:
+    check_numbers(arguments)
     if arguments.n_best is not None and arguments.format == "coco":
         raise UserError("--n-best: a COCO results file holds one caption for each photo")
     is_plain = given_columns(arguments) == Columns() and arguments.caption_format == AUTO

@@ -4,19 +4,23 @@ import os
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
-from typing import overload
+from typing import Any, overload
 
+import numpy as np
 import torch
 from PIL.Image import Image
+from torch import nn
 
 from rlcap.errors import UserError
+from rlcap.inference.arrays import Array, as_image
 from rlcap.inference.engine import PHOTOS_AT_ONCE, Caption, Engine
 from rlcap.photos.images import as_shown, load_image
 from rlcap.runtime.device import find_device
+from rlcap.sharing.download import find_model
 
 __all__ = ["Caption", "Captioner"]
 
-Folder = str | os.PathLike[str]
+Folder = str | os.PathLike[str]  # a string may also be a hub id, owner/name or owner/name@revision
 Photo = str | os.PathLike[str] | Image
 
 
@@ -59,48 +63,78 @@ class Captioner:
             "top_p": top_p,
             "seed": seed,
             "voters": voters,
-            "critic": critic,
-            "embedding": embedding,
+            "critic": None if critic is None else find_model(critic),
+            "embedding": None if embedding is None else find_model(embedding),
             "constant": constant,
         }
-        self._engine = Engine(list(map(Path, (model, *members))), options, find_device(device))
+        folders = list(map(find_model, (model, *members)))
+        self._engine = Engine(folders, options, find_device(device))
+
+    @property
+    def module(self) -> nn.Module:
+        """The policy that writes the captions, or the ensemble of them. It is no copy."""
+        return self._engine.search.policy
 
     @overload
     def __call__(self, photos: Photo) -> str: ...  # type: ignore[overload-overlap]
 
     @overload
-    def __call__(self, photos: Iterable[Photo]) -> list[str]: ...
+    def __call__(self, photos: Array) -> Any: ...  # one or a batch, which its type does not tell
 
-    def __call__(self, photos: Photo | Iterable[Photo]) -> str | list[str]:
-        """The caption of one path or PIL image, or a list of them for several."""
-        if isinstance(photos, str | os.PathLike | Image):
-            return self.best(photos, 1)[0].text
-        return [captions[0].text for captions in self.best(photos, 1)]
+    @overload
+    def __call__(self, photos: Iterable[Photo | Array]) -> list[str]: ...
+
+    def __call__(self, photos: Photo | Array | Iterable[Photo | Array]) -> str | list[str]:
+        """The caption of one path, PIL image or array, or a list of them for several."""
+        if _is_one(photos):
+            return self._best([photos], 1)[0][0].text
+        return [captions[0].text for captions in self._best(photos, 1)]
 
     @overload
     def best(self, photos: Photo, n: int) -> list[Caption]: ...  # type: ignore[overload-overlap]
 
     @overload
-    def best(self, photos: Iterable[Photo], n: int) -> list[list[Caption]]: ...
+    def best(self, photos: Array, n: int) -> list[Any]: ...
 
-    def best(self, photos: Photo | Iterable[Photo], n: int) -> list[Caption] | list[list[Caption]]:
+    @overload
+    def best(self, photos: Iterable[Photo | Array], n: int) -> list[list[Caption]]: ...
+
+    def best(
+        self, photos: Photo | Array | Iterable[Photo | Array], n: int
+    ) -> list[Caption] | list[list[Caption]]:
         """The `n` best captions of a photo, or of each. A beam narrower than `n` is widened."""
-        if isinstance(photos, str | os.PathLike | Image):
-            return self.best([photos], n)[0]
+        return self._best([photos], n)[0] if _is_one(photos) else self._best(photos, n)
+
+    def explain(self, photo: Photo | Array, n: int = 1) -> dict[str, Image]:
+        """How the first of its `n` best captions came about: gate or attention, and lookahead."""
+        return self._engine.explain(self.picture(photo), n)
+
+    def picture(self, photo: Photo | Array) -> Image:
+        """The photo as it is read: a new image, upright and in RGB."""
+        if isinstance(photo, str | os.PathLike):
+            return load_image(Path(photo), self._engine.encoder.bands)
+        if isinstance(photo, np.ndarray | torch.Tensor):
+            photo = as_image(photo)
+        if not isinstance(photo, Image):
+            raise UserError(
+                "a photo is a path, a PIL image, an array or a tensor, "
+                f"not of type {type(photo).__name__}"
+            )
+        return as_shown(photo, self._engine.encoder.bands)
+
+    def _best(self, photos: Any, n: int) -> list[list[Caption]]:
         # Only a small tensor waits for its batch, not a phone's 50 megapixels.
-        prepared = (self._engine.encoder.prepare(self._picture(photo)) for photo in photos)
+        prepared = (self._engine.encoder.prepare(self.picture(photo)) for photo in photos)
         found = []
         while batch := list(islice(prepared, PHOTOS_AT_ONCE)):
             found += self._engine.caption(batch, n)
         return found
 
-    def explain(self, photo: Photo) -> dict[str, Image]:
-        """Pictures of how its caption came about, by kind: gate or attention, and lookahead."""
-        return self._engine.explain(self._picture(photo))
 
-    def _picture(self, photo: Photo) -> Image:
-        if isinstance(photo, str | os.PathLike):
-            return load_image(Path(photo), self._engine.encoder.bands)
-        if not isinstance(photo, Image):
-            raise UserError(f"a photo is a path or a PIL image, not of type {type(photo).__name__}")
-        return as_shown(photo, self._engine.encoder.bands)
+def _is_one(photos: object) -> bool:
+    if isinstance(photos, np.ndarray | torch.Tensor):
+        is_of_paths = (
+            isinstance(photos, np.ndarray) and photos.dtype.kind in "OU"
+        )  # as pandas gives
+        return photos.ndim != (1 if is_of_paths else 4)
+    return isinstance(photos, str | os.PathLike | Image) or not isinstance(photos, Iterable)
