@@ -60,6 +60,7 @@ stages:
              "data/features/${item.features}.h5", "${item.parent}", "${item.critic}", "${item.embedding}",
              stages/train.py, lib/rlcap/training, lib/rlcap/rewards, lib/rlcap/decoding, lib/rlcap/models,
              lib/rlcap/ngrams, lib/rlcap/data, lib/rlcap/runtime, lib/rlcap/text/statistics.py,
+             lib/rlcap/text/subwords.py, lib/rlcap/text/tokenizer.py, lib/rlcap/text/ptb.py,
              lib/rlcap/text/siglip.py, lib/rlcap/text/vocabulary.py, lib/rlcap/text/writing.py, lib/rlcap/text/__init__.py,
              lib/rlcap/settings/runs.py, lib/rlcap/settings/networks.py, lib/rlcap/settings/decoders.py,
              lib/rlcap/settings/base.py, lib/rlcap/settings/params.py, lib/rlcap/settings/__init__.py,

@@ -77,7 +77,7 @@ def untrained_task(runs: dict[str, Run], name: str, data: Dataset) -> Task:
     def settings(run: Run, role: str) -> Network:
         if run.new_network is None:
             return settings(runs[Path(run.models[role]).name], role)
-        return sized(NETWORKS.choose(NETWORKS.own(vars(run.new_network) | NARROW)), networks)
+        return sized(NETWORKS.choose(NETWORKS.own(vars(run.new_network) | NARROW)), networks, {})
 
     run = runs[name]
     sources = {role: runs[Path(folder).name] for role, folder in run.models.items()}

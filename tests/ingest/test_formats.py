@@ -54,6 +54,15 @@ def test_a_format_is_recognised_by_its_structure_and_can_be_named(tmp_path, form
 def test_json_is_recognised_under_any_name(read):
     lines = "".join(json.dumps({"image": n, "text": KITES[n]}) + "\n" for n in KITES)
     assert read(lines) == read(lines, "c.txt") == read(KITES, "c.txt") == KITES
+    assert read([{"image": n, "text": KITES[n]} for n in KITES], "c.jsonl") == KITES
+
+
+def test_a_title_above_rocos_lines_is_no_photo(read):
+    assert list(read("Figures
+R_1	 Left; right
+R_2	 A scan
+", "c.txt")) == ["R_1", "R_2"]
+    assert read.left_out == {"lines not of the form id<tab>caption": ["line 1"]}
 
 
 def test_vizwiz_leaves_out_what_it_flags(read):

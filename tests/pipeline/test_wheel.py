@@ -110,7 +110,14 @@ def test_every_library_that_is_imported_is_a_declared_dependency():
         return re.sub(r"[-_.]", "", re.match(r"[\w.-]+", name)[0]).lower()
 
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    declared, providers = set(map(plain, project["dependencies"])), packages_distributions()
+    extras = [
+        each
+        for name, own in project["optional-dependencies"].items()
+        if name != "dev"
+        for each in own
+    ]
+    declared = set(map(plain, project["dependencies"] + extras))
+    providers = packages_distributions()
     outside = imported - sys.stdlib_module_names - {"rlcap", "checkout"}
     assert "torch" in outside
     assert not [name for name in outside if not declared & set(map(plain, providers[name]))]

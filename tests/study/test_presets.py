@@ -256,7 +256,7 @@ def test_baselines_controls_and_members_get_the_same_budget(params, preset):
         assert replace(runs[f"{name}_value"], network=runs["value"].network) == runs["value"]
 
 
-@pytest.mark.parametrize("preset", ["demo", "flickr8k", "coco", "custom"])
+@pytest.mark.parametrize("preset", ["demo", "flickr8k", "coco", "custom", "finetune"])
 def test_each_model_keeps_the_decoder_of_the_variant_of_its_name(params, preset):
     main(["preset", preset, "eval.metrics=[cider]"])
     runs, variants = (

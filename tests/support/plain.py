@@ -32,6 +32,13 @@ def heads(count, queries, keys, values, causal):
     return torch.cat(outputs, 1), sum(weights) / count
 
 
+def pretrained(p, regions, words):
+    """By transformers' own forward pass, over the whole text."""
+    table = p.text.embed_tokens.weight
+    flow = torch.cat([table[p.before], regions, table[p.after], table[p.theirs[list(words)]]])
+    return p.text(inputs_embeds=flow[None], use_cache=False).last_hidden_state[0, -1]
+
+
 def transformer(p, pooled, regions, words):
     """Vaswani et al.'s decoder, normalised first. Its last output, and where that looked."""
     size, count = p.settings.hidden_size, p.settings.heads
@@ -59,12 +66,14 @@ class PlainPolicy:
         self.p, self.pooled, self.regions = policy, photo.pooled[0], photo.regions[0]
         self.kind = policy.settings.architecture
         self.actions = [EOS, *range(UNK + 1, policy.vocabulary_size)]
+        if self.kind == "pretrained":
+            del self.actions[3:]  # after its two words come the special tokens
 
     def start(self):
         zero = torch.zeros(self.p.settings.hidden_size, dtype=torch.float64)
         if self.kind == "lstm":
             return self._ren(affine(self.p.project, self.pooled), zero, zero)
-        return () if self.kind == "transformer" else (zero,) * 5
+        return () if self.kind in ("transformer", "pretrained") else (zero,) * 5
 
     def _ren(self, x, h, c):
         weight = torch.cat([self.p.input.weight, self.p.recurrent.weight], 1)
@@ -80,7 +89,10 @@ class PlainPolicy:
 
     def branches(self, state, word):
         """For each action of the gate: its probability, the hidden output and the next state."""
-        p, x, one = self.p, self.p.words.weight[word], torch.ones((), dtype=torch.float64)
+        p, one = self.p, torch.ones((), dtype=torch.float64)
+        if self.kind == "pretrained":
+            return [(one, pretrained(p, self.regions, (*state, word)), (*state, word))]
+        x = p.words.weight[word]
         if self.kind == "lstm":
             h, c = self._ren(x, *state)
             return [(one, h, (h, c))]

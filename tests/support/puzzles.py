@@ -59,7 +59,7 @@ def coloured_things(path, photos=512):
 
 def network(architecture, data, **others):
     settings = tiny.settings(architecture, 32, 16, attention_size=16, mlp_sizes=(32, 32))
-    made = new_network(sized(settings, others), data.store.dim, len(data.vocabulary))
+    made = new_network(sized(settings, others, {}), data.store.dim, len(data.vocabulary))
     tasks.initialise(made, data, others.get("embedding"))
     return made.eval()
 

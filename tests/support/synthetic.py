@@ -39,7 +39,7 @@ def task(runs, name, data):
         run = runs[source.removeprefix("models/")]
         if run.new_network is None:
             return network(run.parent if role == "policy" else run.critic, role)
-        settings = sized(run.new_network, networks)
+        settings = sized(run.new_network, networks, data.store.encoder)
         return new_network(settings, data.store.dim, len(data.vocabulary)).to(data.device).eval()
 
     torch.manual_seed(0)

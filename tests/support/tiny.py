@@ -9,6 +9,7 @@ from rlcap.settings.decoders import DECODERS
 from rlcap.settings.networks import NETWORKS
 from rlcap.settings.runs import RUNS
 from rlcap.training.objective import Progress
+from support import smolvlm
 
 POLICIES = ("lstm", "att2all", "updown", "soft_ada", "cascaded", "transformer")
 CRITICS = ("value", "hidden_value", "hidden_image_value", "product_value")
@@ -29,7 +30,10 @@ def network(architecture, words=2, seed=0, scale=1.0):
     """Weights are large, so that every input and every action matters."""
     torch.manual_seed(seed)
     sizes = settings(architecture, 6, 4, attention_size=3, mlp_sizes=(7, 4), layers=2, heads=2)
-    made = new_network(sizes, DIM, words + 4).double()
+    if architecture == "pretrained":
+        made, scale = smolvlm.of_two_words(DIM).double(), 0.3 * scale
+    else:
+        made = new_network(sizes, DIM, words + 4).double()
     with torch.no_grad():
         for parameter in made.parameters():
             parameter.normal_(0, scale)

@@ -16,6 +16,7 @@ from rlcap.data.prepared import Example
 from rlcap.data.store import FeatureStore
 from rlcap.ngrams.frequencies import Frequencies
 from rlcap.runtime.device import is_host
+from rlcap.text.subwords import Subwords
 from rlcap.text.vocabulary import PAD, Vocabulary
 
 # Of one photo in one training step, whose memory and gradient they would otherwise fill.
@@ -46,13 +47,19 @@ class Dataset:
         max_length: int,
         regions: bool,
         device: torch.device,
+        subwords: Subwords | None = None,
     ) -> None:
-        """Photos that feature extraction had to skip are left out."""
+        """Photos that feature extraction had to skip are left out.
+
+        With `subwords`, tokens and `max_length` are in those. References are always in words.
+        """
         row_of = {photo: row for row, photo in enumerate(store.ids)}
         self.examples = [example for example in examples if str(example.id) in row_of]
         self.rows = [row_of[str(example.id)] for example in self.examples]
         self.store = store
         self.vocabulary = vocabulary
+        self.subwords = subwords
+        self.spelling = subwords or vocabulary
         self.max_length = max_length
         self.regions = regions
         self.device = device
@@ -66,16 +73,26 @@ class Dataset:
     @cached_property
     def tokens(self) -> tuple[Tensor, ...]:
         """For each photo its references, (captions, max_length)."""
-        captions = [caption for example in self.examples for caption in example.tokens]
-        table = np.full((len(captions), self.max_length), PAD, dtype=np.int64)
-        for row, caption in zip(table, captions, strict=True):
-            ids = self.vocabulary.encode(caption, self.max_length)
+        examples, length = self.examples, self.max_length
+        rows = (self.vocabulary.encode(words, length) for e in examples for words in e.tokens)
+        if subwords := self.subwords:
+            rows = (subwords.encode(text, length) for e in examples for text in e.captions)
+        table = np.full((sum(len(e.tokens) for e in examples), length), PAD, dtype=np.int64)
+        for row, ids in zip(table, rows, strict=True):
             row[: len(ids)] = ids
         return torch.from_numpy(table).split([len(example.tokens) for example in self.examples])
 
     def references(self, eos: bool) -> list[list[list[int]]]:
         """Whole references for CIDEr-D, in which unknown words stay distinct."""
         return self.vocabulary.encode_references((e.tokens for e in self.examples), eos)
+
+    def as_words(self, tokens: Tensor) -> Tensor:
+        """A policy's captions, in the ids of `references`."""
+        return self.subwords.as_words(tokens, self._numbering) if self.subwords else tokens
+
+    @cached_property
+    def _numbering(self) -> dict[str, int]:
+        return self.vocabulary.numbering(example.tokens for example in self.examples)
 
     @cached_property
     def frequencies(self) -> Frequencies:

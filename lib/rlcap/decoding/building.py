@@ -29,7 +29,14 @@ def build_search(
             if getattr(model, part) != getattr(first, part):
                 raise UserError(f"{model.folder}: trained with another {part} than {first.folder}")
 
-    parts: dict[str, Any] = {}
+    alike = all(member.is_pretrained == members[0].is_pretrained for member in members)
+    if not alike or (members[0].is_pretrained and decoder.consults):
+        raise UserError(
+            f"{first.folder}: a pretrained policy writes subwords, and decodes with no network "
+            "that reads words"
+        )
+
+    parts: dict[str, Any] = {"subwords": first.subwords}
     if isinstance(decoder, ConsensusDecoder):
         parts["frequencies"] = first.frequencies and first.frequencies()
     elif isinstance(decoder, ConstantDecoder):

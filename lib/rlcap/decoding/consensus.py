@@ -7,6 +7,7 @@ from torch import Tensor
 
 from rlcap.ngrams.cider import mutual_cider
 from rlcap.ngrams.frequencies import Frequencies
+from rlcap.text.subwords import Subwords
 from rlcap.text.vocabulary import EOS, PAD
 
 
@@ -15,11 +16,18 @@ class Samples(NamedTuple):
     times: Tensor  # (photos, places): how often it was drawn; 0 for an empty place
 
 
-def agreement(candidates: Samples, voters: Samples | None, frequencies: Frequencies) -> Tensor:
+def agreement(
+    candidates: Samples,
+    voters: Samples | None,
+    frequencies: Frequencies,
+    subwords: Subwords | None = None,
+) -> Tensor:
     """Each candidate's CIDEr-D, (photos, places), with the `voters` as its references, or else
     with all other candidates."""
     groups = [candidates] if voters is None else [candidates, voters]
     tokens, times = (torch.cat(parts, dim=1).cpu() for parts in zip(*groups, strict=True))
+    if subwords:
+        tokens = subwords.as_words(tokens.flatten(0, 1)).unflatten(0, times.shape)
     words = tokens.masked_fill(tokens == EOS, PAD)  # as evaluation sees a caption
     scores = torch.full(candidates.times.shape, -torch.inf, dtype=torch.float64)
     for photo, drawn in enumerate(times):

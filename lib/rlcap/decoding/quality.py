@@ -13,12 +13,13 @@ class CaptionQuality:
     """CIDEr as evaluation computes it: with this split's document frequencies, and no EOS."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self._vocabulary = dataset.vocabulary
+        self._dataset = dataset
         self._cider = CiderD(dataset.references(eos=False), torch.device("cpu"))
 
     def __call__(self, tokens: Tensor) -> dict[str, float]:
         """`tokens` has a caption for each photo."""
-        words = tokens.masked_fill(tokens == EOS, PAD)
-        statistics = caption_statistics(list(map(self._vocabulary.decode, words.tolist())))
+        statistics = caption_statistics(list(map(self._dataset.spelling.decode, tokens.tolist())))
+        words = self._dataset.as_words(tokens)
+        words = words.masked_fill(words == EOS, PAD)
         cider = float(self._cider(words, torch.arange(len(words))).mean())
         return {"cider": cider} | {key: statistics[key] for key in ("words", "bad_endings")}

@@ -37,6 +37,7 @@ from rlcap.settings.decoders import (
     RerankDecoder,
     RescoreDecoder,
 )
+from rlcap.text.subwords import Subwords
 from rlcap.text.vocabulary import EOS, PAD
 
 FEW_ROWS, MANY_ROWS = 500, 2000  # photos times beams, at once
@@ -54,6 +55,7 @@ class Search:
     embedding: Embedding | None = None
     constant: float = 0.0  # stands for every value in the method of that name
     frequencies: Frequencies | None = None  # of the training captions, for consensus
+    subwords: Subwords | None = None  # if the policy's tokens are no words
     gates: Mode = Choice.GREEDY  # any other has a row for each photo of the next call
 
     def __call__(self, features: Features) -> Tensor:
@@ -100,7 +102,7 @@ class Search:
         voters = draw(ConsensusDecoder(beam=own.voters, seed=seed)) if own.voters else None
         candidates = draw(own)
         assert self.frequencies is not None
-        scores = agreement(candidates, voters, self.frequencies)
+        scores = agreement(candidates, voters, self.frequencies, self.subwords)
         return Beams(candidates.tokens, scores.to(features.pooled)).ranked()
 
     def lookahead(self, features: Features, shares: Shares = ()) -> Lookahead | None:
@@ -116,7 +118,7 @@ class Search:
         is_light = len(trials) > 1 and not self.policy.needs_regions
         rows = FEW_ROWS if is_host(device) and not is_light else MANY_ROWS
         widths = [max(each.beam, getattr(each, "voters", 0)) for each in trials or [self.settings]]
-        return max(1, rows // max(*widths, sum(widths) // SHARING))
+        return min(max(1, rows // max(*widths, sum(widths) // SHARING)), self.policy.most_photos)
 
     def over(self, dataset: Dataset) -> Tensor:
         """The same for every photo of `dataset`, on the CPU. Processes share the work."""

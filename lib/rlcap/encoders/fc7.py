@@ -10,11 +10,11 @@ from rlcap.encoders.base import ImageEncoder, squash
 from rlcap.encoders.weights import (
     Weights,
     assign_weights,
-    hub_file,
     read_weights,
     torchvision_weights,
 )
 from rlcap.errors import UserError
+from rlcap.runtime.hub import hub_file
 from rlcap.settings.encoders import Fc7Features
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's, as torchvision trained with

@@ -64,7 +64,13 @@ class VariantCaptions:
             check_whole(listed, set(self.store.ids), self.data.whole_splits, self.store.path)
             regions = any(each.get("policy").needs_regions for each in self._policies)
             made = Dataset(
-                examples, self.store, model.vocabulary, model.max_length, regions, self.device
+                examples,
+                self.store,
+                model.vocabulary,
+                model.max_length,
+                regions,
+                self.device,
+                model.subwords,
             )
             if len(made) == 0:
                 raise UserError(f"{self.store.path}: holds no photo of the {split} split")

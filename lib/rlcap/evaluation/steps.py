@@ -10,6 +10,7 @@ from rlcap.data.batches import Dataset
 from rlcap.decoding.search import Search
 from rlcap.evaluation.trace import Trace, trace
 from rlcap.models.policy import VISUAL
+from rlcap.text.subwords import Subwords
 from rlcap.text.vocabulary import PAD, Vocabulary
 
 PHOTOS_AT_ONCE = 250
@@ -33,7 +34,7 @@ def describe_steps(
             boxes = None
             if in_full and seen.gate_action is not None:
                 boxes = dataset.store.read([dataset.rows[place]], regions=True).boxes
-            photos.append(describe(seen, row, tokens[place], dataset.vocabulary, boxes, in_full))
+            photos.append(describe(seen, row, tokens[place], dataset.spelling, boxes, in_full))
     return photos
 
 
@@ -41,7 +42,7 @@ def describe(
     seen: Trace,
     row: int,
     tokens: Tensor,
-    vocabulary: Vocabulary,
+    vocabulary: Vocabulary | Subwords,
     boxes: Tensor | None,
     with_candidates: bool,
 ) -> dict[str, Any]:

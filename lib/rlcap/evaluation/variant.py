@@ -28,9 +28,10 @@ from rlcap.settings.decoders import Decoder
 from rlcap.settings.variants import Evaluation, Variant
 from rlcap.text.statistics import caption_statistics
 from rlcap.text.tokenizer import tokenizer_label
-from rlcap.text.writing import as_scored
 
 FORMAT = 1  # of the details
+
+Rows = tuple[tuple[int, ...], ...]  # the tokens of a split's captions
 
 
 @computing_in("float32")
@@ -92,23 +93,22 @@ def _one_seed(
     references = {str(example.id): example.captions for example in dataset.examples}
     training = {" ".join(words) for e in source.data.examples(model.splits) for words in e.tokens}
 
-    tokenizer = model.vocabulary.tokenizer
+    spelling, tokenizer = model.spelling, model.vocabulary.tokenizer
 
-    def captions(decoder: Decoder) -> tuple[str, ...]:
-        rows = source.tokens(decoder, settings.split).tolist()
-        return tuple(map(model.vocabulary.decode, rows))
+    def tokens_of(decoder: Decoder) -> Rows:
+        return tuple(map(tuple, source.tokens(decoder, settings.split).tolist()))
 
-    def written(texts: tuple[str, ...]) -> list[str]:
-        return [as_scored(text, tokenizer) for text in texts]
+    def captions(rows: Rows) -> list[str]:
+        return [spelling.write(row, to_score=True) for row in rows]
 
     @cache  # wide beams often give the same captions
-    def scored(texts: tuple[str, ...], metrics: frozenset[str]) -> dict[str, Any]:
-        candidates = dict(zip(references, written(texts), strict=True))
+    def scored(rows: Rows, metrics: frozenset[str]) -> dict[str, Any]:
+        candidates = dict(zip(references, captions(rows), strict=True))
         counts = count(candidates, references, sorted(metrics), settings.jars, photos, tokenizer)
         return {
             "scores": corpus_scores(counts),
             "counts": {metric: rows.tolist() for metric, rows in counts.items()},
-            "habits": caption_statistics(texts, training),
+            "habits": caption_statistics(list(map(spelling.decode, rows)), training),
         }
 
     metrics = frozenset([*settings.metrics, "cider"])  # the claims rest on it
@@ -122,15 +122,15 @@ def _one_seed(
     return {
         "decoder": asdict(best),
         "constant": search.constant,
-        **scored(captions(best), metrics),
-        "captions": written(captions(best)),
+        **scored(tokens_of(best), metrics),
+        "captions": captions(tokens_of(best)),
         "steps": steps,
         "looked": visual_shares(steps),
         "looks": trade_off(search, dataset, variant.looks) if variant.looks else [],
         "trials": {
             setting: [
                 {"decoder": asdict(each), "val_cider": score}
-                | (scored(captions(each), swept) if variant.sweep else {})
+                | (scored(tokens_of(each), swept) if variant.sweep else {})
                 for each, score in scores.items()
             ]
             for setting, scores in trials.items()

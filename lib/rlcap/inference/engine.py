@@ -23,7 +23,6 @@ from rlcap.scratch import code_digest
 from rlcap.settings.base import Number, build
 from rlcap.settings.decoders import Width
 from rlcap.settings.encoders import CONFIG_FILES
-from rlcap.text.writing import as_scored, as_written
 
 PHOTOS_AT_ONCE = 32
 HELPERS = ("critic", "embedding")  # the options that name a model's folder
@@ -47,7 +46,7 @@ class Engine:
         decoder = decoder_for(policies[0].decoder, given)
         self.search = build_search(decoder, policies, helpers, constant)
         self.folders = [model.folder for model in (*policies, *helpers.values())]
-        self.vocabulary, self.device = policies[0].vocabulary, device
+        self.spelling, self.device = policies[0].spelling, device
         self.encoder = restore_encoder(policies[0].encoder, device, policies[0].probe)
 
     @property
@@ -67,18 +66,13 @@ class Engine:
         self, prepared: Sequence[Tensor], n: int, to_score: bool = False
     ) -> list[list[Caption]]:
         """The `n` best captions of each photo that `encoder.prepare` has made ready."""
-
-        def text(tokens: list[int]) -> str:
-            words = self.vocabulary.decode(tokens)
-            return (as_scored if to_score else as_written)(words, self.vocabulary.tokenizer)
-
         search, rows, found = self.search_for(n), self._encode(prepared), []
         size = search.photos_at_once(self.device)
         for start in range(0, len(rows), size):
             beams = search.ranked(stack_rows(rows[start : start + size]).to(self.device))
             for tokens, scores in zip(beams.tokens.tolist(), beams.scores.tolist(), strict=True):
                 pairs = [pair for pair in zip(tokens, scores, strict=True) if pair[1] > -torch.inf]
-                found.append([Caption(text(t), s) for t, s in pairs[:n]])
+                found.append([Caption(self.spelling.write(t, to_score), s) for t, s in pairs[:n]])
         if not all(found):
             raise UserError(f"{self.folders[0]}: gives no caption; its weights may be damaged")
         return found
@@ -94,7 +88,7 @@ class Engine:
             stack_rows(self._encode([self.encoder.prepare(image)])),
         )
         tokens = search(features.to(self.device))[0].cpu()
-        return draw_figures(search, self.vocabulary, image, features, tokens, self.device)
+        return draw_figures(search, self.spelling, image, features, tokens, self.device)
 
     def _encode(self, prepared: Sequence[Tensor]) -> list[Row]:
         # The features' bits seed nucleus. To all other decoders, the last bit is mere rounding.

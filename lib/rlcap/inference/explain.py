@@ -14,12 +14,13 @@ from rlcap.report.figures import PICTURE_SIZE, as_png, plain_text
 from rlcap.report.figures.gate import draw_gate
 from rlcap.report.figures.lookahead import draw_lookahead, overruled_steps
 from rlcap.settings.decoders import LooksAhead
+from rlcap.text.subwords import Subwords
 from rlcap.text.vocabulary import Vocabulary
 
 
 def draw_figures(
     search: Search,
-    vocabulary: Vocabulary,
+    vocabulary: Vocabulary | Subwords,
     image: Image.Image,
     features: Features,
     tokens: Tensor,

@@ -8,14 +8,15 @@ from pathlib import Path
 from rlcap.errors import UserError
 from rlcap.photos.finding import SUFFIXES
 
-MODEL_FILES = ("model.json", "weights.safetensors")  # importing their module would load torch
+# Importing their modules would load torch.
+DESCRIPTION, WEIGHTS = "model.json", ("weights.safetensors", "adapter_model.safetensors")
 
 
 def check_folder(flag: str, path: Path) -> None:
     """A model's folder takes no further files, since DVC deletes what it does not expect there."""
     for place in (path, Path(os.path.realpath(path))):
         for folder in (place, place.parent):
-            if all((folder / name).exists() for name in MODEL_FILES):
+            if (folder / DESCRIPTION).exists() and any((folder / n).exists() for n in WEIGHTS):
                 raise UserError(f"{flag}: {path} lies in a model's folder; write elsewhere")
 
 

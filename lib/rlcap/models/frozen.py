@@ -29,8 +29,11 @@ class Products:
 
 
 class FrozenLinear(nn.Linear):
-    def __init__(self, *sizes: int, bias: bool = True, device: str | None = None) -> None:
-        super().__init__(*sizes, bias=bias, device=device)  # type: ignore[misc]
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        super().__init__(weight.size(1), len(weight), bias=False, device="meta")
+        self.weight = nn.Parameter(weight, requires_grad=False)
+        if bias is not None:
+            self.bias = nn.Parameter(bias, requires_grad=False)
         self.products = Products()
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -61,18 +64,10 @@ class _Through(Function):
         return ctx.transposed.times(gradients[0].contiguous()), None, None
 
 
-def frozen_linear(weight: Tensor, bias: Tensor | None = None) -> FrozenLinear:
-    layer = FrozenLinear(*reversed(weight.shape), bias=False, device="meta")
-    layer.weight = nn.Parameter(weight, requires_grad=False)
-    if bias is not None:
-        layer.bias = nn.Parameter(bias, requires_grad=False)
-    return layer
-
-
 def freeze(network: nn.Module) -> nn.Module:
     """Give it our linear layers, which on AMD's processors are twice as quick as PyTorch's."""
     for parent in list(network.modules()):
         for name, layer in parent.named_children():
             if type(layer) is nn.Linear:
-                setattr(parent, name, frozen_linear(layer.weight, layer.bias))
+                setattr(parent, name, FrozenLinear(layer.weight, layer.bias))
     return network.requires_grad_(False)

@@ -16,6 +16,7 @@ class PhotoNetwork(nn.Module):
     """A network that reads frozen features. Its three arguments rebuild it from a file."""
 
     needs_regions = False
+    is_pretrained = False  # with large frozen buffers, and tokens that the host turns into words
 
     def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
         super().__init__()

@@ -1,11 +1,11 @@
 """A trained model and its folder: safetensors weights, and JSON for all else."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import pydantic
 import torch
@@ -16,12 +16,17 @@ from torch import nn
 
 from rlcap.errors import UserError
 from rlcap.files import atomic, file_digest, read_versioned, value_digest, write_json
+from rlcap.models.adapter import ADAPTER, ADAPTER_CONFIG, adapter_config, from_peft, to_peft
 from rlcap.models.layers import PhotoNetwork
+from rlcap.models.subwords import subwords_of
 from rlcap.ngrams.frequencies import Frequencies
 from rlcap.settings.base import Count, Length, Settings, Tokenizer, build
 from rlcap.settings.decoders import Decoder, StoredDecoder
-from rlcap.settings.networks import ARCHITECTURES, NETWORKS, AnyNetwork, Network
+from rlcap.settings.networks import ARCHITECTURES, NETWORKS, AnyNetwork, Network, PretrainedNetwork
+from rlcap.text.subwords import Subwords
 from rlcap.text.vocabulary import Vocabulary
+
+T = TypeVar("T")
 
 FORMAT = 2  # 1 has no checksums
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
@@ -39,7 +44,9 @@ def new_network(settings: Network, feature_size: int, vocabulary_size: int) -> P
 def stored_files(folder: Path) -> list[Path]:
     """Those of a model's files that decide what it does."""
     return [
-        folder / name for name in (DESCRIPTION, WEIGHTS, FREQUENCIES) if (folder / name).exists()
+        folder / name
+        for name in (DESCRIPTION, WEIGHTS, ADAPTER, FREQUENCIES)
+        if (folder / name).exists()
     ]
 
 
@@ -61,6 +68,18 @@ class Description(Settings):
     probe: tuple[float, ...] = ()
     tokenizer: Tokenizer = "ptb"
 
+    @property
+    def pretrained(self) -> PretrainedNetwork | None:
+        policy = self.networks.get("policy")
+        return policy if isinstance(policy, PretrainedNetwork) else None
+
+    @property
+    def weights_file(self) -> str:
+        return ADAPTER if self.pretrained else WEIGHTS
+
+    def own_names(self, stored: Mapping[str, T]) -> dict[str, T]:
+        return from_peft(stored) if self.pretrained else dict(stored)
+
 
 @dataclass(frozen=True)
 class Model:
@@ -80,6 +99,16 @@ class Model:
             held = " and ".join(self.networks)
             raise UserError(f"{self.folder}: holds no {role} network, only: {held}")
         return self.networks[role]
+
+    @property
+    def subwords(self) -> Subwords | None:
+        """Its policy's tokens, if they are not the vocabulary's words."""
+        policy = self.get("policy").settings if "policy" in self.networks else None
+        return subwords_of(policy, self.vocabulary)
+
+    @property
+    def spelling(self) -> Subwords | Vocabulary:
+        return self.subwords or self.vocabulary
 
     def check_fits(self, vocabulary: Vocabulary, encoder: dict[str, Any], features: Path) -> None:
         if vocabulary != self.vocabulary:
@@ -108,9 +137,11 @@ class Model:
             self.probe,
             self.vocabulary.tokenizer,
         )
-        with atomic(self.folder / WEIGHTS) as file:
-            weights = self.networks.state_dict()
-            file.write_bytes(save({name: part.cpu().clone() for name, part in weights.items()}))
+        weights = {name: part.cpu().clone() for name, part in self.networks.state_dict().items()}
+        if description.pretrained:
+            write_json(self.folder / ADAPTER_CONFIG, adapter_config(description.pretrained))
+        with atomic(self.folder / description.weights_file) as file:
+            file.write_bytes(save(to_peft(weights) if description.pretrained else weights))
         values = {"format": FORMAT, "encoder": self.encoder, **asdict(description)}
         write_json(
             self.folder / DESCRIPTION, values | {"checksums": _checksums(self.folder, values)}
@@ -133,17 +164,20 @@ def load_model(folder: Path, device: torch.device) -> Model:
     except UserError as error:
         own = ". For a study's own architecture, run its code: `PYTHONPATH=lib python -m rlcap`"
         raise UserError(f"{error}{own * ('.architecture: unknown' in str(error))}") from None
+    weights = folder / description.weights_file
+    if (policy := description.pretrained) and policy.revision != encoder.get("revision"):
+        raise UserError(f"{path}: its policy and its encoder are not of one pretrained model")
     try:
         _check_sizes(description, folder)
         if stored["format"] > 1 or checksums is not None:
             _verify(folder, checksums, _checksums(folder, stored))
         networks = _build(description)
-        networks.load_state_dict(load_file(folder / WEIGHTS))
+        networks.load_state_dict(description.own_names(load_file(weights)))
     except (SafetensorError, RuntimeError, FileNotFoundError) as error:
         cause = str(error).strip().splitlines()[-1].strip()
-        raise UserError(f"{folder / WEIGHTS}: damaged, or not this model's: {cause}") from None
+        raise UserError(f"{weights}: damaged, or not this model's: {cause}") from None
     if not all(part.isfinite().all() for part in networks.state_dict().values()):
-        raise UserError(f"{folder / WEIGHTS}: damaged: some weights are NaN or infinite")
+        raise UserError(f"{weights}: damaged: some weights are NaN or infinite")
     networks.to(device).eval()
     vocabulary = Vocabulary(description.words, description.tokenizer)
     length = description.max_length
@@ -160,10 +194,10 @@ def _build(description: Description) -> nn.ModuleDict:
 
 def _check_sizes(description: Description, folder: Path) -> None:
     """Before any memory is taken: the networks can be no larger than the file of their weights."""
-    with safe_open(folder / WEIGHTS, "pt") as file:
+    with safe_open(folder / description.weights_file, "pt") as file:
         names = file.keys()
-        stored = {name: tuple(file.get_slice(name).get_shape()) for name in names}
-    problem = f"{folder / DESCRIPTION}: its sizes or words do not fit {WEIGHTS}"
+        stored = description.own_names({n: tuple(file.get_slice(n).get_shape()) for n in names})
+    problem = f"{folder / DESCRIPTION}: its sizes or words do not fit {description.weights_file}"
     networks = description.networks
     if networks.keys() != {name.partition(".")[0] for name in stored} or any(
         len(getattr(network, "mlp_sizes", ())) > len(stored) for network in networks.values()
@@ -181,7 +215,7 @@ def _check_sizes(description: Description, folder: Path) -> None:
 
 def _checksums(folder: Path, description: dict[str, Any]) -> dict[str, str]:
     """That of `model.json` is of its other values, so line endings and indents may change."""
-    files = [folder / name for name in (WEIGHTS, FREQUENCIES, TUNING)]
+    files = [folder / name for name in (WEIGHTS, ADAPTER, ADAPTER_CONFIG, FREQUENCIES, TUNING)]
     digests = {file.name: file_digest(file) for file in files if file.exists()}
     return {DESCRIPTION: value_digest(description), **digests}
 

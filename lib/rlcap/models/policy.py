@@ -59,16 +59,20 @@ class Policy(PhotoNetwork, ABC):
     # True if all its noise is from `read` and `self.dropout`, on tensors that start with the photos
     # or the rows. Its greedy captions can then be written in one rollout with its samples.
     drops_by_row = False
+    most_photos = 10**9  # to decode at once; lower where a photo's context is large
 
     def __init__(self, settings: Network, feature_size: int, vocabulary_size: int) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
-        self.words = Words(vocabulary_size, settings.word_size)
-        self.output = Linear(self.output_parts * settings.hidden_size, vocabulary_size)
+        self._make_token_layers()
         banned = torch.zeros(2, vocabulary_size)  # row 0 for acting, row 1 for reference words
         banned[:, [PAD, BOS]] = -torch.inf
         banned[0, UNK] = -torch.inf
         self.banned: Tensor
         self.register_buffer("banned", banned, persistent=False)
+
+    def _make_token_layers(self) -> None:
+        self.words = Words(self.vocabulary_size, self.settings.word_size)
+        self.output = Linear(self.output_parts * self.settings.hidden_size, self.vocabulary_size)
 
     @abstractmethod
     def encode(self, features: Features) -> Any:

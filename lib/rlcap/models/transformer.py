@@ -1,6 +1,5 @@
 """A Transformer decoder that attends to its own words, and to the photo's summary and regions."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 from rlcap.data.features import Features
 from rlcap.models.actions import Mode
+from rlcap.models.groups import RowGroups, group_rows
 from rlcap.models.linear import Linear
 from rlcap.models.places import Places
 from rlcap.models.policy import Policy, State, Step
@@ -20,7 +20,6 @@ from rlcap.settings.networks import TransformerNetwork
 from rlcap.text.vocabulary import BOS, PAD
 
 WIDENING = 2  # of the feed-forward layer
-EMPTY_PLACES = 10_000  # at most, before large groups are split
 
 
 class PhotoContext(NamedTuple):
@@ -28,26 +27,6 @@ class PhotoContext(NamedTuple):
     keys: tuple[Tensor, ...]  # by layer, (photos, heads, 1 + regions, head size), summary first
     values: tuple[Tensor, ...]
     bias: Tensor  # (photos, 1, 1, 1 + regions), -inf for padding
-
-
-class RowGroups(NamedTuple):
-    """Rows in groups of one photo each, so that a group shares one copy of the photo's keys."""
-
-    photo: Tensor | None  # of each group; None if the groups are the photos themselves
-    size: int  # places in a group
-    places: tuple[Tensor, Tensor] | None = None  # each row's group and place, unless they fill all
-
-    def of_photos(self, part: Tensor) -> Tensor:
-        return part if self.photo is None else part.index_select(0, self.photo)
-
-    def spread(self, rows: Tensor, groups: int) -> Tensor:
-        """(groups, places, ...)."""
-        if self.places is None:
-            return rows.unflatten(0, (groups, self.size))
-        return rows.new_zeros(groups, self.size, *rows.shape[1:]).index_put(self.places, rows)
-
-    def collect(self, grouped: Tensor) -> Tensor:
-        return grouped.flatten(0, 1) if self.places is None else grouped[self.places]
 
 
 class Block(nn.Module):
@@ -123,8 +102,8 @@ class TransformerPolicy(Policy):
 
         time = torch.full_like(state.photo, cache[0].size(1))
         # The size of the largest group is known only to the device.
-        photo = state.photo
-        rows = _group_rows(state.context, photo) if is_host(photo.device) else RowGroups(photo, 1)
+        photo, photos = state.photo, len(state.context.summary)
+        rows = group_rows(photo, photos) if is_host(photo.device) else RowGroups(photo, 1)
         step = self._layers(state.context, photo, rows, word_term, time, with_cache)
         return step, State(state.context, state.photo, tuple(cache))
 
@@ -149,7 +128,7 @@ class TransformerPolicy(Policy):
         words = self.embed(real.take(functional.pad(tokens[:, :-1], (1, 0), value=BOS)))
         time = real.take(torch.arange(tokens.size(1), device=photo.device).expand_as(tokens))
         photo = real.each(photo)
-        rows = _group_rows(context, photo) if is_host(photo.device) else captions
+        rows = group_rows(photo, len(context.summary)) if is_host(photo.device) else captions
         return Step(self._layers(context, photo, rows, words, time, at_once).hidden)
 
     def _layers(
@@ -202,17 +181,3 @@ def _positions(time: Tensor, like: Tensor) -> Tensor:
     channel = torch.arange(like.size(1), device=like.device, dtype=like.dtype)
     rate = 10_000 ** (-2 * (channel // 2) / like.size(1))
     return torch.sin(time[:, None] * rate + channel % 2 * torch.pi / 2)
-
-
-def _group_rows(context: PhotoContext, photo: Tensor) -> RowGroups:
-    so_far = functional.one_hot(photo, len(context.summary)).cumsum(dim=0)
-    place = so_far.gather(1, photo[:, None]).squeeze(1) - 1
-    counts = so_far[-1]
-    if (largest := int(counts.max())) * len(counts) - len(photo) <= EMPTY_PLACES:
-        return RowGroups(None, largest, (photo, place))
-    # A photo with far more rows than the others gets several groups.
-    size = math.ceil(len(photo) / len(counts))
-    groups = (counts + size - 1) // size
-    first = groups.cumsum(dim=0) - groups
-    places = first[photo] + place // size, place % size
-    return RowGroups(torch.repeat_interleave(groups), size, places)

@@ -14,13 +14,17 @@ from rlcap.rewards.base import Reward
 def weighted_reward(
     weights: Mapping[str, float], dataset: Dataset, embedding: Embedding | None
 ) -> Reward:
-    """For batches of `dataset`. Each term is made by the file of its name in this package."""
+    """For batches of `dataset`. Each term is made by the file of its name in this package.
+
+    The terms get words, whatever the policy's tokens are.
+    """
     terms = [
         (weight, import_module(f"rlcap.rewards.{name}").make_reward(dataset, embedding))
         for name, weight in weights.items()
     ]
 
     def reward(batch: Batch, tokens: Tensor, photo: Tensor) -> Tensor:
-        return torch.stack([weight * term(batch, tokens, photo) for weight, term in terms]).sum(0)
+        words = dataset.as_words(tokens)
+        return torch.stack([weight * term(batch, words, photo) for weight, term in terms]).sum(0)
 
     return reward

@@ -2,10 +2,10 @@
 
 from typing import Annotated, ClassVar
 
-from pydantic import PlainValidator, StrictInt
+from pydantic import Field, PlainValidator, StrictInt
 from pydantic.dataclasses import dataclass
 
-from rlcap.settings.base import Count, Family, Settings, Weight, refuse, within
+from rlcap.settings.base import Count, Family, OptionalPath, Settings, Weight, refuse, within
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,16 @@ class TransformerNetwork(Network):
     def __post_init__(self) -> None:
         if self.hidden_size % self.heads:
             refuse(f"heads must divide hidden_size, {self.hidden_size}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PretrainedNetwork(Network):
+    attends = True
+    prompt: Annotated[str, Field(max_length=2000)] = "Describe this image in one short sentence."
+    rank: Annotated[StrictInt, within(1, 256)] = 8  # of LoRA
+    # Training takes these from the features. Without a revision, the model is a folder.
+    model: str = ""
+    revision: OptionalPath = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +78,7 @@ ARCHITECTURES: dict[str, tuple[type[Network], str]] = {
     "soft_ada": (AttendingNetwork, "soft_ada.SoftAdaPolicy"),
     "cascaded": (AttendingNetwork, "cascaded.CascadedPolicy"),
     "transformer": (TransformerNetwork, "transformer.TransformerPolicy"),
+    "pretrained": (PretrainedNetwork, "pretrained.PretrainedPolicy"),
     "value": (CriticNetwork, "value.ValueNetwork"),
     "hidden_value": (HiddenCriticNetwork, "hidden_value.HiddenValue"),
     "hidden_image_value": (HiddenCriticNetwork, "hidden_value.HiddenValue"),

@@ -15,8 +15,14 @@ from rlcap.errors import UserError
 from rlcap.settings.base import NONE, Precision, Seeds, Settings, build, check_known, suggest
 from rlcap.settings.data import Corpus, Data
 from rlcap.settings.decoders import DECODERS
-from rlcap.settings.encoders import AnyEncoder
-from rlcap.settings.networks import NETWORKS, HiddenCriticNetwork, Network, ProductCriticNetwork
+from rlcap.settings.encoders import AnyEncoder, TowerFeatures
+from rlcap.settings.networks import (
+    NETWORKS,
+    HiddenCriticNetwork,
+    Network,
+    PretrainedNetwork,
+    ProductCriticNetwork,
+)
 from rlcap.settings.report import Report, live_entries, orphans
 from rlcap.settings.runs import (
     ActorCriticRun,
@@ -26,6 +32,7 @@ from rlcap.settings.runs import (
     PolicyRun,
     Run,
     ScstRun,
+    ValueRun,
 )
 from rlcap.settings.variants import FURTHER_MEMBERS, Evaluation, Variant
 
@@ -143,6 +150,8 @@ def _check_run(study: Study, run: Run, where: str) -> None:
         )
     if isinstance(run, ClippedRun) and (run.dropout or run.feature_dropout):
         raise UserError(f"{where}: clipped takes no dropout, whose noise would set off the clip")
+    if run.epochs == 0 and not isinstance(run.new_network, PretrainedNetwork):
+        raise UserError(f"{where}.epochs: must be at least 1, unless the network is pretrained")
     if run.warmup > run.epochs:
         raise UserError(f"{where}.warmup: counts epochs, so it must be at most {run.epochs}")
     if isinstance(run, ScstRun) and run.baseline == "leave_one_out" and run.samples < 2:
@@ -169,6 +178,12 @@ def _check_network(run: Run, network: Network, where: str) -> None:
         if network != type(network)(name, mlp_sizes=network.mlp_sizes):
             why = "reads the policy's state" if is_hidden else "starts as the embedding"
             raise UserError(f"{where}: {name} {why}, so it takes only mlp_sizes")
+    if isinstance(network, PretrainedNetwork):
+        own = PretrainedNetwork(name, prompt=network.prompt, rank=network.rank)
+        if network != own:
+            raise UserError(
+                f"{where}: {name} is the model of its features, so it takes only prompt and rank"
+            )
 
 
 def _network(study: Study, run: Run, slot: str, where: str) -> Network:
@@ -191,8 +206,18 @@ def _check_policy(study: Study, run: Run, where: str) -> None:
         policy = _network(study, study.run_of(run.parent), "parent", where).architecture
         if policy != "lstm":
             raise UserError(f"{where}.parent: {name} reads an lstm policy, not {policy}")
+    if isinstance(network, PretrainedNetwork) and not isinstance(features, TowerFeatures):
+        raise UserError(f"{where}.features: {name} needs those of kind tower, not {features.kind}")
+    if isinstance(network, PretrainedNetwork) and vars(run).get("label_smoothing"):
+        raise UserError(f"{where}.label_smoothing: has no effect on {name}; remove it")
+    if isinstance(run, ValueRun | ActorCriticRun) and _is_pretrained(study, run.parent, where):
+        raise UserError(f"{where}.parent: a critic reads words, and {run.parent} writes subwords")
     if network.attends and not features.has_regions:
         raise UserError(f"{where}.features: {name} attends to regions; {features.kind} has none")
+
+
+def _is_pretrained(study: Study, model: str | None, where: str) -> bool:
+    return isinstance(_network(study, study.run_of(model), "parent", where), PretrainedNetwork)
 
 
 def _check_actor_critic(study: Study, run: Run, where: str) -> None:
@@ -225,6 +250,9 @@ def _check_variant(study: Study, variant: Variant, where: str) -> None:
     if variant.critic is not None:
         _check_critic(study, variant.critic, variant.policies, where)
     policy = _network(study, study.run_of(variant.run), "parent", where).architecture
+    kinds = {_is_pretrained(study, model, where) for model in variant.policies}
+    if True in kinds and (False in kinds or variant.helpers):
+        raise UserError(f"{where}: a pretrained policy decodes with no network that reads words")
     if variant.looks and (members or policy != "cascaded"):
         raise UserError(f"{where}.looks: needs one policy with a gate")
 

@@ -45,7 +45,7 @@ class Run(Settings):
     parent: OptionalPath = None
     critic: OptionalPath = None
     embedding: OptionalPath = None
-    epochs: Count
+    epochs: Natural  # 0 keeps a pretrained model as it is
     batch_size: Count
     lr: Positive
     lr_decay: Portion = 1.0

@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Self
 
 from rlcap.settings.base import Tokenizer
-from rlcap.text.writing import as_written
+from rlcap.text.writing import as_scored, as_written
 
 PAD, BOS, EOS, UNK = 0, 1, 2, 3
 SPECIALS = ("<pad>", "<bos>", "<eos>", "<unk>")
@@ -29,7 +29,7 @@ class Vocabulary:
         return cls(tuple(sorted(kept, key=lambda word: (-counts[word], word))))
 
     @cached_property
-    def _ids(self) -> dict[str, int]:
+    def ids(self) -> dict[str, int]:
         return {word: index for index, word in enumerate(self.words, len(SPECIALS))}
 
     def __len__(self) -> int:
@@ -40,31 +40,33 @@ class Vocabulary:
 
         A caption that is cut gets no EOS, which would teach the model to stop in mid-sentence.
         """
-        return [*(self._ids.get(token, UNK) for token in tokens), EOS][:max_length]
+        return [*(self.ids.get(token, UNK) for token in tokens), EOS][:max_length]
 
     def spell(self, index: int) -> str:
+        index = index if index < len(self) else UNK
         return SPECIALS[index] if index < len(SPECIALS) else self.words[index - len(SPECIALS)]
 
     def decode(self, ids: Iterable[int]) -> str:
         """The words before the first EOS or PAD, joined by spaces."""
         return " ".join(map(self.spell, takewhile(lambda index: index not in (EOS, PAD), ids)))
 
-    def write(self, ids: Iterable[int]) -> str:
+    def write(self, ids: Iterable[int], to_score: bool = False) -> str:
         """The same words as their language writes them."""
-        return as_written(self.decode(ids), self.tokenizer)
+        return (as_scored if to_score else as_written)(self.decode(ids), self.tokenizer)
 
     def encode_references(
         self, references: Iterable[Iterable[Sequence[str]]], eos: bool
     ) -> list[list[list[int]]]:
-        """Ids for the CIDEr-D reward, by photo and by reference, never cut.
+        """Ids for the CIDEr-D reward, by photo and by reference, never cut."""
+        listed = [list(photo) for photo in references]
+        ids, end = self.numbering(listed), [EOS] if eos else []
+        return [[[ids[word] for word in tokens] + end for tokens in photo] for photo in listed]
 
-        Each word outside the vocabulary gets an id of its own from `len(self)` up. As UNK, all
+    def numbering(self, references: Iterable[Iterable[Sequence[str]]]) -> dict[str, int]:
+        """Each word outside the vocabulary gets an id of its own from `len(self)` up. As UNK, all
         rare words would match one another, and a policy would be paid for saying UNK.
         """
-        ids = dict(self._ids)
-        end = [EOS] if eos else []
-
-        def encode(tokens: Sequence[str]) -> list[int]:
-            return [ids.setdefault(token, len(SPECIALS) + len(ids)) for token in tokens] + end
-
-        return [[encode(tokens) for tokens in photo] for photo in references]
+        ids = dict(self.ids)
+        for word in (word for photo in references for tokens in photo for word in tokens):
+            ids.setdefault(word, len(SPECIALS) + len(ids))
+        return ids

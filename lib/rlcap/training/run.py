@@ -16,12 +16,19 @@ from rlcap.decoding.tuning import KnownScores, choose_decoder
 from rlcap.errors import UserError, warn
 from rlcap.files import file_digest, value_digest
 from rlcap.models.model import TUNING, load_model, new_network, stored_files
+from rlcap.models.subwords import subwords_of
 from rlcap.runtime import distributed
 from rlcap.scratch import code_digest
 from rlcap.settings.base import Precision
 from rlcap.settings.decoders import BeamDecoder, Decoder
-from rlcap.settings.networks import HiddenCriticNetwork, Network, ProductCriticNetwork
+from rlcap.settings.networks import (
+    HiddenCriticNetwork,
+    Network,
+    PretrainedNetwork,
+    ProductCriticNetwork,
+)
 from rlcap.settings.runs import PolicyRun, Run
+from rlcap.training.card import write_card
 from rlcap.training.history import History
 from rlcap.training.loop import train
 from rlcap.training.tasks import initialise, make_task
@@ -61,12 +68,15 @@ def train_seed(
         networks[role] = model.get(role)
     torch.manual_seed(run.seed)
     if new := run.new_network:
-        made = new_network(sized(new, networks), store.dim, len(vocabulary))
+        made = new_network(sized(new, networks, store.encoder), store.dim, len(vocabulary))
         networks[new.role] = made.to(device)
 
+    subwords = subwords_of(getattr(networks.get("policy"), "settings", None), vocabulary)
+    if subwords:
+        length = subwords.room_for(data.examples(corpus.splits), length)
     regions = any(network.needs_regions for network in networks.values())
     train_set, val_set = (
-        Dataset(data.examples(splits), store, vocabulary, length, regions, device)
+        Dataset(data.examples(splits), store, vocabulary, length, regions, device, subwords)
         for splits in (corpus.splits, ["val"])
     )
     if len(train_set) == 0 or len(val_set) == 0:
@@ -96,16 +106,21 @@ def train_seed(
         known.save(folder / TUNING)
     if distributed.is_first():
         model = trained_model(task.networks, decoder, train_set)
-        replace(model, folder=folder, splits=corpus.splits).save()
-        if history.best == 0:
+        (model := replace(model, folder=folder, splits=corpus.splits)).save()
+        write_card(model, run, data, history)
+        if history.best == 0 and run.epochs:
             warn(
                 f"{job.name} did not help: no epoch validated better than the weights it began with"
             )
     return history
 
 
-def sized(settings: Network, networks: dict[str, Any]) -> Network:
-    """Some critics take their sizes from the policy that they read, or from the embedding."""
+def sized(settings: Network, networks: dict[str, Any], encoder: Mapping[str, Any]) -> Network:
+    """Some critics take their sizes from the policy that they read, or from the embedding. A
+    pretrained policy is the model whose tower made the features."""
+    if isinstance(settings, PretrainedNetwork):
+        model = str(Path(encoder["source"]).parent) if "source" in encoder else encoder["model"]
+        return replace(settings, model=model, revision=encoder.get("revision"))
     if isinstance(settings, HiddenCriticNetwork):
         policy = networks["policy"].settings
         return replace(settings, hidden_size=policy.hidden_size, word_size=policy.word_size)

@@ -46,11 +46,15 @@ class Stepper:
         self.lr, self.novelty = (torch.zeros((), device=self.device) for _ in range(2))
         self.forward: nn.Module = _Forward(state.networks, objective)
         self.replayer = None
-        # SigLIP's tokenizer needs the captions on the host.
-        may_replay = os.environ.get("RLCAP_CUDA_GRAPHS") != "0" and "siglip" not in run.reward_terms
+        is_pretrained = any(network.is_pretrained for network in state.networks.values())
+        # A tokenizer needs the captions on the host.
+        tokenizes = is_pretrained or "siglip" in run.reward_terms
+        may_replay = os.environ.get("RLCAP_CUDA_GRAPHS") != "0" and not tokenizes
         if distributed.size() > 1:
             # In S3 one agent rests, and must get no gradient, or Adam would move it.
-            self.forward = DistributedDataParallel(self.forward, find_unused_parameters=True)
+            self.forward = DistributedDataParallel(
+                self.forward, broadcast_buffers=not is_pretrained, find_unused_parameters=True
+            )
         elif is_cuda(self.device) and may_replay:
             self.replayer = Replayer(self.update, self._seed, state)
 

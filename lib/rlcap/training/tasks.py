@@ -81,6 +81,8 @@ def make_task(run: Run, networks: dict[str, Any], train: Dataset, val: Dataset) 
 @torch.no_grad()
 def initialise(network: PhotoNetwork, train: Dataset, embedding: Embedding | None = None) -> None:
     """Spare a new network the epoch that it would spend on learning what is merely common."""
+    if network.is_pretrained:
+        return
     if isinstance(network, ProductValue) and embedding is not None:
         network.start_from(embedding)
     elif network.settings.feature_scale > 0:

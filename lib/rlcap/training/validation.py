@@ -40,7 +40,7 @@ def captioning(decoder: Decoder, train: Dataset, val: Dataset) -> Validation:
     def validate(networks: nn.ModuleDict) -> Validated:
         tokens = build_search(decoder, [trained_model(networks, decoder, train)]).over(val)
         shown = zip(val.examples, tokens[:SHOWN].tolist(), strict=False)
-        return Validated(quality(tokens), {str(e.id): val.vocabulary.write(t) for e, t in shown})
+        return Validated(quality(tokens), {str(e.id): val.spelling.write(t) for e, t in shown})
 
     return validate
 

@@ -36,11 +36,13 @@ class CaptionFile:
         if suffix in WORKBOOKS:
             raise UserError(f'{path}: a workbook; save its sheet as "CSV UTF-8"')
         text = read_text(path, MAX_BYTES)
-        if suffix in (".jsonl", ".ndjson") or _TWO_RECORDS.match(text):
+        start = _STARTS_AS_JSON.match(text)
+        is_list = bool(start and start[1])
+        if (suffix in (".jsonl", ".ndjson") and not is_list) or _TWO_RECORDS.match(text):
             lines = {n: line for n, line in enumerate(text.split("\n"), 1) if line.strip()}
             records = [parse_json(line, path, number) for number, line in lines.items()]
             return cls(path, columns, text, records, [f"line {number}" for number in lines])
-        if suffix != ".json" and not _STARTS_AS_JSON.match(text):
+        if suffix != ".json" and not start:
             return cls(path, columns, text)
         if not isinstance(document := parse_json(text, path), dict | list):
             raise UserError(f"{path}: expected an object or a list, found {document!r:.40}")

@@ -17,7 +17,7 @@ from rlcap.settings.base import AUTO
 TOKEN_LINE = re.compile(
     r"(?P<name>[^\t]+?\.\w++|[\w-]++)(?:#(?P<tag>[a-z]++))?#\d++(?:\s++(?P<caption>[^\t]*))?"
 )
-ROCO_LINE = re.compile(r"(?P<name>\S++)(?:\t(?P<caption>.*))?")
+ROCO_LINE = re.compile(r"(?P<name>[^\t]++)\t(?P<caption>.*)")
 DESCRIPTION_LINE = re.compile(r"(?P<name>\S++)(?:\s++(?P<caption>.*))?")
 HEAD_LINES, HEAD_CHARACTERS = 20, 100_000
 

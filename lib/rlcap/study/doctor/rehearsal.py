@@ -14,6 +14,7 @@ from rlcap.decoding.building import build_search
 from rlcap.decoding.search import Search
 from rlcap.decoding.tuning import choose_decoder
 from rlcap.models.model import new_network
+from rlcap.models.subwords import subwords_of
 from rlcap.settings.decoders import Choices, Decoder
 from rlcap.settings.networks import Network
 from rlcap.settings.rules import Study
@@ -63,15 +64,19 @@ class Rehearsal:
         corpus, store = self.survey.corpora[cast.corpus], self.encoded[cast.features].store
         regions = any(each.attends for each in (*dict(cast.roles).values(), *cast.members))
         examples = self.survey.examples[:photos]
-        return Dataset(examples, store, corpus.vocabulary, corpus.max_length, regions, self.device)
+        policy, length = dict(cast.roles).get("policy"), corpus.max_length
+        subwords = subwords_of(policy and sized(policy, {}, store.encoder), corpus.vocabulary)
+        if subwords:
+            length = subwords.room_for(self.survey.examples, length)
+        return Dataset(examples, store, corpus.vocabulary, length, regions, self.device, subwords)
 
     def shapes(self, cast: Cast) -> dict[str, Any]:
         """New networks by role, on PyTorch's default device."""
         words = len(self.survey.corpora[cast.corpus].vocabulary)
         networks: dict[str, Any] = {}
         for role, settings in cast.roles:
-            dim = self.encoded[cast.features].store.dim
-            networks[role] = new_network(sized(settings, networks), dim, words)
+            store = self.encoded[cast.features].store
+            networks[role] = new_network(sized(settings, networks, store.encoder), store.dim, words)
         return networks
 
     def networks(self, cast: Cast) -> dict[str, Any]:

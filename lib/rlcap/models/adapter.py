@@ -1,0 +1,38 @@
+"""A pretrained policy's weights, under the names and in the files that peft reads."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from rlcap.settings.networks import PretrainedNetwork
+
+T = TypeVar("T")
+
+ADAPTER, ADAPTER_CONFIG = "adapter_model.safetensors", "adapter_config.json"
+TARGETS = r"layers\.\d+\.(self_attn\.[qkvo]|mlp\.(gate|up|down))_proj"
+OURS, THEIRS = "policy.text.", "base_model.model.model.text_model."
+
+
+def lora_settings(settings: PretrainedNetwork) -> dict[str, Any]:
+    """Whatever the rank, an update is scaled by 2."""
+    return {"r": settings.rank, "lora_alpha": 2 * settings.rank, "target_modules": TARGETS}
+
+
+def adapter_config(settings: PretrainedNetwork) -> dict[str, Any]:
+    return lora_settings(settings) | {
+        "peft_type": "LORA",
+        "base_model_name_or_path": settings.model,
+        "revision": settings.revision,
+        "target_modules": rf"model\.text_model\.{TARGETS}",
+        "inference_mode": True,
+    }
+
+
+def to_peft(weights: Mapping[str, T]) -> dict[str, T]:
+    return {n.replace(OURS, THEIRS).replace(".default.", "."): t for n, t in weights.items()}
+
+
+def from_peft(weights: Mapping[str, T]) -> dict[str, T]:
+    return {
+        name.replace(THEIRS, OURS).replace(".weight", ".default.weight"): tensor
+        for name, tensor in weights.items()
+    }
