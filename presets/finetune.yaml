@@ -26,21 +26,26 @@ recipes:
     objective: cross_entropy
     features: tower
     corpus: huang
-    network: {architecture: pretrained, prompt: Describe this image in one short sentence., rank: 8}
+    network: {architecture: pretrained, prompt: Write a short caption for this photo., rank: 16}
     validation: {method: beam, beam: 1}
-    decoder: {method: beam, beam: 3, length_penalty: 1}
-    epochs: 3
-    batch_size: 8
-    lr: 0.0005
-    lr_decay: 0.6
+    decoder: {method: beam, beam: 3, length_penalty: [1, 0, 0.5, 1.5]}
+    epochs: 2
+    batch_size: 4
+    lr: 0.001
+    lr_decay: 0.4
     warmup: 0.2
+    average: 0.98
   scst:
     validation: {beam: 1}
     epochs: 2
-    batch_size: 8
-    lr: 0.0001
+    batch_size: 4
+    lr: 0.0002
+    lr_decay: 0.5
+    average: 0.98
     baseline: leave_one_out
     temperature: 0.7
+  clipped: {embedding: null, validation: {beam: 1}, decoder: null, reward: {cider: 1, embedding: 0},
+            epochs: 1, batch_size: 4, lr: 0.0001, temperature: 0.7}
 
 runs:
   zero_shot: {recipe: pretrained, epochs: 0, warmup: null}

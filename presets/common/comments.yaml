@@ -23,7 +23,8 @@ features.grid: a grid for attention, and its mean for Ren et al.
 features.fc7: VGG-16, for Ren et al.
 features.regions: for Huang et al.; docs/coco.md has their detector's features
 features.siglip: SigLIP 2, for best
-features.*.kind: pooled, grid, fc7, regions or bottom_up
+features.tower: the vision half of the pretrained model
+features.*.kind: pooled, grid, fc7, regions, tower or bottom_up
 features.*.model: SigLIP, DINOv2 or any timm model on the Hugging Face hub
 features.*.revision: its commit or branch there
 features.*.source: a local file of weights, in place of the hub's
@@ -31,12 +32,16 @@ features.*.image_size: photos are resized to a square of this side
 features.*.grid: pool to this many cells a side; 0 keeps the encoder's own
 features.*.regions: the most regions that a detector keeps for a photo
 features.*.bands: red, green and blue, from 1, in photos with more than three bands
+features.*.precision: bfloat16 is quicker, on a processor that has it
 features.*.max_skipped: the share of photos that may be unreadable
 
 seeds: each run is trained once for each of these, which is added to its own seed
 precision: of training's matrix products; bfloat16 is quicker on a GPU
 
 runs: each entry is trained to models/<name>; `rlcap add` adds one
+runs.zero_shot: the pretrained model as it is
+runs.pretrained: its adapter, under cross entropy
+runs.pretrained_rl: then under SCST
 runs.embedding: "Ren et al.: the visual-semantic embedding"
 runs.sl: "Ren et al.: the supervised policy"
 runs.value: "Ren et al.: the pretrained value network"

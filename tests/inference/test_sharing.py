@@ -91,13 +91,13 @@ def test_a_push_is_private_holds_only_the_model_and_captions_as_its_folder(hub, 
     own = contents(mine)
     (mine / "my notes.json").write_text("{}")
     shutil.copytree(mine, Path("copy")).rename(mine / "seed_1")
-    command = [sys.executable, "-m", "rlcap", "push", mine, "ann/kites"]
+    command = [sys.executable, "-m", "rlcap", "push", mine, "lab/kites"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "model.json holds the vocabulary" in done.stderr and "(private)" in done.stdout
-    assert hub.repositories["ann/kites"].private
-    assert hub.repositories["ann/kites"].files == own | {".gitattributes": b""}
-    assert rlcap.Captioner("ann/kites")(photos) == rlcap.Captioner(mine)(photos)
+    assert hub.repositories["lab/kites"].private
+    assert hub.repositories["lab/kites"].files == own | {".gitattributes": b""}
+    assert rlcap.Captioner("lab/kites")(photos) == rlcap.Captioner(mine)(photos)
 
 
 @pytest.mark.slow
@@ -110,19 +110,19 @@ def test_an_adapter_replaces_a_model_and_loads_with_its_base_from_the_hub(hub, m
     Model(
         adapter := Path("adapter"), networks, Vocabulary(("a",)), identity, 4, BeamDecoder()
     ).save()
-    push(mine, "ann/kites")
-    push(adapter, "ann/kites")
-    assert hub.repositories["ann/kites"].files == contents(adapter) | {".gitattributes": b""}
-    assert rlcap.Captioner("ann/kites").best(photos, 2) == rlcap.Captioner(adapter).best(photos, 2)
+    push(mine, "lab/kites")
+    push(adapter, "lab/kites")
+    assert hub.repositories["lab/kites"].files == contents(adapter) | {".gitattributes": b""}
+    assert rlcap.Captioner("lab/kites").best(photos, 2) == rlcap.Captioner(adapter).best(photos, 2)
 
 
 def test_a_public_repository_takes_a_model_only_with_the_flag(hub, mine, capsys):
-    hub.add("ann/open", {})
-    with pytest.raises(SystemExit, match="ann/open is public; give --public"):
-        push(mine, "ann/open")
-    assert len(hub.repositories["ann/open"].commits) == 1 and not hub.large
-    hub.add("ann/closed", {}, private=True)
-    for name, is_private in {"ann/open": False, "ann/new": False, "ann/closed": True}.items():
+    hub.add("lab/open", {})
+    with pytest.raises(SystemExit, match="lab/open is public; give --public"):
+        push(mine, "lab/open")
+    assert len(hub.repositories["lab/open"].commits) == 1 and not hub.large
+    hub.add("lab/closed", {}, private=True)
+    for name, is_private in {"lab/open": False, "lab/new": False, "lab/closed": True}.items():
         push(mine, name, "--public")
         found = hub.repositories[name]
         assert found.private == is_private and "weights.safetensors" in found.files
@@ -132,30 +132,30 @@ def test_a_public_repository_takes_a_model_only_with_the_flag(hub, mine, capsys)
 def test_a_later_push_leaves_nothing_of_the_earlier_model_which_its_revision_still_gives(
     hub, mine, models
 ):
-    hub.add("ann/kites", {"LICENSE": b"MIT"}, private=True)
-    push(mine, "ann/kites")
-    first = hub.repositories["ann/kites"].head
-    push(models / "updown", "ann/kites")
+    hub.add("lab/kites", {"LICENSE": b"MIT"}, private=True)
+    push(mine, "lab/kites")
+    first = hub.repositories["lab/kites"].head
+    push(models / "updown", "lab/kites")
     kept = {".gitattributes": b"", "LICENSE": b"MIT"}
-    assert hub.repositories["ann/kites"].files == contents(models / "updown") | kept
-    assert contents(find_model("ann/kites")) == contents(models / "updown")
-    earlier = contents(find_model(f"ann/kites@{first}"))
+    assert hub.repositories["lab/kites"].files == contents(models / "updown") | kept
+    assert contents(find_model("lab/kites")) == contents(models / "updown")
+    earlier = contents(find_model(f"lab/kites@{first}"))
     assert earlier | {"README.md": (mine / "README.md").read_bytes()} == contents(mine)
 
 
 def test_a_push_replaces_no_adapter_of_another_library(hub, mine):
-    hub.add("ann/lora", {"adapter_config.json": b"{}"}, private=True)
+    hub.add("lab/lora", {"adapter_config.json": b"{}"}, private=True)
     with pytest.raises(SystemExit, match="a model that is not rlcap's"):
-        push(mine, "ann/lora")
-    assert len(hub.repositories["ann/lora"].commits) == 1
+        push(mine, "lab/lora")
+    assert len(hub.repositories["lab/lora"].commits) == 1
 
 
 @pytest.mark.parametrize(
     ("changes", "name", "message"),
     [
-        ({"encoder": {"source": "vgg.safetensors"}}, "ann/kites", "its encoder is a local file"),
-        ({"networks": base("my/smolvlm", None)}, "ann/kites", "its base model is a local folder"),
-        ({"decoder": {"beam": 7}}, "ann/kites", "damaged or edited"),
+        ({"encoder": {"source": "vgg.safetensors"}}, "lab/kites", "its encoder is a local file"),
+        ({"networks": base("my/smolvlm", None)}, "lab/kites", "its base model is a local folder"),
+        ({"decoder": {"beam": 7}}, "lab/kites", "damaged or edited"),
         ({}, "kites", "as OWNER/NAME"),
     ],
 )
@@ -167,37 +167,37 @@ def test_what_cannot_be_shared_is_refused_before_any_request(hub, mine, changes,
 
 
 def test_a_missing_or_wrong_token_gets_one_line(hub, mine, monkeypatch):
-    push(mine, "ann/kites")
+    push(mine, "lab/kites")
     monkeypatch.setenv("HF_TOKEN", "hf_wrong")
-    with pytest.raises(SystemExit, match=r"^error: cannot push to ann/other: your token.*login`$"):
-        push(mine, "ann/other")
+    with pytest.raises(SystemExit, match=r"^error: cannot push to lab/other: your token.*login`$"):
+        push(mine, "lab/other")
     monkeypatch.delenv("HF_TOKEN")
     with pytest.raises(SystemExit, match="not logged in"):
-        push(mine, "ann/kites")
+        push(mine, "lab/kites")
     with pytest.raises(rlcap.UserError, match="no such model, or it is private"):
-        rlcap.Captioner("ann/kites")
+        rlcap.Captioner("lab/kites")
 
 
 def test_every_flag_takes_an_id_and_only_the_models_files_are_fetched(hub, models, photos, capsys):
     others = {"code.py": b"", "weights.bin": b"", "other.json": b"{}", "seed_1/model.json": b"{}"}
     for name in ("lstm", "value", "embedding"):
-        hub.add(f"ann/{name}", contents(models / name) | others)
+        hub.add(f"lab/{name}", contents(models / name) | others)
     for role, name in {"critic": "value", "embedding": "embedding"}.items():
         expected = rlcap.Captioner(models / "lstm", **{role: models / name})(photos)
-        assert rlcap.Captioner("ann/lstm", **{role: f"ann/{name}@main"})(photos) == expected
-        main(["caption", "mes photos", "--json", "--model", "ann/lstm", f"--{role}", f"ann/{name}"])
+        assert rlcap.Captioner("lab/lstm", **{role: f"lab/{name}@main"})(photos) == expected
+        main(["caption", "mes photos", "--json", "--model", "lab/lstm", f"--{role}", f"lab/{name}"])
         assert [each["caption"] for each in json.loads(capsys.readouterr().out)] == expected
     fetched = {path.split("/", 5)[5] for _, path in hub.requests if "/resolve/" in path}
     assert fetched == {"model.json", "weights.safetensors"}
 
 
 def test_a_model_that_was_fetched_once_needs_no_network(hub, models, monkeypatch):
-    hub.add("ann/lstm", contents(models / "lstm"))
-    folder = find_model("ann/lstm")
+    hub.add("lab/lstm", contents(models / "lstm"))
+    folder = find_model("lab/lstm")
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    assert find_model("ann/lstm") == folder
-    with pytest.raises(rlcap.UserError, match=r"^ann/new: not a local folder, and cannot be .*$"):
-        find_model("ann/new")
+    assert find_model("lab/lstm") == folder
+    with pytest.raises(rlcap.UserError, match=r"^lab/new: not a local folder, and cannot be .*$"):
+        find_model("lab/new")
 
 
 @pytest.mark.parametrize(
@@ -206,8 +206,8 @@ def test_a_model_that_was_fetched_once_needs_no_network(hub, models, monkeypatch
         ("models/bset", "does not exist; did you mean models/best?"),
         ("modles/best", "did you mean models/best?"),
         ("runs/first", "for a model on the hub, write runs/first@main"),
-        ("./ann/kites", "does not exist"),
-        (Path("ann/kites"), "does not exist"),
+        ("./lab/kites", "does not exist"),
+        (Path("lab/kites"), "does not exist"),
         ("kites", "does not exist"),
     ],
 )
@@ -220,14 +220,14 @@ def test_a_mistyped_path_never_reaches_the_hub(hub, mine, name, message):
 
 
 def test_a_local_folder_wins_and_models_is_local_even_outside_a_study(hub, models):
-    for name in ("ann/kites", "ann/boats", "models/best"):
+    for name in ("lab/kites", "lab/boats", "models/best"):
         hub.add(name, contents(models / "lstm"))
-    local = shutil.copytree(models / "updown", Path("ann/kites"))
-    assert find_model("ann/kites") == local
+    local = shutil.copytree(models / "updown", Path("lab/kites"))
+    assert find_model("lab/kites") == local
     with pytest.raises(SystemExit, match="models/best: not a model's folder"):
         main(["caption", "mes photos", "--model", "models/best"])
     assert not hub.requests
-    assert contents(find_model("ann/boats@main")) == contents(models / "lstm")
+    assert contents(find_model("lab/boats@main")) == contents(models / "lstm")
 
 
 @pytest.mark.parametrize(

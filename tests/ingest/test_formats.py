@@ -275,11 +275,11 @@ def test_a_folder_with_a_caption_file_for_each_split(tmp_path, files, form):
 @pytest.mark.parametrize(
     ("text", "role"),
     [
-        ("image,id,photographer\na.jpg,SET_1,Ann Lee", "caption"),
+        ("image,id,photographer\na.jpg,SET_1,A B", "caption"),
         ("image,id\na.jpg,SET_1", "caption"),
         ("image,thumbnail\na.jpg,a_small.jpg", "caption"),
         ("a.jpg,train\nb.jpg,test", "caption"),
-        ("Bild,Text,Von\na.jpg,Nebel,Ann Lee", "image"),
+        ("Bild,Text,Von\na.jpg,Nebel,A B", "image"),
         ("image,caption,Teil\na.jpg,Fog,train\nb.jpg,Sun,test", "split"),
     ],
 )

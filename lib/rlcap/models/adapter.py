@@ -8,7 +8,7 @@ from rlcap.settings.networks import PretrainedNetwork
 T = TypeVar("T")
 
 ADAPTER, ADAPTER_CONFIG = "adapter_model.safetensors", "adapter_config.json"
-TARGETS = r"layers\.\d+\.(self_attn\.[qkvo]|mlp\.(gate|up|down))_proj"
+TARGETS = r"layers\.\d+\.self_attn\.[qkvo]_proj"  # on the wide layers too, a step is much slower
 OURS, THEIRS = "policy.text.", "base_model.model.model.text_model."
 
 

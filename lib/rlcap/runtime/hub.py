@@ -65,6 +65,7 @@ def load_tower(kind: Any, model: str, revision: str | None, device: torch.device
         revision=revision,
         use_safetensors=True,
         trust_remote_code=False,
+        attn_implementation="sdpa",  # or its configuration could name code on the hub
         dtype=torch.float32,
         output_loading_info=True,
     )

@@ -38,8 +38,8 @@ class TransformerNetwork(Network):
 @dataclass(frozen=True, kw_only=True)
 class PretrainedNetwork(Network):
     attends = True
-    prompt: Annotated[str, Field(max_length=2000)] = "Describe this image in one short sentence."
-    rank: Annotated[StrictInt, within(1, 256)] = 8  # of LoRA
+    prompt: Annotated[str, Field(max_length=2000)] = "Write a short caption for this photo."
+    rank: Annotated[StrictInt, within(1, 256)] = 16  # of LoRA
     # Training takes these from the features. Without a revision, the model is a folder.
     model: str = ""
     revision: OptionalPath = None
