@@ -25,7 +25,7 @@ features.regions: for Huang et al.; docs/coco.md has their detector's features
 features.siglip: SigLIP 2, for best
 features.tower: the vision half of the pretrained model
 features.*.kind: pooled, grid, fc7, regions, tower or bottom_up
-features.*.model: SigLIP, DINOv2 or any timm model on the Hugging Face hub
+features.*.model: on the Hugging Face hub; SigLIP, DINOv2 or any timm model, or for a tower, a SmolVLM
 features.*.revision: its commit or branch there
 features.*.source: a local file of weights, in place of the hub's
 features.*.image_size: photos are resized to a square of this side

@@ -58,10 +58,7 @@ def test_json_is_recognised_under_any_name(read):
 
 
 def test_a_title_above_rocos_lines_is_no_photo(read):
-    assert list(read("Figures
-R_1	 Left; right
-R_2	 A scan
-", "c.txt")) == ["R_1", "R_2"]
+    assert list(read("Figures\nR_1\t Left; right\nR_2\t A scan\n", "c.txt")) == ["R_1", "R_2"]
     assert read.left_out == {"lines not of the form id<tab>caption": ["line 1"]}
 
 

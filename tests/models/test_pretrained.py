@@ -30,8 +30,7 @@ from rlcap.study.recipes import Preset
 from rlcap.text.tokenizer import tokenize
 from rlcap.text.vocabulary import EOS, PAD, Vocabulary
 from rlcap.training.loop import train
-from rlcap.training.objective import taught_log_prob
-from rlcap.training.rollout import rollout
+from rlcap.training.rollout import rollout, taught
 from rlcap.training.run import sized
 from rlcap.training.tasks import make_task
 from rlcap.training.validation import trained_model
@@ -115,11 +114,12 @@ def test_step_by_step_equals_all_at_once(setting, either_path, monkeypatch, kept
     monkeypatch.setattr("rlcap.models.pretrained.MOST_KEPT", kept)
     policy, photo = setting.policy(), torch.tensor([2, 0, 0, 2, 2])
     features = setting.data.features(torch.arange(3))
+    policy.is_pretrained = False  # so that the rollout's own steps keep their graph
     sample = rollout(policy, policy.encode(features), photo, 5)
-    taught = taught_log_prob(policy, features, photo, sample, 1.0)
-    torch.testing.assert_close(taught, sample.log_prob, atol=1e-4, rtol=0)
+    at_once = taught(policy, policy.encode(features), photo, sample, 1.0)
+    torch.testing.assert_close(at_once, sample.log_prob, atol=1e-4, rtol=0)
     gradients = [
-        tiny.gradient(e.sum(), list(policy.parameters())) for e in (taught, sample.log_prob)
+        tiny.gradient(e.sum(), list(policy.parameters())) for e in (at_once, sample.log_prob)
     ]
     assert gradients[0].count_nonzero() > 0.9 * len(gradients[0])
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)

@@ -7,8 +7,7 @@ from torch import Tensor
 
 from rlcap.data.features import Features
 from rlcap.models.policy import Policy
-from rlcap.training.objective import taught_log_prob
-from rlcap.training.rollout import Rollout
+from rlcap.training.rollout import Rollout, taught
 
 
 class Anchor:
@@ -23,5 +22,5 @@ class Anchor:
 
         Taken from the reward, it gives the KL's exact gradient, since E[∇ log π] is zero.
         """
-        parent = taught_log_prob(self.parent, features, photo, sample, self.temperature)
+        parent = taught(self.parent, self.parent.encode(features), photo, sample, self.temperature)
         return torch.where(sampled, sample.log_prob - parent, 0)

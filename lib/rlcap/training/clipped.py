@@ -12,8 +12,8 @@ from rlcap.models.policy import Policy
 from rlcap.rewards.base import Reward
 from rlcap.settings.runs import ClippedRun
 from rlcap.training.anchor import Anchor
-from rlcap.training.objective import Loss, Progress, less_looks, samples_of, taught_log_prob
-from rlcap.training.rollout import Rollout
+from rlcap.training.objective import Loss, Progress, less_looks, samples_of
+from rlcap.training.rollout import Rollout, taught
 from rlcap.training.self_critical import leave_one_out, policy_gradient
 
 
@@ -55,7 +55,8 @@ class Clipped:
         if progress.kept is None:
             progress.kept = self._sample(batch, words, gates)
         photo, sample, advantage, logs = progress.kept
-        now = taught_log_prob(self.policy, batch.features, photo, sample, self.run.temperature)
+        context = self.policy.encode(batch.features)
+        now = taught(self.policy, context, photo, sample, self.run.temperature)
         loss = clipped_loss((now - sample.log_prob).exp(), advantage, sample.mask, self.run.clip)
         return Loss(loss.value, logs | loss.logs)
 

@@ -9,11 +9,10 @@ import torch
 from torch import Tensor
 
 from rlcap.data.batches import Batch
-from rlcap.data.features import Features
-from rlcap.models.actions import Choice, Mode, pick
-from rlcap.models.places import Places, mean_where
+from rlcap.models.actions import Mode
+from rlcap.models.places import mean_where
 from rlcap.models.policy import VISUAL, Gate, Policy
-from rlcap.text.vocabulary import EOS, PAD
+from rlcap.text.vocabulary import PAD
 from rlcap.training.rollout import GateRecord, Rollout, rollout
 
 T = TypeVar("T")
@@ -63,18 +62,6 @@ def samples_of(
     photos = torch.arange(len(batch.features), device=batch.photo.device)
     photo, context = photos.repeat_interleave(samples), policy.encode(batch.features)
     return photo, rollout(policy, context, photo, max_length, words, gates, None, temperature)
-
-
-def taught_log_prob(
-    policy: Policy, features: Features, photo: Tensor, sample: Rollout, temperature: float
-) -> Tensor:
-    """What `sample.log_prob` would be, had `policy` taken the same actions."""
-    places = Places(sample.mask)
-    tokens = places.fill(sample.tokens, EOS)
-    gates = Choice.GREEDY if sample.gate is None else sample.gate.action
-    steps = policy.teach(policy.encode(features), photo, tokens, gates)
-    log_prob = pick(policy.log_probs(steps.hidden, False, temperature), places.take(tokens))
-    return places.spread(log_prob if steps.gate is None else log_prob + steps.gate.log_prob)
 
 
 def still_to_come(rewards: Tensor) -> Tensor:

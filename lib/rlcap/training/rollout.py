@@ -1,6 +1,6 @@
 """The rollout: let a policy write captions, and keep the log-probability of what it did."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import torch
@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from rlcap.models.actions import Choice, Leaning, Mode, choose, lean, mode_at, pick
 from rlcap.models.linear import stepping
+from rlcap.models.places import Places
 from rlcap.models.policy import ALL, Gate, Policy, State, Step
 from rlcap.runtime.device import is_host
 from rlcap.text.vocabulary import BOS, EOS, PAD
@@ -85,6 +86,13 @@ def rollout(
     scored as cross entropy scores them. The log-probabilities come from the very pass that drew
     the actions, so they agree with it on every dropout mask, and on the words' `temperature`.
     """
+    if policy.is_pretrained and torch.is_grad_enabled() and not policy.is_noisy and prefix is None:
+        # Going back through one pass is quicker than through each step, and keeps far less.
+        with torch.no_grad():
+            drawn = rollout(
+                policy, context, photo, max_length, words, gates, None, temperature, greedy
+            )
+        return replace(drawn, word_log_prob=taught(policy, context, photo, drawn, temperature))
     if prefix is not None:
         prefix = functional.pad(prefix, (0, max_length - prefix.size(1)))
     plan = _Plan(words, gates, max_length, prefix, temperature, greedy)
@@ -107,6 +115,18 @@ def rollout(
     ended = ends.cumsum(dim=1) > ends
     tokens, log_prob, *record = (table.masked_fill(ended, 0) for table in tables)
     return Rollout(tokens, log_prob, GateRecord(*record) if record else None)
+
+
+def taught(
+    policy: Policy, context: Any, photo: Tensor, sample: Rollout, temperature: float
+) -> Tensor:
+    """What `sample.log_prob` would be, had `policy` taken the same actions."""
+    places = Places(sample.mask)
+    tokens = places.fill(sample.tokens, EOS)
+    gates = Choice.GREEDY if sample.gate is None else sample.gate.action
+    steps = policy.teach(context, photo, tokens, gates)
+    log_prob = pick(policy.log_probs(steps.hidden, False, temperature), places.take(tokens))
+    return places.spread(log_prob if steps.gate is None else log_prob + steps.gate.log_prob)
 
 
 def _speak(policy: Policy, step: Step) -> tuple[Tensor, Tensor]:
