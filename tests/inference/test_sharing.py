@@ -236,27 +236,25 @@ def test_a_local_folder_wins_and_models_is_local_even_outside_a_study(hub, model
         ({"encoder": {"source": "own/weights.safetensors"}}, "encoder is a local file"),
         ({"encoder": {"model": "./own/smolvlm"}}, "encoder is a local file"),
         ({"encoder": {"revision": "../own"}}, "encoder is a local file"),
-        ({"encoder": {"kind": "tower", "model": "own/smolvlm"}}, "local folder of that name"),
         ({"networks": base("own/smolvlm", None)}, "base model is a local folder"),
         ({"networks": base("own/smolvlm", "none")}, "base model is a local folder"),
         ({"networks": base("./own/smolvlm", COMMIT)}, "base model is a local folder"),
-        ({"networks": base("own/smolvlm", COMMIT)}, "local folder of that name"),
     ],
 )
 def test_a_model_from_the_hub_may_name_no_local_file(hub, mine, changes, message):
     Path("own/smolvlm").mkdir(parents=True)
     description = json.dumps(edited(mine, **changes)).encode()
-    hub.add("bob/kites", contents(mine) | {"model.json": description})
-    with pytest.raises(rlcap.UserError, match=f"^bob/kites: .*{message}"):
-        rlcap.Captioner("bob/kites")
+    hub.add("org/kites", contents(mine) | {"model.json": description})
+    with pytest.raises(rlcap.UserError, match=f"^org/kites: .*{message}"):
+        rlcap.Captioner("org/kites")
     assert not any(path.endswith(".safetensors") for _, path in hub.requests)
 
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("bob/bert", "not a model of rlcap's"), ("bob/bert@v2", "it has no such revision")],
+    [("org/bert", "not a model of rlcap's"), ("org/bert@v2", "it has no such revision")],
 )
 def test_what_the_hub_lacks_is_named(hub, name, message):
-    hub.add("bob/bert", {"config.json": b"{}"})
+    hub.add("org/bert", {"config.json": b"{}"})
     with pytest.raises(rlcap.UserError, match=f"^{name}: .*{message}"):
         rlcap.Captioner(name)

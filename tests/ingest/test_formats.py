@@ -86,6 +86,8 @@ def test_coco_may_repeat_a_photo_and_write_its_id_as_a_decimal(read):
 def test_a_conversation_gives_its_first_answer_and_never_its_id(read):
     chat = conversation("a.jpg", "A kite")
     chat["conversations"] += [{"from": "human", "value": "Red?"}, {"from": "gpt", "value": "Yes"}]
+    greeting = [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]
+    chat = chat | {"conversations": greeting + chat["conversations"], "description": "web"}
     asked = {"role": "user", "content": [{"type": "image", "image": "b.jpg"}, {"text": "Tell"}]}
     answered = {"role": "assistant", "content": [{"type": "text", "text": "A boat"}]}
     inline = [{"from": "user", "value": "<img>c.jpg</img>?"}, {"from": "assistant", "value": "Fog"}]
@@ -93,7 +95,7 @@ def test_a_conversation_gives_its_first_answer_and_never_its_id(read):
         chat,
         {"messages": [{"role": "system", "content": "Be brief"}, asked, answered]},
         {"conversations": inline},
-        {"id": "no photo", "conversations": chat["conversations"][2:]},
+        {"id": "no photo", "conversations": chat["conversations"][4:]},
         conversation(["d.jpg", "e.jpg"], "The second is darker"),
     ]
     assert read(records) == {"a.jpg": ["A kite"], "b.jpg": ["A boat"], "c.jpg": ["Fog"]}
@@ -186,6 +188,7 @@ def test_lists_under_the_names_of_splits_and_views_that_share_a_report(read):
         ([["a", "kite"], ["a", "toy"]], ["a kite", "a toy"]),
         (["一只", "红色", "的", "风筝"], ["一只 红色 的 风筝"]),
         (["一只红色的风筝。", "风筝在天上飞", "天上有风筝"], None),
+        (["红色连衣裙", "红裙子", "女士长裙"], None),
         (["A kite", "Fog", "Sun"], None),
         (["Fog", "Sun"], None),
     ],
@@ -246,7 +249,8 @@ def test_a_file_beside_a_photo_is_one_text_or_a_caption_on_each_line(tmp_path, t
     (tmp_path / "a.jpg").touch()
     (tmp_path / "a.caption").write_text(text)
     (tmp_path / "a.txt").write_text("kite, sky")  # kohya's tags
-    format, (photo,) = read_captions(tmp_path)
+    (tmp_path / "z.txt").write_text("About this set:\nPhotos of kites")
+    format, (photo, _) = read_captions(tmp_path)
     assert (format == "paragraphs", len(photo.captions)) == (count == 1, count)
     assert read_captions(tmp_path, format="paragraphs").photos[0].captions == (text,)
     assert len(read_captions(tmp_path, format="sidecars").photos[0].captions) > 1
@@ -274,6 +278,9 @@ def test_a_folder_with_a_caption_file_for_each_split(tmp_path, files, form):
     [
         ("image,id,photographer\na.jpg,SET_1,A B", "caption"),
         ("image,id\na.jpg,SET_1", "caption"),
+        ("image,label\na.jpg,0\nb.jpg,1", "caption"),
+        ("photo_id,photographer\n7,A B", "caption"),
+        ("annotation_id,annotator,lead_time,image,text,answer\n1,1,1,a.jpg,Shown,Fog", "caption"),
         ("image,thumbnail\na.jpg,a_small.jpg", "caption"),
         ("a.jpg,train\nb.jpg,test", "caption"),
         ("Bild,Text,Von\na.jpg,Nebel,A B", "image"),
@@ -283,6 +290,12 @@ def test_a_folder_with_a_caption_file_for_each_split(tmp_path, files, form):
 def test_no_column_is_taken_for_its_looks(read, text, role):
     with pytest.raises(UserError, match=rf"c\.csv: .*--{role}-column"):
         read(text, "c.csv")
+
+
+def test_words_that_could_be_headings_are_captions_and_names_too(read):
+    assert list(read("001,a dog\n002,Picture.\n003,a bird", "c.csv")) == ["001", "002", "003"]
+    mapping = {"picture": "a frame", "text": "a page", "cat": "a cat"}
+    assert read(mapping) == {name: [text] for name, text in mapping.items()}
 
 
 def mangled(draw, value):

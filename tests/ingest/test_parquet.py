@@ -92,6 +92,17 @@ def test_a_column_of_splits_counts_before_the_name_of_the_file():
     assert (photo.split, photo.captions) == ("train", ("A dot", "Red"))
 
 
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [("de/train-0", "both de and en hold its train split"), ("en/testA-0", "split of en/testA")],
+)
+def test_files_that_must_not_be_joined_are_refused(other, message):
+    for name in ("en/train-0", other):
+        save(f"hub/{name}.parquet", [{"image": picture(1), "text": "A dot"}])
+    with pytest.raises(UserError, match=message):
+        read_captions(Path("hub"))
+
+
 def test_conversations_and_a_choice_between_two_pictures():
     chat = conversation(picture(1, "a.png"), "A dot")
     format, (photo,) = read_captions(save("chat.parquet", [chat]))

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import shutil
 import sys
 
 import pytest
@@ -223,6 +224,28 @@ def test_it_captions_and_explains_from_its_folder(setting, tmp_path):
         setting.photos
     )
     assert "attention" in captioner.explain(setting.photos[0])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"intermediate_size": 32', '"intermediate_size": 3200000000', "larger model than"),
+        ('"num_hidden_layers": 2', '"num_hidden_layers": 2000000', "SmolVLM family"),
+        ('"scale_factor"', '"quantization_config": {}, "scale_factor"', "quantized"),
+    ],
+)
+def test_a_configuration_can_ask_for_no_more_than_its_weights(setting, tmp_path, old, new, message):
+    config = shutil.copytree(setting.base, tmp_path / "base") / "config.json"
+    config.write_text(config.read_text().replace(old, new))
+    with pytest.raises(rlcap.UserError, match=message):
+        load_smolvlm(str(config.parent), None)
+
+
+def test_weights_in_several_files_are_read(setting, tmp_path):
+    whole = load_smolvlm(str(setting.base), None)
+    whole.save_pretrained(tmp_path, max_shard_size="30KB")
+    assert len(list(tmp_path.glob("*.safetensors"))) > 1
+    torch.testing.assert_close(load_smolvlm(str(tmp_path), None).state_dict(), whole.state_dict())
 
 
 def test_what_cannot_work_is_refused(setting, tmp_path, monkeypatch):

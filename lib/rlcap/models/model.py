@@ -18,6 +18,7 @@ from rlcap.errors import UserError
 from rlcap.files import atomic, file_digest, read_versioned, value_digest, write_json
 from rlcap.models.adapter import ADAPTER, ADAPTER_CONFIG, adapter_config, from_peft, to_peft
 from rlcap.models.layers import PhotoNetwork
+from rlcap.models.smolvlm import base_of
 from rlcap.models.subwords import subwords_of
 from rlcap.ngrams.frequencies import Frequencies
 from rlcap.settings.base import Count, Length, Settings, Tokenizer, build
@@ -165,7 +166,7 @@ def load_model(folder: Path, device: torch.device) -> Model:
         own = ". For a study's own architecture, run its code: `PYTHONPATH=lib python -m rlcap`"
         raise UserError(f"{error}{own * ('.architecture: unknown' in str(error))}") from None
     weights = folder / description.weights_file
-    if (policy := description.pretrained) and policy.revision != encoder.get("revision"):
+    if (policy := description.pretrained) and (policy.model, policy.revision) != base_of(encoder):
         raise UserError(f"{path}: its policy and its encoder are not of one pretrained model")
     try:
         _check_sizes(description, folder)

@@ -1,5 +1,7 @@
 """A pretrained model of the SmolVLM family, whose two halves rlcap uses in different stages."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,16 @@ from rlcap.files import read_json
 from rlcap.runtime.hub import hub_file, load_tower, loading
 
 FAMILY = ("idefics3", "smolvlm")  # by `model_type`
+WEIGHTS = "model.safetensors"
+MAX_CONFIG, MAX_LAYERS = 10**7, 200
+REDIRECTS = ("quantization_config", "transformers_weights")  # to code, or to other files
+
+
+def base_of(encoder: Mapping[str, Any]) -> tuple[str, str | None]:
+    """The model and the revision whose tower has this identity."""
+    if "source" in encoder:
+        return str(Path(str(encoder["source"])).parent), None
+    return str(encoder.get("model")), encoder.get("revision")
 
 
 def model_file(model: str, revision: str | None, name: str) -> Path:
@@ -22,14 +34,46 @@ def model_file(model: str, revision: str | None, name: str) -> Path:
 
 
 def load_smolvlm(model: str, revision: str | None) -> Any:
-    """As transformers builds it, on the CPU."""
-    config = read_json(model_file(model, revision, "config.json"))
-    if not isinstance(config, dict) or config.get("model_type") not in FAMILY:
-        raise UserError(f"{model}: not a model of the SmolVLM family")
+    """As transformers builds it, on the CPU. A stranger's model.json can name any model, so only
+    files that were checked are read, and they can ask for no more memory than they fill."""
+    path = model_file(model, revision, "config.json")
+    _check_config(read_json(path, MAX_CONFIG), path, model)
+    size = sum(file.stat().st_size for file in _weights(model, revision))
     with loading(model) as library, torch.random.fork_rng(devices=[]):
-        whole = load_tower(
-            library.AutoModelForImageTextToText, model, revision, torch.device("cpu")
-        )
-    if whole.config.text_config.model_type != "llama":
-        raise UserError(f"{model}: not a model of the SmolVLM family, whose decoder is a Llama")
-    return whole
+        kind, folder = library.AutoModelForImageTextToText, str(path.parent)
+        config = library.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        with torch.device("meta"):
+            empty = kind.from_config(config, attn_implementation="sdpa", trust_remote_code=False)
+        if sum(each.numel() for each in (*empty.parameters(), *empty.buffers())) > size:
+            raise ValueError("config.json describes a larger model than its weights hold")
+        return load_tower(kind, folder, None, torch.device("cpu"))
+
+
+def _check_config(config: Any, path: Path, model: str) -> None:
+    try:
+        text, vision = config["text_config"], config["vision_config"]
+        is_known = config["model_type"] in FAMILY and text.get("model_type", "llama") == "llama"
+        layers = max(part.get("num_hidden_layers", 0) for part in (text, vision))
+        is_known = is_known and layers <= MAX_LAYERS
+    except (KeyError, TypeError, AttributeError):
+        is_known = False
+    if not is_known:
+        raise UserError(f"{model}: not a model of the SmolVLM family")
+    redirects = any(key in part for key in REDIRECTS for part in (config, text, vision))
+    if redirects or path.with_name("adapter_config.json").exists():
+        raise UserError(f"{model}: is quantized or an adapter; name the plain model")
+
+
+def _weights(model: str, revision: str | None) -> list[Path]:
+    """One file, or for a large model, those that its index lists."""
+    try:
+        return [model_file(model, revision, WEIGHTS)]
+    except UserError as error:
+        try:
+            index = read_json(model_file(model, revision, f"{WEIGHTS}.index.json"), MAX_CONFIG)
+            names = sorted(set(index["weight_map"].values()))
+            if not all(re.fullmatch(r"[\w-]+\.safetensors", name) for name in names):
+                raise error
+        except (UserError, KeyError, TypeError, AttributeError):
+            raise error from None
+    return [model_file(model, revision, name) for name in names]

@@ -1,7 +1,7 @@
 """Reference captions, from a caption file or from a program's mapping, and the ids they go by."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -28,7 +28,8 @@ def load_references(
     found: dict[str, Photo] = {}
     for key, captions in references.items():
         image, place = as_id(key), f"the references of image {key}"
-        texts = [captions] if isinstance(captions, str) else list(captions)
+        texts = list(captions) if isinstance(captions, Iterable) else [captions]
+        texts = [captions] if isinstance(captions, str) else texts
         if not all(isinstance(text, str) for text in texts):
             raise UserError(f"{place}: expected a list of strings, not {captions!r:.40}")
         if str(image) in found:

@@ -28,14 +28,6 @@ def local_part(folder: Path) -> str | None:
     return None
 
 
-def shadowed_name(folder: Path) -> str | None:
-    """A hub id in its `model.json` that is also a local path, which transformers would prefer."""
-    encoder, bases = _origins(folder)
-    towers = [encoder] if encoder.get("kind") == "tower" else []
-    names = (str(each.get("model")) for each in (*towers, *bases))
-    return next((name for name in names if Path(name).exists()), None)
-
-
 def _origins(folder: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The encoder, and each pretrained network. What is malformed is left to `load_model`."""
     values = read_versioned(folder / DESCRIPTION, FORMAT, MAX_DESCRIPTION)

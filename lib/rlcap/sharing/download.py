@@ -9,7 +9,7 @@ from pathlib import Path
 from rlcap.errors import UserError
 from rlcap.models.model import DESCRIPTION
 from rlcap.sharing.client import asking_the_hub
-from rlcap.sharing.contents import MODEL_FILES, REPOSITORY, REVISION, local_part, shadowed_name
+from rlcap.sharing.contents import MODEL_FILES, REPOSITORY, REVISION, local_part
 
 HUB_ID = re.compile(f"({REPOSITORY})(?:@({REVISION}))?")
 
@@ -63,9 +63,4 @@ def _download(name: str, repository: str, revision: str | None) -> Path:
         raise UserError(f"{name}: not a model of rlcap's, as it has no {DESCRIPTION} on the hub")
     if part := local_part(folder):
         raise UserError(f"{name}: its {part}, which a model from the hub may not read")
-    if local := shadowed_name(folder):
-        raise UserError(
-            f"{name}: it builds on the hub's {local}, for which the local folder of that name "
-            "would be taken; work from another folder"
-        )
     return fetch(folder.name, MODEL_FILES)  # the cache names the folder after its commit

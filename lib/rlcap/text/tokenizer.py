@@ -69,9 +69,9 @@ def choose_tokenizer(captions: Iterable[str], asked: AnyTokenizer = AUTO) -> Tok
     return "precut" if is_cut else _library(sample)
 
 
-def lacks_spaces(texts: Sequence[str]) -> bool:
-    """Whether these are runs of words with nothing between them, and not single words."""
-    return bool(sample := _unspaced_sample(texts)) and _uncut_share(sample) > 0.5
+def lacks_spaces(texts: Sequence[str], fewest: int = 3) -> bool:
+    """Whether most are runs of `fewest` words or more, with nothing between them."""
+    return bool(sample := _unspaced_sample(texts)) and _uncut_share(sample, fewest) > 0.5
 
 
 def _unspaced_sample(captions: Sequence[str]) -> list[str]:
@@ -88,11 +88,11 @@ def _library(captions: Sequence[str]) -> Tokenizer:
     return "jieba" if len(_HAN.findall(letters)) > 0.9 * len(letters) else "icu"
 
 
-def _uncut_share(captions: Sequence[str]) -> float:
+def _uncut_share(captions: Sequence[str], fewest: int = 3) -> float:
     """Thai has spaces between phrases, so it takes more than a few to count as cut."""
     library = _library(captions)
     counts = ((len(text.split()), len(tokenize(text, library))) for text in captions)
-    return fmean(words > 2 and 2 * given <= words for given, words in counts)
+    return fmean(words >= fewest and 2 * given <= words for given, words in counts)
 
 
 def tokenizer_label(tokenizer: str) -> str:

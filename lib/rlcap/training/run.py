@@ -16,6 +16,7 @@ from rlcap.decoding.tuning import KnownScores, choose_decoder
 from rlcap.errors import UserError, warn
 from rlcap.files import file_digest, value_digest
 from rlcap.models.model import TUNING, load_model, new_network, stored_files
+from rlcap.models.smolvlm import base_of
 from rlcap.models.subwords import subwords_of
 from rlcap.runtime import distributed
 from rlcap.scratch import code_digest
@@ -119,8 +120,8 @@ def sized(settings: Network, networks: dict[str, Any], encoder: Mapping[str, Any
     """Some critics take their sizes from the policy that they read, or from the embedding. A
     pretrained policy is the model whose tower made the features."""
     if isinstance(settings, PretrainedNetwork):
-        model = str(Path(encoder["source"]).parent) if "source" in encoder else encoder["model"]
-        return replace(settings, model=model, revision=encoder.get("revision"))
+        model, revision = base_of(encoder)
+        return replace(settings, model=model, revision=revision)
     if isinstance(settings, HiddenCriticNetwork):
         policy = networks["policy"].settings
         return replace(settings, hidden_size=policy.hidden_size, word_size=policy.word_size)

@@ -11,13 +11,14 @@ from rlcap.ingest.captions.folders import (
     METADATA,
     are_sidecars,
     caption_files,
+    check_shards,
     is_parquet,
     split_of_captions,
 )
 from rlcap.ingest.captions.formats import read_file, refuse_columns
 from rlcap.ingest.captions.parquet import Unpacker, holds_photos, open_parquet
 from rlcap.ingest.captions.sidecars import read_sidecars
-from rlcap.problems import Report, report_left_out
+from rlcap.problems import Report, first_few, report_left_out
 from rlcap.settings.base import AUTO
 from rlcap.settings.data import Columns
 
@@ -62,7 +63,8 @@ def list_photos(
         if first := seen.get(str(photo.id)):
             fault = f"in two splits, {first.split} and {split}"
             fault = "listed twice" if first.split == split else fault
-            raise UserError(f"{source}: photo {photo.id} is {fault}")
+            among = f", among {first_few([path.name for path in files])}" * (len(files) > 1)
+            raise UserError(f"{source}: photo {photo.id} is {fault}{among}")
         seen[str(photo.id)] = replace(photo, split=split)
     return Listing(taken, list(seen.values()))
 
@@ -79,6 +81,8 @@ def _read_files(
     format: str,
     unpacker: Unpacker,
 ) -> tuple[str, list[Photo]]:
+    if source.is_dir() and columns.split is not None:
+        check_shards(source, files)
     formats, photos = [], []
     sharded: dict[tuple[str, str | None], Photo] = {}
     for path in files:

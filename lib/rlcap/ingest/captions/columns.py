@@ -13,6 +13,10 @@ from rlcap.settings.data import Columns
 FILE = re.compile(r"(image|img|photo|picture|file)s?(file)?(name|path)?s?|path")
 PHOTO_ID = re.compile(r"(image|img|photo|picture|file|coco)id")
 CAPTION = re.compile(r"(?P<word>caption|text|sentence|description|raw)s?\d*")
+# Even as a table's only other column.
+NO_CAPTION = re.compile(
+    r"(author|photographer|creator|owner|artist|annotator|user)(name)?|licen[sc]e|source|date"
+)
 # By role. A later pattern counts only if no heading fits an earlier one.
 HEADINGS = {
     "image": (
@@ -21,7 +25,10 @@ HEADINGS = {
         re.compile(r"name|captioning|(image|img|photo)?url"),
         re.compile("id"),  # beside any of those, it numbers the captions
     ),
-    "caption": (CAPTION, re.compile(r"report|txt|alttext|imagecaption|caption(text|str)")),
+    "caption": (
+        CAPTION,
+        re.compile(r"report|txt|alttext|imagecaption|annotationscaptions|caption(text|str)"),
+    ),
     "split": (re.compile("split"),),
 }
 
@@ -64,6 +71,7 @@ class Headings:
         if wanted.caption == AUTO and not self._are_numbered(found["caption"]):
             self.one(found["caption"], "caption")
         spare = [c for c in usual if c not in taken and role_of(self.headings[c]) is None]
+        spare = [column for column in spare if not NO_CAPTION.fullmatch(self.keys[column])]
         for role in ("image", "caption"):
             found[role] = found[role] or [spare.pop(0) for _ in spare[:1]]
         captions = found["caption"] or [self.one([], "caption")]

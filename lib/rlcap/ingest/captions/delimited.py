@@ -112,14 +112,17 @@ def _shape(head: str, delimiter: str, columns: Columns) -> _Shape | None:
     clean = sum(_names_a_photo_cleanly(rows[line]) for line in naming)
     above = [line for line in rows if not naming or line < naming[0]]
     known = {line: _known_headings(rows[line], columns) for line in above}
+    body = [cells for line, cells in rows.items() if line in naming or not naming]
+    width = mode(map(len, body))
+    if not naming:  # among the captions, a lone "Text." is no heading
+        first = next(line for line, cells in rows.items() if len(cells) >= width)
+        known = {line: count * (count > 1 or line <= first) for line, count in known.items()}
     best = max(known.values(), default=0)
     evidence = (best, clean, len(naming), len(rows))
 
     # A title stands above the header. Where no photo is named, `above` also holds the captions.
     order = above[::-1] if naming else above
     header = next((line for line in order if known[line] == best), None)
-    body = [cells for line, cells in rows.items() if line in naming or not naming]
-    width = mode(map(len, body))
     if header is not None and (best or (naming and _may_head(rows[header], width))):
         return _Shape(delimiter, rows[header], header + 1, evidence, not filled[header][-1])
     return _Shape(delimiter, [""] * width, min(rows), evidence)

@@ -14,7 +14,7 @@ MAX_CHARACTERS = 10_000  # of a caption
 
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "dev", "eval"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
     "restval": "restval",
 }

@@ -98,7 +98,10 @@ def _unwrapped(document: Any) -> dict[str, Any] | None:
     if not isinstance(document, dict) or any(map(is_photo_name, document)):
         return None
     if len(document) < 100 and {"image", "caption"} <= set(map(role_of, document)):
-        return _by_columns(document)
+        if all(isinstance(value, dict | list) for value in document.values()):
+            return _by_columns(document)
+        if any(is_photo_name(value) for value in document.values() if isinstance(value, str)):
+            return {"record 1": document}
     lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
     if lists.keys() - {"index"} == {"columns", "data"}:  # pandas' orient="split"
         keys, rows = list(map(str, lists["columns"])), lists["data"]
@@ -115,10 +118,8 @@ def _unwrapped(document: Any) -> dict[str, Any] | None:
 
 
 def _by_columns(document: dict[str, Any]) -> dict[str, Any]:
-    """Each key has a whole column, as pandas writes them. Or this is a single record."""
+    """Each key has a whole column, as pandas writes them."""
     rows: dict[str, Any] = {}
-    if not all(isinstance(value, dict | list) for value in document.values()):
-        return {"record 1": document}
     for key, column in document.items():
         for index, value in column.items() if isinstance(column, dict) else enumerate(column):
             rows.setdefault(f"row {index}", {})[key] = value

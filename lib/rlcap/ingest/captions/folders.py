@@ -45,6 +45,24 @@ def _kinds(files: list[Path]) -> Iterator[list[Path]]:
     yield sorted(sidecars.values())  # their photos lie in another folder
 
 
+def check_shards(folder: Path, files: list[Path]) -> None:
+    """A dataset's Parquet files are joined, which must mix no languages and no splits."""
+    shards = [path.relative_to(folder) for path in files if is_parquet(path)]
+    parents: dict[str | None, Path] = {}
+    for shard in shards:
+        split = split_of_captions(shard)
+        if split and (first := parents.setdefault(split, shard.parent)) != shard.parent:
+            raise UserError(
+                f"{folder}: both {first} and {shard.parent} hold its {split} split; "
+                "name the folder of one of them"
+            )
+    if parents and (unplaced := [shard for shard in shards if not split_of_captions(shard)]):
+        raise UserError(
+            f"{folder}: cannot tell the split of {unplaced[0]}; put train, val or test in its "
+            "name, or move it away"
+        )
+
+
 def photos_by_stem(files: Iterable[Path]) -> dict[Path, list[Path]]:
     photos: dict[Path, list[Path]] = {}
     for path in files:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from rlcap.ingest.captions.columns import role_of
+from rlcap.ingest.captions.columns import Headings, role_of
 from rlcap.ingest.captions.entries import Photo
 from rlcap.ingest.captions.file import CaptionFile
 from rlcap.ingest.captions.table import Table
@@ -36,6 +36,10 @@ def read_label_studio(file: CaptionFile, report: Report) -> list[Photo]:
     if not table.rows:
         return []
     chosen = table.choose(file.columns)
+    # A flat export does not say which field was shown, and which was written.
+    is_named = file.columns.caption != AUTO or table.headings[chosen.captions[0]] == "caption"
+    if not is_named and len(table.headings) > 2 + (chosen.split is not None):
+        Headings(file.path, table.headings).one([], "caption")
     key = table.headings[chosen.image]
     for row in table.rows.values():
         row[key] = list(map(_photo_name, as_names(row.get(key))))

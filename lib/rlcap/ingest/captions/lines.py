@@ -83,7 +83,7 @@ def is_descriptions(file: CaptionFile) -> bool:
         return False
     if 2 * sum(map(is_photo_name, names)) > len(lines):
         return True
-    if any(all(delimiter in line for line in lines[1:] or lines) for delimiter in DELIMITERS):
+    if any(all(delimiter in line for line in lines[len(lines) > 2 :]) for delimiter in DELIMITERS):
         return False
     if 2 * sum(any(map(str.isdigit, name)) for name in names) > len(lines):
         return True

@@ -16,6 +16,7 @@ from rlcap.settings.base import AUTO
 DIALOGUES = ("conversations", "messages")
 ANSWERING = ("gpt", "assistant", "model")
 _PLACEHOLDER = re.compile(r"</?image>")
+_SHOWS = re.compile(r"<image>|<img>|'type': 'image")
 _INLINE_PHOTO = re.compile(r"<img>([^<]++)</img>")  # Qwen-VL's
 
 
@@ -28,7 +29,8 @@ def read_columns(file: CaptionFile, report: Report) -> list[Photo]:
 
 
 def is_textcaps(file: CaptionFile) -> bool:
-    return any(has_keys(file, "image_id", key) for key in ("caption_str", "reference_strs"))
+    own = ("caption_str", "reference_strs", "flickr_300k_url")  # its test file has no captions
+    return any(has_keys(file, "image_id", key) for key in own)
 
 
 def read_textcaps(file: CaptionFile, report: Report) -> list[Photo]:
@@ -48,20 +50,20 @@ def read_textcaps(file: CaptionFile, report: Report) -> list[Photo]:
 
 
 def is_llava(file: CaptionFile) -> bool:
-    has_captions = file.columns.caption != AUTO or any(
-        CAPTION.fullmatch(plain(key)) for key in file.headings
-    )
+    first = next(iter((file.records or {}).values()), {})
+    has_captions = file.columns.caption != AUTO or first.get("caption") or first.get("captions")
     return not has_captions and any(has_keys(file, key) for key in DIALOGUES)
 
 
 def read_llava(file: CaptionFile, report: Report) -> list[Photo]:
-    """The caption is the first answer. The later ones are to questions about details."""
+    """The caption is the first answer once the photo is shown. The later ones are to questions about details."""
     records, later, several = {}, [], []
     for place, record in file.table.rows.items():
         where = f"{file.path}, {place}"
         turns = [t for key in DIALOGUES for t in optional(record, key, where, list) or ()]
         said = [_turn(turn, where) for turn in turns]
-        answers = [text for speaker, text, _ in said if speaker in ANSWERING]
+        shown = next((n for n, turn in enumerate(turns) if _SHOWS.search(str(turn))), 0)
+        answers = [text for speaker, text, _ in said[shown:] if speaker in ANSWERING]
         own = {key: value for key, value in record.items() if not CAPTION.fullmatch(plain(key))}
         if inline := [photo for _, _, photos in said for photo in photos]:
             own = own if {"image", "images"} & own.keys() else own | {"image": inline}

@@ -19,15 +19,17 @@ _SENTENCE_END = re.compile(r"[.!?]\s+\S|[。！？]\S")
 def read_sidecars(folder: Path, files: Sequence[Path], format: str) -> tuple[str, list[Photo]]:
     """As `sidecars`, each line is a caption. As `paragraphs`, each file is one."""
     texts = {path: read_text(path, MAX_BYTES).strip() for path in files}
-    if format == AUTO:
-        votes = [_is_one_text(text) for text in texts.values() if "\n" in text]
-        format = "paragraphs" if any(votes) and 2 * sum(votes) >= len(votes) else "sidecars"
     photos, entries = photos_by_stem(files_under(folder)), []
+    if format == AUTO:
+        named = {*photos, *(photo for own in photos.values() for photo in own)}
+        voters = [path for path in files if path.with_suffix("") in named] or files  # no README
+        votes = [_is_one_text(texts[path]) for path in voters if "\n" in texts[path]]
+        format = "paragraphs" if any(votes) and 2 * sum(votes) >= len(votes) else "sidecars"
     for path, text in texts.items():
         # With no photo beside it, the bare name is left to be looked for among the photos.
-        named = path.with_suffix("")
-        beside = photos.get(named, [])
-        name = (beside[0] if len(beside) == 1 else named).relative_to(folder).as_posix()
+        bare = path.with_suffix("")
+        beside = photos.get(bare, [])
+        name = (beside[0] if len(beside) == 1 else bare).relative_to(folder).as_posix()
         captions = filled_lines(text) if format == "sidecars" and text else [text]
         place = path.relative_to(folder)
         entries.append(Entry(str(place), name, captions, implied_split(place)))

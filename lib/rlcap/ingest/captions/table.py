@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rlcap.errors import UserError
-from rlcap.ingest.captions.columns import PHOTO_ID, Chosen, Headings, plain
+from rlcap.ingest.captions.columns import PHOTO_ID, Chosen, Headings, plain, role_of
 from rlcap.ingest.captions.entries import (
     CAPTION_NUMBER,
     SPLIT_NAMES,
@@ -57,15 +57,18 @@ class Table:
         used = [column for column in headings.all if self.headings[column] or self._sample(column)]
         usual = []
         if len(used) == 2:
-            usual = used[::-1] if self._holds(used[1], is_photo_name) else used
+            usual = used[::-1] if self._holds(used[1], _is_name) else used
         elif wanted.caption != AUTO and used and self._holds(used[0], is_photo_name):
             usual = used[:1]
         chosen = headings.choose(wanted, usual)
         if wanted.caption == AUTO:
             for column in chosen.captions:
-                if self._holds(column, lambda text: is_photo_name(text) or _is_split(text)):
-                    cause = f"column {headings.label(column)} holds names, so which is the caption?"
-                    headings.refuse(cause, "caption")
+                is_by_place = role_of(self.headings[column]) is None
+                if self._holds(column, lambda text: _is_name(text) or _is_split(text)) or (
+                    is_by_place and self._holds(column, str.isdecimal)  # such as class labels
+                ):
+                    cause = f"column {headings.label(column)} holds no sentences"
+                    headings.refuse(f"{cause}, so which is the caption?", "caption")
         if wanted.split != AUTO or chosen.split is not None:
             return chosen
         others = set(used) - {chosen.image, *chosen.captions}
@@ -101,7 +104,9 @@ class Table:
     def _other_id(self, chosen: Chosen) -> int | None:
         """The column by which results may name the photo, beside its file."""
         keys = {plain(h): c for c, h in enumerate(self.headings) if c != chosen.image}
-        ids = ["cocoid", *filter(PHOTO_ID.fullmatch, keys), *["id"] * ("report" in keys)]
+        ids = ["cocoid", *filter(PHOTO_ID.fullmatch, keys)]
+        if "id" in keys and not self._holds(keys["id"], str.isdecimal):  # those number the rows
+            ids.append("id")
         return next((keys[key] for key in ids if key in keys), None)
 
     def _column(self, column: int) -> list[Any]:
@@ -114,6 +119,10 @@ class Table:
     def _holds(self, column: int, test: Callable[[str], bool]) -> bool:
         sample = self._sample(column)
         return 2 * sum(map(test, sample)) > len(sample)
+
+
+def _is_name(text: str) -> bool:
+    return is_photo_name(text) or (text.startswith(("http://", "https://")) and " " not in text)
 
 
 def _is_split(text: str) -> bool:

@@ -63,7 +63,7 @@ def _are_words(lists: Sequence[list[Any]]) -> bool:
     items = [item for each in lists for item in each]
     if len(items) <= 2 * len(lists) or not all(isinstance(item, str) for item in items):
         return False
-    return not any(" " in item.strip() for item in items) and not lacks_spaces(items)
+    return not any(" " in item.strip() for item in items) and not lacks_spaces(items, 2)
 
 
 def required(entry: Any, key: str, place: str | Path, *kinds: type) -> Any:
