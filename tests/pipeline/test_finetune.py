@@ -50,10 +50,10 @@ def test_fine_tuning_gives_three_rows_and_an_adapter(tmp_path, dataset):
     study = Study(tmp_path / "study", "finetune", *dataset, *tower, *quick)
     study.build()
     scores = {
-        name: study.json(f"reports/metrics/{name}.json")["bleu_1"]
+        name: study.json(f"reports/metrics/{name}.json")["cider"]
         for name in ("zero_shot", "pretrained", "pretrained_rl")
     }
-    assert min(scores["pretrained"], scores["pretrained_rl"]) > scores["zero_shot"] + 0.2
+    assert min(scores["pretrained"], scores["pretrained_rl"]) > scores["zero_shot"] + 0.5
     page = (study.folder / "reports/index.html").read_text(encoding="utf-8")
     assert all(name in page for name in scores)
     done = study.run("rlcap", "caption", "../new.png", "--model", "models/pretrained_rl")

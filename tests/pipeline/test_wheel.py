@@ -22,6 +22,8 @@ from rlcap.settings.data import Scenes
 from support.forms import table
 from support.study import PROJECT, recipes, stages_run
 
+EXTRAS = ["peft", "accelerate", "pyarrow", "datasets", "gradio", "starlette", "trl"]
+
 
 def run(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
@@ -32,13 +34,15 @@ def run(*command, **options):
 
 @pytest.fixture
 def environment(tmp_path):
-    """rlcap is installed from its wheel. Its gigabytes of libraries are borrowed from this one."""
+    """rlcap is installed from its wheel. Its gigabytes of libraries are borrowed from this one,
+    but not those of its extras."""
     folder = tmp_path / "env"
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, PROJECT)
     run(sys.executable, "-m", "venv", folder)
     run(folder / "bin/pip", "install", "--no-deps", *tmp_path.glob("rlcap-*.whl"))
     (packages,) = folder.glob("lib/python*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    hidden = f"import sys; sys.modules.update(dict.fromkeys({EXTRAS}))"
+    (packages / "borrowed.pth").write_text(f"{sysconfig.get_path('purelib')}\n{hidden}")
     (folder / "bin/dvc").write_text('#!/bin/sh\nexec python -m dvc "$@"\n')
     (folder / "bin/dvc").chmod(0o755)
 

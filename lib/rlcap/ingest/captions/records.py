@@ -56,7 +56,7 @@ def is_llava(file: CaptionFile) -> bool:
 
 
 def read_llava(file: CaptionFile, report: Report) -> list[Photo]:
-    """The caption is the first answer once the photo is shown. The later ones are to questions about details."""
+    """The caption is the first answer once the photo is shown. Later ones are about details."""
     records, later, several = {}, [], []
     for place, record in file.table.rows.items():
         where = f"{file.path}, {place}"

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from rlcap.data.features import Features
 from rlcap.data.store import FeatureStore, Row, stack_rows, write_store
+from rlcap.encoders.base import ImageEncoder
 from rlcap.encoders.bottom_up import sample_bottom_up
 from rlcap.encoders.extract import READER_THREADS, require_photos
 from rlcap.encoders.load import load_encoder
@@ -38,9 +39,11 @@ class Encoded:
 
 def try_encoder(settings: Encoder, survey: Survey, device: torch.device, path: Path) -> Encoded:
     if isinstance(settings, BottomUpFeatures):
-        rows, seconds = _imported(settings, survey)
+        identity, (rows, seconds) = {}, _imported(settings, survey)
     else:
-        rows, seconds = _encoded(settings, survey, device)
+        require_photos(settings, survey.files)
+        encoder = load_encoder(settings, device)
+        identity, (rows, seconds) = encoder.identity, _encoded(encoder, survey, device)
 
     def varied() -> Iterator[tuple[list[str], Features]]:
         """A network that centres its features needs them to differ."""
@@ -49,7 +52,7 @@ def try_encoder(settings: Encoder, survey: Survey, device: torch.device, path: P
             scaled = {name: part if name == "boxes" else part * scale for name, part in row.items()}
             yield [str(example.id)], stack_rows([scaled])
 
-    write_store(path, {}, varied())
+    write_store(path, identity, varied())
     size = sum(part.nbytes for row in rows for part in row.values()) / len(rows)
     return Encoded(FeatureStore(path), seconds, size)
 
@@ -62,9 +65,9 @@ def _imported(settings: BottomUpFeatures, survey: Survey) -> tuple[list[Row], fl
     return rows, IMPORT_SECONDS + (time.perf_counter() - start) / survey.photos()  # of its index
 
 
-def _encoded(settings: Encoder, survey: Survey, device: torch.device) -> tuple[list[Row], float]:
-    require_photos(settings, survey.files)
-    encoder = load_encoder(settings, device)
+def _encoded(
+    encoder: ImageEncoder, survey: Survey, device: torch.device
+) -> tuple[list[Row], float]:
     count = encoder.batch_size
     prepared: list[Tensor] = []
     rows: list[Row] = []
