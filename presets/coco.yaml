@@ -2,6 +2,7 @@
 # runs, and docs/methods.md lists the settings that the papers leave open.
 data:
   name: coco
+  scenes: null
   archives:
   - {url: "http://images.cocodataset.org/zips/train2014.zip", md5: 0da8c0bd3d6becc4dcb32757491aca88}
   - {url: "http://images.cocodataset.org/zips/val2014.zip", md5: a3d79f5ed8d289b7a7554ce06a5782b3}
