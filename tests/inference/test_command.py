@@ -144,11 +144,11 @@ def test_an_interrupted_run_resumes_but_never_with_another_photos_caption(
 ):
     sizes, real = [], Engine.caption
 
-    def counted(engine, prepared, n):
+    def counted(engine, prepared, *rest):
         sizes.append(len(prepared))
         if len(sizes) == 3:
             raise KeyboardInterrupt
-        return real(engine, prepared, n)
+        return real(engine, prepared, *rest)
 
     monkeypatch.setattr(Engine, "caption", counted)
     monkeypatch.setattr(command, "PHOTOS_AT_ONCE", 2)
