@@ -96,7 +96,7 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
     shutil.rmtree(study.folder / ".scratch/downloads")  # and their server has gone
     assert study.repro() == ["download"]
     for path in study.folder.glob("reports/tables/*"):
-        if path.stem not in ("all", "claims"):  # no claim has its variants here
+        if path.stem != "all":
             assert "dataset: coco sample" in path.read_text(encoding="utf-8"), path.name
     assert "resnet101.a1_in1k grid 6x6" in table
 

@@ -106,7 +106,7 @@ def test_every_variant_is_scored_and_tabled(study):
     for name in PARAMS["variants"]:
         metrics = study.json(f"reports/metrics/{name}.json")
         assert (metrics["split"], metrics["images"]) == ("test", 10) and "meteor" not in metrics
-        assert re.search(rf"^\| {name} .* {metrics['cider']:.3f} \[", table, re.MULTILINE)
+        assert re.search(rf"^\| {name} .*[ *]{metrics['cider']:.3f}\** \[", table, re.MULTILINE)
     assert (
         study.json("reports/headline.json").items()
         > study.json("reports/metrics/ca_s3.json").items()
@@ -172,8 +172,7 @@ def test_removed_entries_leave_no_row_claim_or_figure(study):
     def made():
         files = [*study.folder.glob("reports/figures/*"), *study.folder.glob("reports/tables/*")]
         page = (study.folder / "reports/index.html").read_text(encoding="utf-8")
-        page = re.sub("these runs did not help: [^.]*", "", page)  # ren_full stays, as a run
-        page = re.sub("(?s)<script>.*?</script>", "", page)  # the code names its default choice
+        page = re.sub("kept their starting weights: [^.]*", "", page)  # ren_full stays, as a run
         return {path.stem for path in files} | set(re.findall(r"\w+", page))
 
     gone = {"ren_figure_1", "ren_figure_4", "ren_3", "ren_full", "huang_figure_2", "ca_ensemble"}

@@ -78,7 +78,7 @@ def test_from_the_wheel_to_captions_by_the_guide(environment, tmp_path):
     assert len(list(study.glob("explanations/*.attention.png"))) == 3
     assert json.loads((study / "reports/headline.json").read_text())["cider"] > 0.2
     page = (study / "reports/index.html").read_text(encoding="utf-8")
-    assert "Every variant on custom" in page and "the paper, COCO" not in page
+    assert "Every variant on your photos" in page and "the paper, COCO" not in page
 
     # The folder alone, far from the study, gives the captions that the cached features gave.
     shutil.copytree(study / "models/best", tmp_path / "moved")

@@ -1,12 +1,15 @@
 import math
 import random
-from statistics import NormalDist, fmean
+from dataclasses import astuple
+from statistics import fmean
 
 import numpy as np
 import pytest
 from pycocoevalcap.bleu.bleu import Bleu
+from scipy import stats
 
-from rlcap.report.bootstrap import Bootstrap, Estimate
+from rlcap.report.bootstrap import Bootstrap
+from rlcap.report.estimate import Estimate
 from rlcap.scoring.scorers import count
 
 
@@ -15,52 +18,46 @@ def mean_of(bootstrap, ids, *seeds):
     return bootstrap.scores(ids, counts)["cider"]
 
 
-def test_the_interval_of_a_share_is_the_binomials():
-    ids = list(range(50))
-    estimate = Estimate.of(mean_of(Bootstrap(ids, 20000), ids, [1] * 15 + [0] * 35))
-    below = np.cumsum([math.comb(50, k) * 0.3**k * 0.7 ** (50 - k) for k in range(51)])
-    exact = np.searchsorted(below, [0.025, 0.975]) / 50
-    assert (estimate.value, estimate.low, estimate.high) == pytest.approx((0.3, *exact))
+@pytest.mark.parametrize("photos", [8, 1000])
+def test_with_one_seed_the_interval_of_a_mean_is_students(photos):
+    values, ids = np.random.default_rng(1).normal(3, 2, photos), range(photos)
+    estimate = Estimate.of(mean_of(Bootstrap(ids, 5000), ids, values), photos)
+    low, high = stats.ttest_1samp(values, 0).confidence_interval()
+    assert (estimate.low, estimate.high) == pytest.approx((low, high), abs=0.02 * (high - low))
 
 
-def test_the_interval_of_a_mean_is_the_normal_one():
-    values, ids = np.random.default_rng(1).normal(3, 2, 1000), list(range(1000))
-    estimate = Estimate.of(mean_of(Bootstrap(ids, 5000), ids, values))
-    half = NormalDist().inv_cdf(0.975) * values.std() / math.sqrt(1000)
-    sides = estimate.value - estimate.low, estimate.high - estimate.value
-    assert sides == pytest.approx((half, half), rel=0.05)
+def test_where_photos_do_not_differ_it_is_students_over_the_seeds():
+    draws = mean_of(Bootstrap("abc", 100), "abc", [1] * 3, [2] * 3, [6] * 3)
+    interval = stats.ttest_1samp([1, 2, 6], 0).confidence_interval()
+    assert astuple(Estimate.of(draws, 3)) == pytest.approx((3, *interval, math.sqrt(7)))
+    assert Estimate.of(draws[:1], 3).spread is None
 
 
-def test_one_in_twenty_true_ties_gets_a_verdict():
-    ids, draw = list(range(200)), np.random.default_rng(2)
-    bootstrap = Bootstrap(ids, 500)
-    ties = (mean_of(bootstrap, ids, draw.normal(size=200)) for _ in range(1000))
-    wrong = [Estimate.of(tie).verdict != "not distinguishable" for tie in ties]
-    assert fmean(wrong) == pytest.approx(0.05, abs=0.02)
+@pytest.mark.parametrize("between_seeds", [0, 0.05, 0.2, 1])
+def test_an_interval_covers_the_mean_over_all_photos_and_seeds(between_seeds):
+    ids, draw = range(100), np.random.default_rng(2)
+    bootstrap = Bootstrap(ids, 200)
+
+    def misses():
+        seeds = draw.normal(size=100) / 2 + draw.normal(size=(3, 100))
+        seeds += draw.normal(size=(3, 1)) * between_seeds
+        return Estimate.of(mean_of(bootstrap, ids, *seeds), 100).excludes_zero
+
+    assert 0.005 < fmean(misses() for _ in range(1000)) < 0.08
 
 
 def test_pairing_follows_the_photos_and_sees_a_shift_that_separate_intervals_hide():
     values, ids = np.random.default_rng(3).uniform(0, 5, 100), list(range(100))
     bootstrap = Bootstrap(ids, 500)
-    base, better = (
-        mean_of(bootstrap, ids, values),
-        mean_of(bootstrap, ids[::-1], values[::-1] + 0.01),
-    )
-    assert Estimate.of(better).low < Estimate.of(base).high
-    gain = Estimate.of(better - base)
+    base = mean_of(bootstrap, ids, values)
+    better = mean_of(bootstrap, ids[::-1], values[::-1] + 0.01)
+    assert Estimate.of(better, 100).low < Estimate.of(base, 100).high
+    gain = Estimate.of(better - base, 100)
     assert (gain.low, gain.high) == pytest.approx((0.01, 0.01))
-    verdicts = [Estimate.of(draws).verdict for draws in (better - base, base - better, base - base)]
-    assert verdicts == ["holds", "reversed", "not distinguishable"]
-
-
-def test_seeds_give_the_mean_and_the_spread_and_stay_out_of_the_interval():
-    draws = mean_of(Bootstrap("abc", 100), "abc", [1] * 3, [2] * 3, [6] * 3)
-    assert Estimate.of(draws) == Estimate(3, 3, 3, pytest.approx(math.sqrt(7)))
-    assert Estimate.of(draws[:1]).spread is None
 
 
 def test_a_photo_that_a_variant_lacks_does_not_count_as_zero():
-    estimate = Estimate.of(mean_of(Bootstrap(range(30), 100), range(29), [2] * 29))
+    estimate = Estimate.of(mean_of(Bootstrap(range(30), 100), range(29), [2] * 29), 29)
     assert estimate == Estimate(2, 2, 2)
 
 

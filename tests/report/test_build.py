@@ -3,11 +3,16 @@ import re
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from rlcap.errors import UserError
 from rlcap.report.figures.examples import extremes
 from rlcap.report.figures.gate import attention_map
+from rlcap.report.figures.lookahead import draw_lookahead
+from rlcap.report.names import dataset_name
 from rlcap.report.results import load_results
+from rlcap.settings.base import build
+from rlcap.settings.report import Report
 from support.results import LEVELS, NOISE, Results
 
 # Ours, from the levels that the results were given; the paper's, from its tables; the verdict.
@@ -15,7 +20,7 @@ CLAIMS = {
     "reranking": (0.01, "0.016", "holds"),
     "reranking_beyond_length": (-0.02, "", "reversed"),
     "lookahead": (0.04, "0.044", "holds"),
-    "beyond_length": (0, "", "not distinguishable"),
+    "beyond_length": (0, "", "inconclusive"),
     "actor_critic": (0.06, "0.021", "holds"),
     "full_over_sl": (0.10, "0.065", "holds"),
     "full_over_embed": (0.09, "0.049", "holds"),
@@ -48,10 +53,7 @@ def whole(tmp_path_factory):
 @pytest.fixture
 def few(tmp_path):
     """Quicker to draw."""
-    results = Results(tmp_path)
-    results.variants = {name: results.variants[name] for name in ("ren_full", "ca_s3")}
-    results.runs = {n: r for n, r in results.runs.items() if not re.search("hid|att|up|soft|_b", n)}
-    return results
+    return Results(tmp_path, only=("ren_full", "ca_s3")).only_the_runs_behind()
 
 
 def ours(rows):
@@ -97,9 +99,9 @@ def test_every_table_is_signed_in_every_format(whole):
     assert all("tokenizer: PTB" in path.read_text(encoding="utf-8") for path in files)
 
 
-def test_a_table_names_a_run_behind_its_rows_that_did_not_help(whole):
-    assert "did not help: ca_s3_b." in whole.text("tables/huang_1.md")
-    assert "did not help" not in whole.text("tables/huang_2.md")
+def test_a_table_names_a_run_behind_its_rows_that_kept_its_start(whole):
+    assert "kept their starting weights: ca_s3_b." in whole.text("tables/huang_1.md")
+    assert "starting weights" not in whole.text("tables/huang_2.md")
     assert "also chose the checkpoints and decoders" in whole.text("tables/claims.md")
 
 
@@ -126,12 +128,14 @@ def test_attention_lights_each_pixel_by_the_boxes_over_it():
 
 
 def test_several_seeds_give_the_mean_and_the_spread(tmp_path):
-    results = Results(tmp_path, seeds=3)
-    results.variants = {name: results.variants[name] for name in ("ca_s1", "ca_s2")}
+    results = Results(tmp_path, seeds=3, only=("ca_s1", "ca_s2")).only_the_runs_behind()
+    results.set_best_epochs("ca_s2", 1, 0, 2)
     (claim,), row = results.build().rows("claims"), results.rows("results")[1]
     assert (float(row["cider"]), float(row["cider_sd"])) == pytest.approx((NOISE.mean() + 0.8, 0.4))
     assert (float(claim["difference"]), float(claim["difference_sd"])) == pytest.approx((0.3, 0.15))
-    assert "+0.300 ± 0.150 [+0.300, +0.300]" in results.text("tables/claims.md")
+    table = results.text("tables/claims.md")
+    assert "+0.300 ± 0.150 [-0.073, +0.673]" in table and claim["verdict"] == "inconclusive"
+    assert "over photos and seeds" in table and "starting weights: ca_s2 (seed 1)." in table
 
 
 def test_a_removed_run_or_variant_leaves_no_row_claim_or_figure(tmp_path, capsys):
@@ -145,7 +149,9 @@ def test_a_removed_run_or_variant_leaves_no_row_claim_or_figure(tmp_path, capsys
     assert {path.stem for path in (results.reports / "figures").iterdir()} == {"curves", "sweeps"}
     tables = {path.stem for path in (results.reports / "tables").iterdir()}
     assert not tables & {"ren_1", "ren_3", "gate", "gate_words"}
-    assert "Full model" not in results.text("index.html")
+    assert "full model" not in results.text(
+        "tables/results.md"
+    ) and "Full model" not in results.text("index.html")
     assert json.loads(results.text("headline.json")) == {"variant": "ca_s3"}
     assert "runs.ren_full, variants.sl_rawvn" in capsys.readouterr().err
 
@@ -154,8 +160,81 @@ def test_a_variant_of_ones_own_gets_a_report_without_claims(few):
     few.variants = {"mine": few.variants["ca_s3"]}
     (few.reports / "details/ca_s3.json").rename(few.reports / "details/mine.json")
     few.build(photos=0, gate={"variant": "mine"})
-    assert few.rows("claims") == [] and few.rows("results")[0]["variant"] == "mine"
-    assert "mine on photo dog0" in few.text("index.html")
+    assert not list(few.reports.glob("tables/claims.*")) and "claims" not in few.text(
+        "tables/all.tex"
+    )
+    page = few.text("index.html")
+    assert "mine on photo dog0" in page and 'id="claims"' not in page
+    assert "Policy: cascaded. Trained by cross entropy, then scst, then alternating." in page
+
+
+def test_tables_have_real_names_the_best_in_bold_and_the_literature_marked_as_theirs(few):
+    literature = [
+        {"method": "Kite & Co", "source": "Lab (2020)", "cider": 5},
+        {"method": "=Old", "source": "Lab (2015)", "bleu_4": 0.2, "cider": 0.5},
+    ]
+    few.build(dataset="Otters 2", names={"ca_s3": "Gated"}, literature=literature, photos=0)
+    rows = [(row["model"], row["source"], row["cider_low"] != "") for row in few.rows("summary")]
+    assert rows == [
+        ("Gated", "ours", True),
+        ("Ren's full model", "ours", True),
+        ("Kite & Co", "Lab (2020)", False),
+        ("'=Old", "Lab (2015)", False),
+    ]
+    latex = few.text("tables/results.tex")
+    assert "Every variant on Otters 2" in latex and "We did not run them" in latex
+    assert re.findall(r"\\textbf{(.*?)}", latex) == ["5.000"] and "ca\\_s3" not in latex
+
+
+def test_the_papers_figures_on_coco_do_not_compete_with_ours_for_bold(whole):
+    lines = [line for line in whole.text("tables/huang_2.md").splitlines() if "**" in line]
+    assert [line.split("|")[1].strip() for line in lines] == ["More S2 (control)", "S1 + S2 + S3"]
+    assert "**" not in whole.text("tables/comparisons.md")
+
+
+@pytest.mark.parametrize(
+    ("label", "root", "name"),
+    [
+        ("flickr8k", "/data/f8", "Flickr8k"),
+        ("coco sample", None, "a sample of COCO"),
+        ("custom", "../Flickr30k/", "Flickr30k"),
+        ("custom", "/home/me/Photos", "your photos"),
+    ],
+)
+def test_a_dataset_goes_by_its_real_name(label, root, name):
+    assert dataset_name(label, root) == name
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"cider": 93.7}, r"literature\[0\].cider: must be from 0 to 10; many papers"),
+        ({"bleu4": 0.3}, "did you mean bleu_4"),
+        ({}, "give at least one score"),
+        ({"cider": 1, "source": "Ours"}, "source: must name whose figures"),
+    ],
+)
+def test_a_doubtful_row_from_the_literature_is_refused(row, message):
+    with pytest.raises(UserError, match=message):
+        build(Report, {"literature": [{"method": "M", "source": "S"} | row]}, "report")
+
+
+def test_a_control_at_lambda_1_is_no_length_bonus_and_a_critic_that_overrules_nothing_is_said_to(
+    tmp_path, whole
+):
+    results = Results(tmp_path, only=("ren_full", "ren_const_value")).only_the_runs_behind()
+    with results.details("ren_const_value") as details:
+        details["seeds"][0]["decoder"]["policy_weight"] = 1
+    with results.details("ren_full") as details:
+        for steps in details["seeds"][0]["steps"]:
+            steps["candidates"] = [[[word, -1, 0.9], ["cat", -2, 0.2]] for word in steps["words"]]
+    page = results.build().text("index.html")
+    assert "length bonus" in whole.text("index.html") and "length bonus" not in page
+    assert "Not tested: ren_const_value chose λ = 1" in page
+    assert "overruled no word in any of the 40 captions" in page
+    assert "overruled no word" not in whole.text("index.html")
+    figure = draw_lookahead(Image.new("RGB", (9, 9)), steps, 1, (0.5, 0.5))
+    assert "overruled no word" in figure.get_supxlabel()
 
 
 def test_figure_1_shows_the_step_asked_for_or_one_where_the_value_overrules(few, whole):
@@ -182,8 +261,7 @@ def test_a_photo_or_step_that_is_not_there_is_refused(few, settings, message):
 
 def test_a_variant_with_another_encoder_is_marked_and_kept_out_of_the_papers_tables(whole):
     for table in ("results", "summary", "comparisons"):
-        (row,) = (
-            line for line in whole.text(f"tables/{table}.md").splitlines() if "| best " in line
-        )
+        lines = whole.text(f"tables/{table}.md").splitlines()
+        (row,) = (line for line in lines if "| Transformer + consensus " in line)
         assert "google/y grid at 64 px" in row and ("timm/x" in row) == (table == "comparisons")
     assert "google/y" not in whole.text("tables/ren_4.md") + whole.text("tables/huang_1.md")

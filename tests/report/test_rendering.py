@@ -23,7 +23,8 @@ def needs(*programs):
 
 
 def run(*command, folder=None):
-    done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", timeout=300)
+    text = {"encoding": "utf-8", "errors": "replace"}  # TeX logs in its font's encoding
+    done = subprocess.run(command, cwd=folder, capture_output=True, timeout=300, **text)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
     return done.stdout
 
@@ -37,7 +38,10 @@ def opened(page):
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    return Results(tmp_path_factory.mktemp("markup"), seeds=2, word=WORD).build()
+    named = {"dataset": WORD, "names": {"sl": WORD}}
+    literature = [{"method": WORD, "source": WORD, "cider": 0.5}]
+    results = Results(tmp_path_factory.mktemp("markup"), seeds=2, word=WORD)
+    return results.build(literature=literature, **named)
 
 
 def test_a_spreadsheet_gets_no_formula(results):
@@ -60,44 +64,24 @@ def test_latex_compiles(results):
     assert "</script><img src=x>" in text and "(U+72AC)" in text and r"=1+$\x" in text
 
 
-def test_the_page_loads_nothing_and_starts_with_the_claims(results):
+def test_the_page_loads_nothing_and_starts_with_the_answers(results):
     page = results.text("index.html")
     assert {link[:1] for link in re.findall(r'href="([^"]*)', page)} == {"#"}
     assert {link[:5] for link in re.findall(r'src="([^"]*)', page)} == {"data:"}
     sections = re.findall(r'<section id="(\w+)"', page)
-    assert sections == ["claims", "tables", "training", "figures", "photos"]
-    assert "leaves out the variation between seeds" in page and "<img src=x>" not in page
-
-
-@needs("chromium")
-@pytest.mark.parametrize(("order", "photo"), [("-1", 7), ("1", 3)])
-@pytest.mark.slow
-def test_the_browser_sorts_by_the_difference(results, tmp_path, order, photo):
-    choose = f'<script>order.value = "{order}"; order.dispatchEvent(new Event("change"))</script>'
-    (tmp_path / "page.html").write_text(results.text("index.html") + choose, encoding="utf-8")
-    page = opened(tmp_path / "page.html")
-    cards = re.findall(
-        r'"change">([^<]+)</b> <bdi class="id">([^<]*)<.*?B</bdi>: <span>([^<]*)<', page, re.S
-    )
-    assert len(cards) == 24
-    assert tuple(map(html.unescape, cards[0])) == (
-        "+0.10",
-        f"{WORD}{photo}",
-        f"ren_full sees {WORD}",
-    )
+    assert sections == ["answers", "ranking", "claims", "tables", "training", "figures", "photos"]
+    assert "<img src=x>" not in page
 
 
 def test_an_english_page_holds_no_font(tmp_path):
-    results = Results(tmp_path, word="“café” 🐕")
-    results.variants = {"sl": results.variants["sl"]}
+    results = Results(tmp_path, word="“café” 🐕", only=["sl"]).only_the_runs_behind()
     assert "font-face" not in results.build().text("index.html")
 
 
 @needs("chromium")
 @pytest.mark.slow
 def test_the_browser_gives_each_caption_its_direction_and_loads_its_fonts(tmp_path):
-    results = Results(tmp_path, word="犬 ดำ")
-    results.variants = {name: results.variants[name] for name in ("sl", "ca_s3")}
+    results = Results(tmp_path, word="犬 ดำ", only=("sl", "ca_s3")).only_the_runs_behind()
     stored = {
         results.data / "prepared/captions.json": {"a real 犬 ดำ": "כלב שחור רץ."},
         results.reports / "details/sl.json": {"sl sees 犬 ดำ": "iphone على طاولة <b>خشبية"},

@@ -152,7 +152,10 @@ def test_a_number_in_scientific_notation_is_a_number(params):
     [
         ("runs.sl.epoch=3", "runs.sl.epoch: unknown key; did you mean epochs?"),
         ("run.sl.epochs=3", "there is no group run; did you mean runs?"),
-        ("runs.sl.epochs=0", "runs.sl.epochs: must be at least 1, unless the network is pretrained"),
+        (
+            "runs.sl.epochs=0",
+            "runs.sl.epochs: must be at least 1, unless the network is pretrained",
+        ),
         ("runs.sl.epochs=2.5", "runs.sl.epochs: expected a whole number"),
         ("runs.sl.epochs=true", "runs.sl.epochs: expected a whole number"),
         ("runs.sl.lr=0,01", "runs.sl.lr: expected a number"),

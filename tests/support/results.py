@@ -1,13 +1,17 @@
 """Result files with scores that a test dictates, and the report made of them."""
 
 import csv
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 
 import numpy as np
 from PIL import Image
 
-from rlcap.files import file_digest, write_json, write_text
+from rlcap.files import file_digest, read_json, write_json, write_text
 from rlcap.report.build import build_report
+from rlcap.report.claims import find_claims
+from rlcap.report.results import load_results
+from rlcap.report.verdicts import judge
 from rlcap.settings.base import build
 from rlcap.settings.report import Report
 from rlcap.settings.runs import AnyRun
@@ -35,16 +39,17 @@ SWEEPS = {  # by value: the level on the scored split, and the score on validati
 
 
 class Results:
-    def __init__(self, folder, seeds=1, word="dog"):
+    def __init__(self, folder, seeds=1, word="dog", photos=PHOTOS, only=LEVELS):
         self.data, self.reports, self.word = folder / "data", folder / "reports", word
         self.runs = build(dict[str, AnyRun], PARAMS["runs"], "")
         self.variants = build(dict[str, Variant], PARAMS["variants"], "")
-        self.ids = [f"{word}{i}" for i in range(PHOTOS)]
+        self.variants = {name: self.variants[name] for name in self.variants if name in only}
+        self.ids = [f"{word}{i}" for i in range(photos)]
         self._write_dataset()
         for name in self.runs:
-            write_text(self.reports / f"curves/{name}.csv", "epoch,score,val_cider\n0,1,1\n")
-            summary = {"best_epoch": 0, "helped": name != "ca_s3_b"}
-            write_json(self.reports / f"training/{name}.json", summary)
+            curve = "epoch,score,val_cider\n0,1,1\n1,2,2\n"
+            write_text(self.reports / f"curves/{name}.csv", curve)
+            self.set_best_epochs(name, int(name != "ca_s3_b"))
         for name in self.variants:
             details = {"format": 1, "dataset": "demo", "split": "val", "ids": self.ids}
             model = "google/y" if name == "best" else "timm/x"
@@ -52,6 +57,19 @@ class Results:
             details["seeds"] = [self._seed(name, seed) for seed in range(seeds)]
             write_json(self.reports / f"details/{name}.json", details)
             write_json(self.reports / f"metrics/{name}.json", {"cider": LEVELS[name]})
+
+    def set_best_epochs(self, run, *epochs):
+        """One for each seed, or one for all."""
+        seeds = {seed: {"best_epoch": epoch} for seed, epoch in enumerate(epochs)}
+        summary = seeds[0] | ({"seeds": seeds} if epochs[1:] else {})
+        write_json(self.reports / f"training/{run}.json", summary)
+
+    @contextmanager
+    def details(self, name):
+        """To edit."""
+        details = read_json(path := self.reports / f"details/{name}.json")
+        yield details
+        write_json(path, details)
 
     def _write_dataset(self):
         (self.data / "raw").mkdir(parents=True)
@@ -70,9 +88,9 @@ class Results:
     def _seed(self, name, seed):
         def scored(level, **settings):
             decoder = replace(self.variants[name].decoder.first, **settings)
-            cider = NOISE + level * (1 + seed)
+            cider = np.resize(NOISE, len(self.ids)) + level * (1 + seed)
             if name == "ren_full":  # two photos stand out, and leave the mean as it is
-                cider += 0.001 * (np.eye(PHOTOS)[7] - np.eye(PHOTOS)[3])
+                cider[[7, 3]] += 0.001, -0.001
             return {
                 "decoder": asdict(decoder),
                 "counts": {"cider": [[score, 1] for score in cider]},
@@ -85,7 +103,8 @@ class Results:
             ]
             for setting, by in SWEEPS.get(name, {}).items()
         }
-        own = {"seed": seed, "captions": [f"{name} sees {self.word}"] * PHOTOS, "trials": trials}
+        captions = [f"{name} sees {self.word}"] * len(self.ids)
+        own = {"seed": seed, "captions": captions, "trials": trials}
         return own | scored(LEVELS[name]) | {"steps": self._steps(name)}
 
     def _steps(self, name):
@@ -99,12 +118,26 @@ class Results:
             steps["candidates"][1] = [["cat", -1, 0.1], [self.word, -1.1, 0.9]]
         else:
             return []
-        return [steps] * PHOTOS
+        return [steps] * len(self.ids)
+
+    def only_the_runs_behind(self):
+        """Fewer curves are quicker to draw."""
+        wanted = [model for variant in self.variants.values() for model in variant.models]
+        for model in wanted:
+            wanted += self.runs[model.removeprefix("models/")].models.values()
+        self.runs = {name: run for name, run in self.runs.items() if f"models/{name}" in wanted}
+        return self
 
     def build(self, **settings):
         report = build(Report, {"resamples": 200} | settings, "")
         build_report(self.runs, self.variants, "ca_s3", report, self.data, self.reports)
         return self
+
+    def verdicts(self):
+        """By claim, with the reason if it was not tested. Quicker than `build`."""
+        results, bootstrap = load_results(self.runs, self.variants, 200, self.reports)
+        judged = judge(find_claims(results, bootstrap))
+        return {each.claim.id: each.claim.untested or each.verdict for each in judged}
 
     def rows(self, table):
         with (self.reports / f"tables/{table}.csv").open(encoding="utf-8", newline="") as file:

@@ -1,8 +1,6 @@
 """The bootstrap over photos. All figures share their resamples, so any difference is paired."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -12,30 +10,6 @@ from rlcap.scoring.corpus import Counts, from_totals
 # on each resample. Arithmetic on draws gives the draws of a difference, or of any other statistic.
 Draws = np.ndarray
 PhotoId = int | str
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """The mean over seeds, its 95% percentile interval over photos, and the seeds' spread."""
-
-    value: float
-    low: float
-    high: float
-    spread: float | None = None  # the standard deviation, if there are several seeds
-
-    @classmethod
-    def of(cls, draws: Draws) -> Self:
-        mean = draws.mean(axis=0)
-        low, high = np.percentile(mean[1:], [2.5, 97.5])
-        spread = float(draws[:, 0].std(ddof=1)) if len(draws) > 1 else None
-        return cls(float(mean[0]), float(low), float(high), spread)
-
-    @property
-    def verdict(self) -> str:
-        """On a claim that this figure is above zero."""
-        if self.low > 0:
-            return "holds"
-        return "reversed" if self.high < 0 else "not distinguishable"
 
 
 class Bootstrap:

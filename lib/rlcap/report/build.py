@@ -1,6 +1,7 @@
 """The whole report. It follows the parameters, never the files that happen to lie around."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from rlcap.errors import UserError, warn
@@ -9,10 +10,13 @@ from rlcap.report.claim_tables import claims_table, comparisons_table, gate_tabl
 from rlcap.report.claims import find_claims
 from rlcap.report.formats import write_tables
 from rlcap.report.gallery import draw_all
+from rlcap.report.names import dataset_name
 from rlcap.report.page import render_page
 from rlcap.report.photos import Photos
-from rlcap.report.results import load_results
+from rlcap.report.results import Result, load_results
 from rlcap.report.score_tables import paper_tables, results_table, summary_table
+from rlcap.report.verdicts import judge
+from rlcap.settings.base import AUTO
 from rlcap.settings.report import Report, live_entries, orphans
 from rlcap.settings.runs import Run
 from rlcap.settings.variants import Variant
@@ -34,18 +38,20 @@ def build_report(
     _write_headline(headline, variants, reports)
 
     results, bootstrap = load_results(runs, variants, settings.resamples, reports)
-    claims = claims_table(find_claims(results, bootstrap), results)
-    overview = results_table(results)
+    results = _named(results, settings, data)
+    judged = judge(find_claims(results, bootstrap))
+    claims = claims_table(judged, results) if judged else None
     facts = next(iter(results.values())).facts
     # Beside a model of one's own photos that tests no claim, the papers' COCO scores only mislead.
-    is_own = facts["dataset"] == "custom" and not claims.rows
+    is_own = facts["dataset"] == "custom" and not claims
     tables = [
+        results_table(list(results.values()), settings.literature),
         *([] if is_own else paper_tables(results)),
         *gate_tables(results, bootstrap, settings.gate.variant),
-        overview,
         *comparisons_table(results, headline),
     ]
-    write_tables([claims, *tables, summary_table(overview)], reports / "tables")
+    summary = summary_table(results.values(), settings.literature)
+    write_tables([*filter(None, [claims]), *tables, summary], reports / "tables")
 
     bands = (results[name].bands for name in (headline, *results) if name in results)
     photos = Photos(data, facts["split"], next(filter(None, bands), None))
@@ -55,6 +61,20 @@ def build_report(
             partial.write_bytes(picture.png)
     page = render_page(claims, tables, pictures, results, photos, settings.photos)
     write_text(reports / "index.html", page)
+
+
+def _named(results: Mapping[str, Result], settings: Report, data: Path) -> dict[str, Result]:
+    """With the user's own names for the dataset and the variants."""
+    if unknown := [name for name in settings.names if name not in results]:
+        warn(f"report.names: there is no variant {', '.join(unknown)}")
+    dataset = settings.dataset
+    if dataset == AUTO:
+        label = next(iter(results.values())).facts["dataset"]
+        dataset = dataset_name(label, read_json(data / "prepared/photos.json")["root"])
+    return {
+        name: replace(result, dataset=dataset, label=settings.names.get(name, result.label))
+        for name, result in results.items()
+    }
 
 
 def _write_headline(headline: str, variants: Mapping[str, Variant], reports: Path) -> None:

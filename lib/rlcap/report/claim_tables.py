@@ -1,13 +1,22 @@
 """The tables that judge: the claims, the paired differences, and the gate's statistics."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from rlcap.report.bootstrap import Bootstrap, Estimate
-from rlcap.report.claims import COMPARISONS, Claim
+from rlcap.report.bootstrap import Bootstrap
+from rlcap.report.claims import COMPARISONS
 from rlcap.report.gate import CONFIDENT, gate_figures, has_gate, words_by_action
 from rlcap.report.results import Result
-from rlcap.report.score_tables import VARIANT, features_column, metric_columns, notes, signature
+from rlcap.report.score_tables import (
+    MODEL,
+    VARIANT,
+    features_column,
+    metric_columns,
+    notes,
+    signature,
+)
 from rlcap.report.table import Column, Row, Table, merge
+from rlcap.report.verdicts import NOT_TESTED, Judged
 
 WORDS_LISTED = 10
 # Our changes to the papers' methods, each against its controls.
@@ -22,39 +31,50 @@ FURTHER_PAIRS = (
     ("ca_sparse", "ca_s3"),
     ("ca_sparse", "ca_sparse_long"),
 )
-VERDICTS = (
-    "A claim holds if its paired interval lies above zero, and is reversed if it lies below. "
-    "Each interval stands alone, with no correction for the number of claims. "
-    "The paper's differences are on COCO; a dash means that it gives no figure."
+MEANING = (
+    "A claim holds if its interval lies above zero, and is reversed if it lies below. Otherwise it "
+    "is ruled out if the expected difference lies above the interval, and inconclusive if not. "
+    "The expected difference is the paper's, as the same share of our baseline. "
+    "A dash means that the paper gives no figure."
 )
+ALONE = "Each interval stands alone, with no correction for the number of comparisons."
 
 
-def claims_table(claims: Sequence[Claim], results: Mapping[str, Result]) -> Table:
+def claims_table(claims: Sequence[Judged], results: Mapping[str, Result]) -> Table:
     columns = [
         Column("id", ""),
         Column("paper", "Paper"),
         Column("claim", "Claim"),
-        Column("measure", "Measure"),
+        Column("measure", "Measure", in_latex=False),
         Column("paper_difference", "Paper's (COCO)", "+.3f"),
+        Column("expected", "Expected", "+.3f"),
         Column("difference", "Ours", "+.3f"),
+        Column("p_value", ""),
         Column("verdict", "Verdict"),
+        Column("reason", "Why" if any(each.claim.untested for each in claims) else ""),
     ]
     rows = []
-    for claim in claims:
-        theirs = None if claim.theirs is None else round(claim.theirs, 3)
+    for judged in claims:
+        claim = judged.claim
         row: Row = {
             "id": claim.id,
             "paper": claim.paper,
             "claim": claim.text,
             "measure": claim.measure,
+            "paper_difference": None if claim.theirs is None else round(claim.theirs, 3),
+            "expected": claim.expected,
+            "difference": judged.ours,
+            "p_value": judged.p_value,
+            "verdict": judged.verdict,
+            "reason": claim.untested,
         }
-        row |= {"paper_difference": theirs, "difference": claim.ours, "verdict": claim.ours.verdict}
         rows.append((row, merge(signature(results[name]) for name in claim.variants)))
-    judged = [results[name] for claim in claims for name in claim.variants]
-    below = (
-        [*notes(judged), VERDICTS] if claims else ["No claim has all the variants that it needs."]
-    )
-    return Table("claims", "The papers' claims", columns, rows, notes=below)
+    behind = [results[name] for judged in claims for name in judged.claim.variants]
+    tested = sum(judged.verdict != NOT_TESTED for judged in claims)
+    interval = f"the 95% interval, widened by Holm's method for the {tested} tested claims,"
+    below = [MEANING, *notes(behind, interval if tested > 1 else "the 95% interval")]
+    title = f"The papers' claims on {behind[0].dataset}"
+    return Table("claims", title, columns, rows, notes=below)
 
 
 def comparisons_table(results: Mapping[str, Result], headline: str) -> list[Table]:
@@ -68,17 +88,20 @@ def comparisons_table(results: Mapping[str, Result], headline: str) -> list[Tabl
     for first, second in pairs:
         a, b = results[first].own.scores, results[second].own.scores
         row: Row = {"variant": first, "against": second}
+        row |= {"model": results[first].label, "against_model": results[second].label}
         row["features"] = " − ".join(
             dict.fromkeys(results[n].facts["features"] for n in (first, second))
         )
-        row |= {metric: Estimate.of(a[metric] - b[metric]) for metric in a}
+        row |= {metric: results[first].estimate(a[metric] - b[metric]) for metric in a}
         rows.append((row, merge(signature(results[name]) for name in (first, second))))
     if not rows:
         return []
-    columns = [VARIANT, Column("against", "Minus"), *metric_columns([rows[0][0]], "+.3f")]
+    columns = [MODEL, Column("against_model", "Minus"), replace(VARIANT, title="")]
+    columns += [Column("against", ""), *metric_columns([rows[0][0]], "+.3f", is_score=False)]
     compared = [results[name] for pair in pairs for name in pair]
     columns += features_column(compared)
-    return [Table("comparisons", "Paired differences", columns, rows, notes=notes(compared))]
+    title = f"Paired differences on {compared[0].dataset}"
+    return [Table("comparisons", title, columns, rows, notes=[*notes(compared), ALONE])]
 
 
 def gate_tables(results: Mapping[str, Result], bootstrap: Bootstrap, shown: str) -> list[Table]:
@@ -87,7 +110,8 @@ def gate_tables(results: Mapping[str, Result], bootstrap: Bootstrap, shown: str)
     if not gated:
         return []
     columns = [
-        VARIANT,
+        MODEL,
+        replace(VARIANT, title=""),
         Column("steps", "Steps a caption", ".2f"),
         Column("visual_steps", "Visual steps a caption", ".2f"),
         Column("visual_share", "Visual share", ".1%"),
@@ -98,8 +122,8 @@ def gate_tables(results: Mapping[str, Result], bootstrap: Bootstrap, shown: str)
     ]
     rows = []
     for name, result in gated.items():
-        figures = {key: Estimate.of(d) for key, d in gate_figures(result, bootstrap).items()}
-        row: Row = {"variant": name, **figures}
+        figures = {key: result.estimate(d) for key, d in gate_figures(result, bootstrap).items()}
+        row: Row = {"variant": name, "model": result.label, **figures}
         rows.append((row, signature(result)))
     meaning = (
         "EOS is a step. Confidence is the mean probability of the action taken; "

@@ -5,19 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlcap.report.bootstrap import Bootstrap, Draws, Estimate
+from rlcap.report.bootstrap import Bootstrap, Draws
 from rlcap.report.gate import CONFIDENT, gate_figures, has_gate
+from rlcap.report.names import HUANG, REN
 from rlcap.report.published import published_cider, published_sweep
 from rlcap.report.results import Result, Scored
-
-REN, HUANG = "Ren et al.", "Huang et al."
 
 # By id: the paper, the claim, the variant that it calls better, and the one that it calls worse.
 COMPARISONS = {
     "reranking": (REN, "Reranking by the embedding helps", "sl_embed", "sl"),
-    "reranking_beyond_length": (REN, "Reranking beats a length bonus", "sl_embed", "sl_length"),
+    "reranking_beyond_length": (REN, "Reranking beats a bonus per word", "sl_embed", "sl_length"),
     "lookahead": (REN, "Lookahead helps", "sl_rawvn", "sl"),
-    "beyond_length": (REN, "Lookahead helps beyond a length bonus", "ren_full", "ren_const_value"),
+    "beyond_length": (REN, "Lookahead beats a constant value", "ren_full", "ren_const_value"),
     "actor_critic": (REN, "Actor-critic adds to lookahead", "ren_full", "sl_rawvn"),
     "full_over_sl": (REN, "The full model beats SL", "ren_full", "sl"),
     "full_over_embed": (REN, "The full model beats reranking alone", "ren_full", "sl_embed"),
@@ -31,6 +30,8 @@ COMPARISONS = {
     "s3_over_more_s2": (HUANG, "S3 beats as many more epochs of S2", "ca_s3", "ca_s2_long"),
     "ensemble": (HUANG, "The ensemble helps", "ca_ensemble", "ca_s3"),
 }
+# After S2 the gate is trained, so the other claims are put to the test even if S3 changed nothing.
+ON_S3, S3_RUNS = ("s3", "s3_over_more_s2"), {"ca_s3", "ca_s3_b"}
 
 
 @dataclass(frozen=True)
@@ -40,30 +41,59 @@ class Claim:
     text: str
     measure: str
     variants: tuple[str, ...]
-    theirs: float | None  # None where the paper gives no figure
-    ours: Estimate
+    draws: Draws
+    photos: int
+    theirs: float | None = None  # None where the paper gives no figure
+    expected: float | None = None  # the same share of our baseline as theirs is of the paper's
+    untested: str = ""  # why these results cannot speak to it
+    unit: str = "CIDEr"
 
 
 def find_claims(results: Mapping[str, Result], bootstrap: Bootstrap) -> list[Claim]:
-    """Those that these results can speak to."""
+    """Those whose variants these results have."""
     claims = [*_comparisons(results)]
     if "ren_full" in results:
         claims += _on_lambda(results["ren_full"])
     if "sl" in results:
         claims += _on_beams(results["sl"], results.get("ren_full"))
     if "ca_s3" in results and has_gate(results["ca_s3"]):
-        claims += _on_the_gate(gate_figures(results["ca_s3"], bootstrap))
+        claims += _on_the_gate(results["ca_s3"], bootstrap)
     return sorted(claims, key=lambda claim: claim.paper != REN)
 
 
 def _comparisons(results: Mapping[str, Result]) -> Iterator[Claim]:
     for name, (paper, text, better, worse) in COMPARISONS.items():
         if better in results and worse in results:
+            first, second = results[better], results[worse]
+            apart = set(first.lineage) ^ set(second.lineage)
             high, low = published_cider(better), published_cider(worse)
-            theirs = None if high is None or low is None else high - low
-            ours = Estimate.of(results[better].own.cider - results[worse].own.cider)
-            measure = f"CIDEr: {better} − {worse}"
-            yield Claim(name, paper, text, measure, (better, worse), theirs, ours)
+            yield Claim(
+                name,
+                paper,
+                text,
+                f"CIDEr: {better} − {worse}",
+                (better, worse),
+                first.own.cider - second.own.cider,
+                len(first.ids),
+                *_papers(high, low, second.own.cider),
+                _untested(first, second, runs=apart if name in ON_S3 else apart - S3_RUNS),
+            )
+
+
+def _papers(
+    high: float | None, low: float | None, baseline: Draws
+) -> tuple[float | None, float | None]:
+    """The paper's difference, and what it comes to on our baseline."""
+    if high is None or low is None:
+        return None, None
+    return high - low, (high / low - 1) * float(baseline[:, 0].mean())
+
+
+def _untested(*sides: Result, runs: set[str]) -> str:
+    """`runs` should set the sides apart. One seed in which they do makes it a test."""
+    idle = {run: None for side in sides for run in side.lineage if side.is_idle(run)}
+    reasons = [f"{run} kept its starting weights" for run in idle if run in runs]
+    return "; ".join([*reasons, *(f"{side.name} chose {side.off}" for side in sides if side.off)])
 
 
 def _on_lambda(full: Result) -> Iterator[Claim]:
@@ -79,8 +109,9 @@ def _on_lambda(full: Result) -> Iterator[Claim]:
             "The best λ is interior",
             f"CIDEr of ren_full: λ {at} − λ {at_end}, validation's best inside and at an end",
             (full.name,),
-            max(paper.values()) - max(paper[0], paper[1]),
-            Estimate.of(inside - end),
+            inside - end,
+            len(full.ids),
+            *_papers(max(paper.values()), max(paper[0], paper[1]), end),
         )
     yield Claim(
         "policy_over_value",
@@ -88,8 +119,9 @@ def _on_lambda(full: Result) -> Iterator[Claim]:
         "The policy alone beats the value alone",
         "CIDEr of ren_full: λ 1 − λ 0",
         (full.name,),
-        paper[1] - paper[0],
-        Estimate.of(sweep[1].cider - sweep[0].cider),
+        sweep[1].cider - sweep[0].cider,
+        len(full.ids),
+        *_papers(paper[1], paper[0], sweep[0].cider),
     )
 
 
@@ -101,41 +133,47 @@ def _validated_best(points: list[Scored]) -> tuple[Draws, str]:
 
 
 def _on_beams(sl: Result, full: Result | None) -> Iterator[Claim]:
-    def loss(result: Result, beams: list[float]) -> Draws:
-        return result.sweeps["beam"][min(beams)].cider - result.sweeps["beam"][max(beams)].cider
-
-    def papers_loss(result: Result, beams: list[float]) -> float | None:
+    def loss(result: Result, beams: list[float]) -> tuple[Draws, float | None, float | None]:
+        """From the narrowest beam to the widest: ours, the paper's, and the latter on our scale."""
+        narrow, wide = (result.sweeps["beam"][end(beams)].cider for end in (min, max))
         paper = published_sweep("ren_4", result.name)
-        known = {min(beams), max(beams)} <= paper.keys()
-        return paper[min(beams)] - paper[max(beams)] if known else None
+        return narrow - wide, *_papers(paper.get(min(beams)), paper.get(max(beams)), wide)
 
-    beams = list(sl.sweeps.get("beam", {}))
-    if beams:
+    beams, photos = list(sl.sweeps.get("beam", {})), len(sl.ids)
+    if len(beams) > 1:
         measure = f"CIDEr of sl: beam {min(beams)} − beam {max(beams)}"
-        theirs, ours = papers_loss(sl, beams), Estimate.of(loss(sl, beams))
-        yield Claim("wide_beams_hurt", REN, "Wide beams hurt SL", measure, ("sl",), theirs, ours)
+        ours, theirs, expected = loss(sl, beams)
+        text = "Wide beams hurt SL"
+        yield Claim("wide_beams_hurt", REN, text, measure, ("sl",), ours, photos, theirs, expected)
     beams = [beam for beam in beams if full and beam in full.sweeps.get("beam", {})]
     if full and len(beams) > 1:
-        of_sl, of_full = papers_loss(sl, beams), papers_loss(full, beams)
+        (of_sl, *papers_sl), (of_full, *papers_full) = loss(sl, beams), loss(full, beams)
+        theirs, expected = (
+            None if a is None or b is None else a - b
+            for a, b in zip(papers_sl, papers_full, strict=True)
+        )
         yield Claim(
             "less_hurt_by_beams",
             REN,
             "Lookahead is less hurt by wide beams",
             f"CIDEr lost from beam {min(beams)} to {max(beams)}: sl − ren_full",
             (sl.name, full.name),
-            None if of_sl is None or of_full is None else of_sl - of_full,
-            Estimate.of(loss(sl, beams) - loss(full, beams)),
+            of_sl - of_full,
+            photos,
+            theirs,
+            expected,
+            _untested(full, runs=set()),
         )
 
 
-def _on_the_gate(figures: Mapping[str, Draws]) -> Iterator[Claim]:
+def _on_the_gate(result: Result, bootstrap: Bootstrap) -> Iterator[Claim]:
     """The paper says these in words alone. Each is read as "in more than half of the steps"."""
-    sure = f"with a confidence of {CONFIDENT} or more"
+    figures, sure = gate_figures(result, bootstrap), f"with a confidence of {CONFIDENT} or more"
     shares = {
         "looks_rarely": ("The gate looks rarely", "on the sentinel", 1 - figures["visual_share"]),
         "a1_confident": ("A1, the gate, is confident", sure, figures["gate_confident"]),
         "a2_confident": ("A2, the word agent, is confident", sure, figures["word_confident"]),
     }
     for name, (text, which, share) in shares.items():
-        measure = f"ca_s3: the share of steps {which} − 0.5"
-        yield Claim(name, HUANG, text, measure, ("ca_s3",), None, Estimate.of(share - 0.5))
+        measure, photos = f"ca_s3: the share of steps {which} − 0.5", len(result.ids)
+        yield Claim(name, HUANG, text, measure, ("ca_s3",), share - 0.5, photos, unit="share")

@@ -5,13 +5,13 @@ import io
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
 from rlcap.files import write_text
-from rlcap.report.bootstrap import Estimate
+from rlcap.report.estimate import Estimate
 from rlcap.report.table import Cell, Shown, Table, sign
 
 LATEX = str.maketrans(
@@ -41,7 +41,7 @@ def to_markdown(table: Table) -> str:
     """Padded, so that it also reads in a terminal."""
     rows = [[column.title for column in table.visible]]
     for row in (row for block in table.shown() for row in block):
-        rows.append([f"{_markdown(cell.text)} {cell.interval}".strip() for cell in row])
+        rows.append([_markdown_cell(cell) for cell in row])
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
     right = [bool(column.format) for column in table.visible]
     rows.insert(
@@ -55,6 +55,11 @@ def to_markdown(table: Table) -> str:
         lines.append(f"| {' | '.join(cells)} |")
     below = map(_markdown, [*table.notes, f"Signature: {table.signature}"])
     return "\n\n".join([f"## {_markdown(table.title)}", "\n".join(lines), *below]) + "\n"
+
+
+def _markdown_cell(cell: Shown) -> str:
+    bold = "**" * cell.is_best
+    return f"{bold}{_markdown(cell.text)}{bold} {cell.interval}".strip()
 
 
 def _markdown(text: str) -> str:
@@ -89,6 +94,7 @@ def _inert(cell: Cell) -> Cell:
 
 def to_latex(table: Table) -> str:
     """Needs booktabs and graphicx. A wide table shrinks to fit, and a long one is continued."""
+    table = replace(table, columns=[column for column in table.columns if column.in_latex])
     align = "".join("r" if column.format else "l" for column in table.visible)
     header = _latex_row([Shown(column.title) for column in table.visible])
     rows = [(place, _latex_row(row)) for place, block in enumerate(table.shown()) for row in block]
@@ -109,7 +115,7 @@ def to_latex(table: Table) -> str:
 
 def _latex_row(row: Sequence[Shown]) -> str:
     """Intervals take a line of their own, below the figures."""
-    lines = [[_latex(cell.text) for cell in row]]
+    lines = [[f"\\textbf{{{_latex(c.text)}}}" if c.is_best else _latex(c.text) for c in row]]
     if any(cell.interval for cell in row):
         lines.append([f"{{\\scriptsize {_latex(cell.interval)}}}" for cell in row])
     return "".join(" & ".join(line) + " \\\\\n" for line in lines)

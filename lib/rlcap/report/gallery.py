@@ -45,7 +45,7 @@ def draw_all(
             draw_curves(runs, reports),
         )
         if any(result.sweeps for result in results.values()):
-            caption = "The bands are 95% intervals over photos, for each point alone."
+            caption = "The bands are 95% intervals, for each point alone."
             yield _picture("sweeps", "The decoders' settings", caption, draw_sweeps(results))
         if result := _showing(results, settings.lookahead.variant, "candidates", "lookahead"):
             yield _lookahead(result, photos, settings.lookahead)
@@ -113,7 +113,11 @@ def _lookahead(result: Result, photos: Photos, settings: LookaheadFigure) -> Pic
         "The word chosen is marked. It is that of the beam that won in the end, "
         "so it need not have this step's best score."
     )
-    if settings.step == AUTO and overruled_steps(steps[place], shares):
+    if not any(overruled_steps(each, shares) for each in steps):
+        caption += f" The critic overruled no word in any of the {len(steps):,} captions."
+    elif not overruled_steps(steps[place], shares):
+        caption += " The critic overruled no word of this caption."
+    elif settings.step == AUTO:
         caption += " This is the first step at which the value overruled the policy."
     figure = draw_lookahead(photos.picture(photo, PICTURE_SIZE), steps[place], step, shares)
     return _picture("ren_figure_1", "Ren et al., Figure 1: a step of lookahead", caption, figure)

@@ -10,11 +10,14 @@ import numpy as np
 
 from rlcap.files import read_json, read_versioned
 from rlcap.report.bootstrap import Bootstrap, Draws, PhotoId
+from rlcap.report.estimate import Estimate
+from rlcap.report.names import dataset_name, variant_words
 from rlcap.settings.decoders import (
     DECODERS,
     AdvantageDecoder,
     Decoder,
     LookaheadDecoder,
+    RerankDecoder,
     RescoreDecoder,
 )
 from rlcap.settings.runs import Run
@@ -55,8 +58,18 @@ class Result:
     ids: list[PhotoId]
     seeds: list[dict[str, Any]]  # as stored
     facts: dict[str, str]  # for the signature
-    unhelpful: list[str]  # the runs behind it that kept the weights they began with
+    lineage: dict[str, list[int]]  # the runs behind it, with the seeds that kept their start
+    dataset: str  # this and the next two are for readers
+    label: str
+    about: str
+    off: str = ""  # the setting by which all seeds turned its method off
     bands: list[int] | None = None  # that its encoder read
+
+    def estimate(self, draws: Draws) -> Estimate:
+        return Estimate.of(draws, len(self.ids))
+
+    def is_idle(self, run: str) -> bool:
+        return len(self.lineage[run]) == len(self.seeds)
 
     @property
     def captions(self) -> list[str]:
@@ -66,6 +79,10 @@ class Result:
     def photo_cider(self) -> list[float]:
         """Of the first seed's captions."""
         return [score for score, _ in self.seeds[0]["counts"]["cider"]]
+
+
+def ranked(results: Iterable[Result]) -> list[Result]:
+    return sorted(results, key=lambda result: -result.own.cider[:, 0].mean())
 
 
 def describe(decoder: Decoder) -> str:
@@ -102,12 +119,25 @@ def load_results(
             if "counts" in first[0]:
                 swept = {p[0]["decoder"][setting]: _scored(p, ids, bootstrap) for p in points}
                 sweeps[setting] = dict(sorted(swept.items()))
-        behind = _lineage(variants[name].models, runs)
-        facts = _facts(details, [runs[run] for run in behind])
-        unhelpful = [text for run in behind for text in _unhelpful(run, reports)]
-        own = _scored(seeds, ids, bootstrap)
-        bands = details["encoder"].get("bands")
-        results[name] = Result(name, own, sweeps, ids, seeds, facts, unhelpful, bands)
+        variant, own = variants[name], _scored(seeds, ids, bootstrap)
+        behind, numbers = _lineage(variant.models, runs), [seed["seed"] for seed in seeds]
+        label, about = variant_words(name, _parents(variant.run, runs), own.decoders[0])
+        if off := _turned_off(name, own.decoders):
+            about = f"Validation chose {off}, which leaves plain beam search by its policy"
+        results[name] = Result(
+            name,
+            own,
+            sweeps,
+            ids,
+            seeds,
+            _facts(details, [runs[run] for run in behind]),
+            {run: _kept_start(run, numbers, reports) if runs[run].epochs else [] for run in behind},
+            dataset_name(details["dataset"]),
+            label,
+            about,
+            off,
+            details["encoder"].get("bands"),
+        )
     return results, bootstrap
 
 
@@ -128,6 +158,29 @@ def _lineage(models: Iterable[str], runs: Mapping[str, Run]) -> list[str]:
             n for name in names for n in [*_lineage(runs[name].models.values(), runs), name]
         )
     )
+
+
+def _parents(model: str | None, runs: Mapping[str, Run]) -> list[Run]:
+    """The runs that trained this policy, the earliest first."""
+    if model is None:
+        return []
+    run = runs[Path(model).name]
+    return [*_parents(run.parent, runs), run]
+
+
+def _turned_off(name: str, decoders: Sequence[Decoder]) -> str:
+    def setting(decoder: Decoder) -> str:
+        if isinstance(decoder, LookaheadDecoder):
+            return "λ = 1" if decoder.policy_weight == 1 else ""
+        if isinstance(decoder, AdvantageDecoder | RescoreDecoder):
+            return "" if decoder.reward_weight else "a reward weight of 0"
+        if isinstance(decoder, RerankDecoder):
+            return "a beam of 1" if decoder.beam == 1 else ""
+        has_bonus = decoder.beam > 1 and getattr(decoder, "word_bonus", 0)
+        return "no bonus" if name == "sl_length" and not has_bonus else ""
+
+    settings = list(map(setting, decoders))
+    return settings[0] if all(settings) else ""
 
 
 def _facts(details: dict[str, Any], runs: Sequence[Run]) -> dict[str, str]:
@@ -153,8 +206,7 @@ def _facts(details: dict[str, Any], runs: Sequence[Run]) -> dict[str, str]:
     }
 
 
-def _unhelpful(run: str, reports: Path) -> list[str]:
+def _kept_start(run: str, seeds: Sequence[int], reports: Path) -> list[int]:
     summary = read_json(reports / f"training/{run}.json")
-    if "seeds" not in summary:
-        return [] if summary["helped"] else [run]
-    return [f"{run} (seed {seed})" for seed, own in summary["seeds"].items() if not own["helped"]]
+    by_seed = summary.get("seeds", {})
+    return [seed for seed in seeds if by_seed.get(str(seed), summary)["best_epoch"] == 0]

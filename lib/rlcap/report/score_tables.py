@@ -3,25 +3,22 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from rlcap.report.bootstrap import Estimate
+from rlcap.report.names import METRICS
 from rlcap.report.published import published
-from rlcap.report.results import Result, Scored
+from rlcap.report.results import Result, Scored, ranked
 from rlcap.report.table import Column, Row, Signature, Table
 from rlcap.settings.decoders import NucleusDecoder
 from rlcap.settings.encoders import VISION_TRANSFORMERS
+from rlcap.settings.report import Quoted
 
-METRICS = {
-    **{f"bleu_{order}": f"BLEU-{order}" for order in (1, 2, 3, 4)},
-    **{"meteor": "METEOR", "rouge_l": "ROUGE-L", "cider": "CIDEr", "spice": "SPICE"},
-    "siglip": "SigLIP",
-}
 STATISTICS = (
     Column("words", "Words", ".1f"),
-    Column("distinct", "Distinct", ".1%"),
-    Column("copied", "Copied", ".1%"),
-    Column("bad_endings", "Bad endings", ".1%"),
+    Column("distinct", "Distinct", ".1%", in_latex=False),
+    Column("copied", "Copied", ".1%", in_latex=False),
+    Column("bad_endings", "Bad endings", ".1%", in_latex=False),
 )
-VARIANT, DECODER = Column("variant", "Variant"), Column("decoder", "Decoder")
+VARIANT = Column("variant", "Variant", in_latex=False)
+DECODER = Column("decoder", "Decoder", in_latex=False)
 MODEL, SOURCE = Column("model", "Model"), Column("source", "Source")
 
 TITLES = {
@@ -32,18 +29,17 @@ TITLES = {
     "huang_1": "Huang et al., Table 1: the cascaded agents and their baselines",
     "huang_2": "Huang et al., Table 2: the three stages",
 }
-CONTROLS = {
-    "ren_2": {
-        "ren_const_value": "Control: constant value",
-        "sl_length": "Control: SL with a bonus for each word",
-    },
-    "huang_2": {"ca_s2_long": "Control: S1 + S2 + more S2"},
-}
+CONTROLS = {"ren_2": ("ren_const_value", "sl_length"), "huang_2": ("ca_s2_long",)}
 SWEEPS = {"ren_3": Column("policy_weight", "λ", "g"), "ren_4": Column("beam", "Beam", "g")}
 
 THEIRS = "Rows that name the paper as their source hold its figures on COCO, not our results."
+QUOTED = "Rows with another source than ours hold that source's own figures. We did not run them."
+CONSTANT = "The constant is the value's mean on validation, which makes it a pure length bonus."
+ONE_SEED = (
+    "With one seed, it leaves out the variation between training runs: "
+    "another run can land outside it."
+)
 NOTES = {
-    "ren_2": "The constant is the value's mean on validation, which makes it a pure length bonus.",
     "ren_3": "At λ 0, the shortlist of K words is all that is left of the policy. The paper gives "
     "its best run a METEOR of 0.247 here, and of 0.251 in its other tables.",
     "ren_4": "Lookahead extends a beam only by its K likeliest words, and plain search by any.",
@@ -56,15 +52,14 @@ def signature(result: Result, scored: Scored | None = None) -> Signature:
     return result.facts | {"decoder": (scored or result.own).decoder}
 
 
-def notes(results: Iterable[Result]) -> list[str]:
+def notes(results: Iterable[Result], interval: str = "the 95% interval") -> list[str]:
     """What a reader must know about any table of these results."""
     results = list(results)
-    text = "In brackets: the 95% bootstrap interval over photos. "
-    text += "It leaves out the variation between seeds."
-    if len(results[0].seeds) > 1:
-        text += (
-            f" A figure is the mean of {len(results[0].seeds)} seeds, ± their standard deviation."
-        )
+    if (seeds := len(results[0].seeds)) > 1:
+        text = f"A figure is the mean of {seeds} seeds, ± their standard deviation. "
+        text += f"In brackets: {interval} over photos and seeds."
+    else:
+        text = f"In brackets: {interval} over photos. {ONE_SEED}"
     if results[0].facts["split"] == "val":
         text += " These photos also chose the checkpoints and decoders, which favours the variants "
         text += "that had more to choose from. Take verdicts from the test split."
@@ -75,13 +70,23 @@ def notes(results: Iterable[Result]) -> list[str]:
     from_the_web = any(r.facts["features"].startswith(VISION_TRANSFORMERS) for r in results)
     if from_the_web and results[0].facts["dataset"] not in ("demo", "custom"):
         text += " SigLIP and DINOv2 learned from photos on the web, which may include these."
-    runs = dict.fromkeys(run for result in results for run in result.unhelpful)
-    kept = "No epoch validated better than the start, so these runs did not help: "
-    return [text, *([f"{kept}{', '.join(runs)}."] if runs else [])]
+    runs = dict.fromkeys(
+        name
+        for result in results
+        for run, kept in result.lineage.items()
+        for name in ([run] if result.is_idle(run) else [f"{run} (seed {seed})" for seed in kept])
+    )
+    off = dict.fromkeys(f"{result.name} ({result.off})" for result in results if result.off)
+    listed = {
+        "No epoch validated better than the start, so these runs kept their starting weights": runs,
+        "Validation turned the method off in": off,
+    }
+    return [text, *(f"{what}: {', '.join(names)}." for what, names in listed.items() if names)]
 
 
-def metric_columns(rows: Sequence[Row], spec: str = ".3f") -> list[Column]:
-    return [Column(k, title, spec) for k, title in METRICS.items() if any(k in row for row in rows)]
+def metric_columns(rows: Sequence[Row], spec: str = ".3f", is_score: bool = True) -> list[Column]:
+    present = {key for row in rows for key in row}
+    return [Column(key, title, spec, is_score) for key, title in METRICS.items() if key in present]
 
 
 def features_column(results: Iterable[Result]) -> list[Column]:
@@ -90,24 +95,31 @@ def features_column(results: Iterable[Result]) -> list[Column]:
     return [Column("features", "Features")] if differ else []
 
 
-def results_table(results: Mapping[str, Result]) -> Table:
-    rows = [_row(result, result.own) for result in results.values()]
+def results_table(results: Sequence[Result], literature: Sequence[Quoted]) -> Table:
+    rows = [_row(result, result.own, source="ours") for result in results]
+    theirs: list[Row] = [
+        {"model": quoted.method, "source": quoted.source, **quoted.scores} for quoted in literature
+    ]
     columns = [
         VARIANT,
-        *features_column(results.values()),
+        MODEL,
+        *[SOURCE] * bool(theirs),
+        *features_column(results),
         DECODER,
-        *metric_columns([row for row, _ in rows]),
+        *metric_columns([*(row for row, _ in rows), *theirs]),
         *STATISTICS,
     ]
-    facts = next(iter(results.values())).facts
-    title = f"Every variant on {facts['dataset']}, {facts['split']} split, {facts['photos']} photos"
-    return Table("results", title, columns, rows, notes=notes(results.values()))
+    first, below = results[0], [*notes(results), *[QUOTED] * bool(theirs)]
+    title = f"Every variant on {first.dataset}, {first.facts['split']} split, "
+    title += f"{len(first.ids):,} photos"
+    return Table("results", title, columns, rows, theirs, below, same_data=True)
 
 
-def summary_table(results: Table) -> Table:
-    """Narrow enough for a terminal."""
-    kept = ("variant", "features", "decoder", "bleu_4", "cider", "words")
-    return replace(results, name="summary", columns=[c for c in results.columns if c.key in kept])
+def summary_table(results: Iterable[Result], literature: Sequence[Quoted]) -> Table:
+    """The best first, and narrow enough for a terminal."""
+    table = results_table(ranked(results), literature)
+    kept = ("variant", "model", "source", "features", "decoder", "bleu_4", "cider", "words")
+    return replace(table, name="summary", columns=[c for c in table.columns if c.key in kept])
 
 
 def paper_tables(results: Mapping[str, Result]) -> list[Table]:
@@ -118,20 +130,19 @@ def paper_tables(results: Mapping[str, Result]) -> list[Table]:
 
 def _paper_table(name: str, results: Mapping[str, Result]) -> Table | None:
     paper, setting = [row for row in published() if row.table == name], SWEEPS.get(name)
-    labels = {row.variant: row.label for row in paper if row.variant} | CONTROLS.get(name, {})
+    names = [*dict.fromkeys(row.variant for row in paper), *CONTROLS.get(name, ())]
     if setting:
         searched = {
             n: r for n, r in results.items() if not isinstance(r.own.decoders[0], NucleusDecoder)
         }
-        swept = [variant for variant, result in searched.items() if setting.key in result.sweeps]
-        labels = {variant: labels.get(variant, variant) for variant in swept}
-    listed = [results[variant] for variant in labels if variant in results]
+        names = [variant for variant, result in searched.items() if setting.key in result.sweeps]
+    listed = [results[variant] for variant in names if variant in results]
     if not listed:
         return None
 
     rows = []
     for result in listed:
-        own = {"model": labels[result.name], "source": f"ours, {result.facts['dataset']}"}
+        own = {"source": f"ours, {result.dataset}"}
         if not setting:
             rows.append(_row(result, result.own, **own))
             continue
@@ -157,15 +168,17 @@ def _paper_table(name: str, results: Mapping[str, Result]) -> Table | None:
         scores = [setting, *scores, Column("val_cider", "Val. CIDEr", ".3f")]
     columns = [MODEL, replace(VARIANT, title=""), SOURCE, *scores, *STATISTICS, DECODER]
     columns += features_column(listed)
-    has_note = name in NOTES and (name != "ren_2" or "ren_const_value" in results)
-    below = [*notes(listed), *([THEIRS] if theirs else []), *([NOTES[name]] if has_note else [])]
+    below = [*notes(listed), *[THEIRS] * bool(theirs), *filter(None, [NOTES.get(name)])]
+    if any(result.name == "ren_const_value" and not result.off for result in listed):
+        below.append(CONSTANT)
     return Table(name, TITLES[name], columns, rows, theirs, below)
 
 
 def _row(result: Result, scored: Scored, **labels: str) -> tuple[Row, Signature]:
-    scores = {metric: Estimate.of(draws) for metric, draws in scored.scores.items()}
+    scores = {metric: result.estimate(draws) for metric, draws in scored.scores.items()}
     row: Row = {
         "variant": result.name,
+        "model": result.label,
         "features": result.facts["features"],
         "decoder": scored.decoder,
         **labels,

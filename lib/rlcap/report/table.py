@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from rlcap.report.bootstrap import Estimate
+from rlcap.report.estimate import Estimate
 
 Cell = str | float | Estimate | None
 Row = dict[str, Cell]  # by a column's key
@@ -16,11 +16,14 @@ class Column:
     key: str
     title: str  # empty for a column that only the CSV has
     format: str = ""  # of a number; empty for text
+    is_score: bool = False  # so that its highest value is marked
+    in_latex: bool = True  # false for what a paper would not print
 
 
 class Shown(NamedTuple):
     text: str
     interval: str = ""
+    is_best: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,9 @@ class Table:
     title: str
     columns: Sequence[Column]
     rows: Sequence[tuple[Row, Signature]]
-    theirs: Sequence[Row] = ()  # the paper's rows, which follow ours
+    theirs: Sequence[Row] = ()  # others' rows, which follow ours
     notes: Sequence[str] = field(default_factory=list)
+    same_data: bool = False  # whether theirs compete with ours for the best value
 
     @property
     def visible(self) -> list[Column]:
@@ -41,13 +45,32 @@ class Table:
         return sign(signature for _, signature in self.rows)
 
     def shown(self) -> list[list[list[Shown]]]:
-        """The cells as people read them: our block of rows, then the paper's if there is one."""
-        blocks = [[row for row, _ in self.rows], self.theirs]
-        return [
-            [[show(row.get(column.key), column.format) for column in self.visible] for row in block]
-            for block in blocks
-            if block
-        ]
+        """The cells as people read them: our block of rows, then theirs if there is one."""
+        ours = [row for row, _ in self.rows]
+        blocks = []
+        for block in filter(None, (ours, self.theirs)):
+            rivals = [*ours, *self.theirs] if self.same_data else block
+            best = {column.key: _best(rivals, column) for column in self.visible}
+            blocks.append([[_mark(row, c, best[c.key]) for c in self.visible] for row in block])
+        return blocks
+
+
+def _value(row: Row, column: Column) -> float | None:
+    """As it is printed, so that figures which look the same are marked alike."""
+    cell = row.get(column.key)
+    if cell is None or not column.is_score:
+        return None
+    return float(format(cell.value if isinstance(cell, Estimate) else cell, column.format))
+
+
+def _best(rows: Sequence[Row], column: Column) -> float | None:
+    values = [value for row in rows if (value := _value(row, column)) is not None]
+    return max(values) if len(values) > 1 else None
+
+
+def _mark(row: Row, column: Column, best: float | None) -> Shown:
+    is_best = best is not None and _value(row, column) == best
+    return show(row.get(column.key), column.format)._replace(is_best=is_best)
 
 
 def show(cell: Cell, spec: str) -> Shown:

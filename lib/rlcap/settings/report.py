@@ -1,14 +1,51 @@
 """The settings of the report stage, and which runs and variants it shows."""
 
 from collections.abc import Mapping
+from dataclasses import field
 from typing import Annotated, Literal
 
-from pydantic import StrictInt
+from pydantic import AfterValidator, StrictInt
 from pydantic.dataclasses import dataclass
 
-from rlcap.settings.base import AUTO, Count, Name, Natural, Settings, either, within
+from rlcap.settings.base import AUTO, Count, Name, Natural, Number, Settings, either, refuse, within
 from rlcap.settings.runs import Run
 from rlcap.settings.variants import Variant
+
+Line = Annotated[str, AfterValidator(lambda text: " ".join(text.split()) or refuse("is empty"))]
+
+
+def _up_to(most: int) -> AfterValidator:
+    text = f"must be from 0 to {most}; many papers print their scores times 100"
+    return AfterValidator(lambda score: score if 0 <= score <= most else refuse(text))
+
+
+Score = Annotated[Number, _up_to(1)] | None
+
+
+@dataclass(frozen=True)
+class Quoted(Settings):
+    """A row from the literature."""
+
+    method: Line
+    source: Line
+    bleu_1: Score = None
+    bleu_2: Score = None
+    bleu_3: Score = None
+    bleu_4: Score = None
+    meteor: Score = None
+    rouge_l: Score = None
+    cider: Annotated[Number, _up_to(10)] | None = None
+    spice: Score = None
+
+    def __post_init__(self) -> None:
+        if not self.scores:
+            refuse("give at least one score, such as cider")
+        if self.source.lower() == "ours":
+            refuse("must name whose figures these are", "source")
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return {key: value for key, value in vars(self).items() if isinstance(value, int | float)}
 
 
 @dataclass(frozen=True)
@@ -30,6 +67,9 @@ class Report(Settings):
     photos: Natural = 1000
     lookahead: LookaheadFigure = LookaheadFigure()
     gate: GateFigure = GateFigure()
+    dataset: Line = AUTO
+    names: dict[str, Line] = field(default_factory=dict)  # by variant
+    literature: tuple[Quoted, ...] = ()
 
 
 def live_entries(

@@ -9,6 +9,7 @@ from typing import Any
 from rlcap.files import write_text
 
 FORMAT = 1  # of the file that holds the history of each seed of a run
+HELPED = 0.01  # a smaller gain in the validation score is common by chance
 
 
 @dataclass
@@ -56,7 +57,9 @@ class History:
     def summary(self) -> dict[str, Any]:
         best = self.curve[self.best]
         scores = {key: value for key, value in best.items() if key.startswith("val_")}
-        kept = {"best_epoch": best["epoch"], "best_step": best["step"], "helped": self.best > 0}
+        gain = best["score"] - self.curve[0]["score"]
+        kept = {"best_epoch": best["epoch"], "best_step": best["step"]}
+        kept |= {"gain": gain, "helped": gain >= HELPED}
         first, *others = self.environments
         return kept | scores | {"environment": first} | ({"resumed_in": others} if others else {})
 

@@ -66,6 +66,8 @@ def draw_lookahead(picture: Image, steps: dict[str, Any], step: int, shares: Sha
             words.index(chosen) - 0.5, words.index(chosen) + 0.5, color=ORANGE, alpha=0.15, lw=0
         )
     figure.suptitle("\n".join(_heading(steps["words"], step)))
+    if not overruled_steps(steps, shares):
+        figure.supxlabel("The critic overruled no word of this caption.", size="medium")
     return figure
 
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from matplotlib.figure import Figure
 
-from rlcap.report.bootstrap import Estimate
 from rlcap.report.results import Result
 
 LABELS = {
@@ -27,7 +26,7 @@ def draw_sweeps(results: Mapping[str, Result]) -> Figure:
         ticks: set[float] = set()
         for number, result in enumerate(swept):
             if sweep := result.sweeps.get(setting):
-                points = [Estimate.of(point.cider) for point in sweep.values()]
+                points = [result.estimate(point.cider) for point in sweep.values()]
                 values, colour = list(sweep), f"C{number}"
                 axes.plot(values, [p.value for p in points], "o-", color=colour, label=result.name)
                 bounds = [p.low for p in points], [p.high for p in points]

@@ -2,27 +2,30 @@
 
 import base64
 import io
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from rlcap.report.bootstrap import Estimate
 from rlcap.report.fonts import is_right_to_left
 from rlcap.report.gallery import Picture
+from rlcap.report.names import ABOUT_METRICS, PAPERS
+from rlcap.report.page.answers import ranking
 from rlcap.report.page.webfonts import web_fonts
 from rlcap.report.photos import Photos
-from rlcap.report.results import Result
+from rlcap.report.results import Result, ranked
 from rlcap.report.table import Table, show
+from rlcap.report.verdicts import VERDICTS
 
 THUMBNAIL_SIZE = 192
+LEADING = ("model", "against_model", "policy_weight", "beam", "cider")  # what a phone must show
 
 
 def render_page(
-    claims: Table,
+    claims: Table | None,
     tables: Sequence[Table],
     pictures: Sequence[Picture],
     results: Mapping[str, Result],
@@ -47,24 +50,33 @@ def render_page(
     first = next(iter(results.values()))
     return environment.get_template("index.html").render(
         facts=first.facts,
+        dataset=first.dataset,
+        photos=len(first.ids),
         seeds=len(first.seeds),
+        ranking=ranking(results),
+        metrics={key: text for key, text in ABOUT_METRICS.items() if key in first.own.scores},
+        papers=PAPERS,
         claims=claims,
-        verdicts=Counter(row["verdict"] for row, _ in claims.rows),
-        tables=tables,
+        verdicts=VERDICTS,
+        tables=[_cider_first(table) for table in tables],
         pictures=pictures,
         browser=browser,
         fonts=web_fonts(" ".join(texts)),
     )
 
 
+def _cider_first(table: Table) -> Table:
+    return replace(table, columns=sorted(table.columns, key=lambda c: c.key not in LEADING))
+
+
 def _users_text(
     tables: Sequence[Table], pictures: Sequence[Picture], browser: dict[str, Any]
 ) -> Iterator[str]:
-    """Whatever may hold a caption, a word of one or a photo's id."""
+    """Whatever may hold a caption, a word of one, a photo's id or a name that the user gave."""
     for table in tables:
-        yield from (
-            value for row, _ in table.rows for value in row.values() if isinstance(value, str)
-        )
+        rows = [*(row for row, _ in table.rows), *table.theirs]
+        yield table.title
+        yield from (value for row in rows for value in row.values() if isinstance(value, str))
     yield from (picture.caption for picture in pictures)
     for photo in browser["photos"]:
         yield from (photo["id"], *photo["references"])
@@ -73,14 +85,15 @@ def _users_text(
 
 
 def _browser(results: Mapping[str, Result], photos: Photos, most: int) -> dict[str, Any]:
-    """The split's first photos, and each variant's caption and CIDEr for them."""
+    """The split's first photos, and from the best variant down, each one's captions and CIDEr."""
     common = set.intersection(*(set(result.ids) for result in results.values()))
     ids = [photo for photo in photos.references if photo in common][:most]
     variants = []
-    for name, result in results.items():
+    for result in ranked(results.values()):
         rounded = (round(score, 3) for score in result.photo_cider)
         own = dict(zip(result.ids, zip(result.captions, rounded, strict=True), strict=True))
-        variants.append({"name": name, "captions": [own[photo] for photo in ids]})
+        captions = [own[photo] for photo in ids]
+        variants.append({"name": result.name, "label": result.label, "captions": captions})
     return {
         "photos": [
             {"id": str(i), "references": photos.references[i], "jpeg": _thumbnail(photos, i)}
@@ -88,7 +101,7 @@ def _browser(results: Mapping[str, Result], photos: Photos, most: int) -> dict[s
         ],
         "variants": variants,
         "differences": {
-            f"{a.name} {b.name}": " ".join(show(Estimate.of(b.own.cider - a.own.cider), "+.3f"))
+            f"{a.name} {b.name}": " ".join(show(b.estimate(b.own.cider - a.own.cider), "+.3f")[:2])
             for a, b in permutations(results.values(), 2)
         },
     }

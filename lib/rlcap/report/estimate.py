@@ -1,0 +1,74 @@
+"""How far a figure could be from its value over all photos and all seeds.
+
+Two variances add up: the bootstrap's over photos, and that between the seeds. The second rests on
+very few numbers, which Student's t allows for, with Welch's degrees of freedom. How a seed fares on
+a particular photo is in both, so the sum errs on the wide side.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from scipy.special import stdtr, stdtrit
+
+from rlcap.report.bootstrap import Draws
+
+ALPHA = 0.05
+
+
+class Variance(NamedTuple):
+    size: float
+    freedom: float  # the degrees of freedom with which it was estimated
+
+    def plus(self, other: "Variance") -> "Variance":
+        total = self.size + other.size
+        shares = ((part.size / total) ** 2 / part.freedom for part in (self, other) if part.size)
+        return Variance(total, 1 / sum(shares) if total else math.inf)
+
+    def reach(self, alpha: float) -> float:
+        """Half the width of an interval that misses the truth with the chance `alpha`."""
+        return math.sqrt(self.size) * float(stdtrit(self.freedom, 1 - alpha / 2))
+
+    def p_value(self, value: float) -> float:
+        """The chance of a figure this far from zero, to either side, if the truth is zero."""
+        if not self.size:
+            return float(value == 0)
+        return 2 * float(stdtr(self.freedom, -abs(value) / math.sqrt(self.size)))
+
+
+def over_photos(draws: Draws, photos: int) -> Variance:
+    """Of the mean over seeds. Resampling understates a variance as dividing by n does."""
+    means, freedom = draws[:, 1:].mean(axis=0), max(1, photos - 1)
+    size = float(means.var(ddof=1)) * photos / freedom
+    return Variance(size, 1 / (1 / freedom + 1 / (len(means) - 1)))  # few resamples add doubt too
+
+
+def over_seeds(draws: Draws) -> Variance:
+    """Of the same mean. One seed shows none."""
+    seeds = len(draws)
+    return Variance(float(draws[:, 0].var(ddof=1)) / seeds if seeds > 1 else 0, seeds - 1)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The mean over seeds, its interval, and the seeds' spread."""
+
+    value: float
+    low: float
+    high: float
+    spread: float | None = None  # the standard deviation, if there are several seeds
+
+    @classmethod
+    def of(cls, draws: Draws, photos: int) -> Self:
+        """With a 95% interval."""
+        return cls.within(draws, over_photos(draws, photos).plus(over_seeds(draws)).reach(ALPHA))
+
+    @classmethod
+    def within(cls, draws: Draws, reach: float) -> Self:
+        value = float(draws[:, 0].mean())
+        spread = float(draws[:, 0].std(ddof=1)) if len(draws) > 1 else None
+        return cls(value, value - reach, value + reach, spread)
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0

@@ -1,0 +1,58 @@
+"""What readers call the datasets, papers, metrics and variants, and a line on each."""
+
+import csv
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from rlcap.files import read_text
+from rlcap.settings.decoders import Decoder
+from rlcap.settings.runs import Run
+
+REN, HUANG = "Ren et al.", "Huang et al."
+PAPERS = {
+    REN: "A policy proposes each word, and a value network, or critic, looks ahead to how well the "
+    "caption will fit the photo. λ weighs the two. SL is the policy alone.",
+    HUANG: "A hard gate, A1, decides whether to look at the photo, and A2 then writes a word. They "
+    "learn from the references in S1, and from CIDEr together in S2 and in turns in S3.",
+}
+METRICS = {
+    **{f"bleu_{order}": f"BLEU-{order}" for order in (1, 2, 3, 4)},
+    **{"meteor": "METEOR", "rouge_l": "ROUGE-L", "cider": "CIDEr", "spice": "SPICE"},
+    "siglip": "SigLIP",
+}
+ABOUT_METRICS = {
+    "cider": "CIDEr is how well a caption agrees with people's own, with most weight on rare "
+    "phrases. Higher is better.",
+    "bleu_4": "BLEU-n is the share of a caption's phrases of up to n words that a reference has.",
+    "meteor": "METEOR matches words with a reference's, also by stem and synonym.",
+    "rouge_l": "ROUGE-L goes by the most words that stand in a reference in the same order.",
+    "spice": "SPICE matches the objects, attributes and relations that the captions name.",
+    "siglip": "SigLIP is that model's similarity between the caption and the photo.",
+}
+DATASETS = {"coco": "COCO", "flickr8k": "Flickr8k", "demo": "the demo's scenes"}
+UNTELLING = {"", "..", "photos", "images", "img", "imgs", "pictures", "data", "dataset", "current"}
+
+
+def dataset_name(label: str, root: str | None = None) -> str:
+    """`label` is the one that results carry. One's own photos go by the name of their folder."""
+    name, _, sample = label.partition(" ")
+    if name in DATASETS:
+        return "a sample of " * bool(sample) + DATASETS[name]
+    folder = Path(root or "").name
+    return "your photos" if folder.lower() in UNTELLING else folder
+
+
+def variant_words(name: str, runs: Sequence[Run], decoder: Decoder) -> tuple[str, str]:
+    """Its label, and what it is. `runs` made its policy, the earliest first. A preset's variant
+    loses its label with its kind of policy or decoder."""
+    policy = next(run.new_network.architecture for run in runs if run.new_network)
+    training = ", then ".join(dict.fromkeys(run.objective.replace("_", " ") for run in runs))
+    plain = name, f"Policy: {policy}. Trained by {training}. Decoder: {decoder.method}"
+    return _known().get((name, policy, decoder.method), plain)
+
+
+@cache
+def _known() -> dict[tuple[str, ...], tuple[str, str]]:
+    _, *rows = csv.reader(read_text(Path(__file__).with_suffix(".csv")).splitlines())
+    return {tuple(key): (label, about) for *key, label, about in rows}

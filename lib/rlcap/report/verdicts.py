@@ -1,0 +1,60 @@
+"""A verdict on each claim, such that about one study in twenty at most has any false one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from scipy.special import chdtri
+
+from rlcap.report.claims import Claim
+from rlcap.report.estimate import ALPHA, Estimate, Variance, over_photos, over_seeds
+
+HOLDS, REVERSED, RULED_OUT = "holds", "reversed", "ruled out"
+INCONCLUSIVE, NOT_TESTED = "inconclusive", "not tested"
+VERDICTS = (HOLDS, REVERSED, RULED_OUT, INCONCLUSIVE, NOT_TESTED)
+# A median is half as efficient as a mean, and the claims share about half of their variants.
+CLAIMS_AS_ONE = 4
+
+
+@dataclass(frozen=True)
+class Judged:
+    claim: Claim
+    verdict: str
+    ours: Estimate | None = None  # with the interval that decided
+    p_value: float | None = None  # adjusted
+
+
+def judge(claims: Sequence[Claim]) -> list[Judged]:
+    """Holm's method: in the order of their p-values, each claim shares the chance of an error with
+    those still undecided. Once one fails, so do the rest."""
+    tested = [claim for claim in claims if not claim.untested]
+    variances = dict(_variances(tested))
+    p_values = {
+        claim.id: max(each.p_value(claim.draws[:, 0].mean()) for each in variances[claim.id])
+        for claim in tested
+    }
+    judged, adjusted, undecided = {}, 0.0, len(tested)
+    for rank, claim in enumerate(sorted(tested, key=lambda claim: p_values[claim.id])):
+        adjusted = min(1.0, max(adjusted, (len(tested) - rank) * p_values[claim.id]))
+        reach = max(each.reach(ALPHA / undecided) for each in variances[claim.id])
+        ours = Estimate.within(claim.draws, reach)
+        if adjusted < ALPHA:
+            verdict, undecided = HOLDS if ours.value > 0 else REVERSED, undecided - 1
+        else:
+            is_out = claim.expected is not None and claim.expected > ours.high
+            verdict = RULED_OUT if is_out else INCONCLUSIVE
+        judged[claim.id] = Judged(claim, verdict, ours, adjusted)
+    return [judged.get(claim.id, Judged(claim, NOT_TESTED)) for claim in claims]
+
+
+def _variances(claims: Sequence[Claim]) -> Iterator[tuple[str, list[Variance]]]:
+    """A few seeds can agree by luck. So a claim must also stand if its seeds vary as much as those
+    of the study's typical claim in the same unit."""
+    seeds = [(claim, over_seeds(claim.draws)) for claim in claims]
+    for claim, own in seeds:
+        parts = [own]
+        alike = [variance.size for other, variance in seeds if other.unit == claim.unit]
+        if own.freedom and len(alike) > 1:
+            size = median(alike) * own.freedom / float(chdtri(own.freedom, 0.5))  # medians run low
+            parts.append(Variance(size, own.freedom * max(1, len(alike) / CLAIMS_AS_ONE)))
+        yield claim.id, list(map(over_photos(claim.draws, claim.photos).plus, parts))
