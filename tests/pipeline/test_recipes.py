@@ -15,7 +15,9 @@ RUNS = ("embedding", "sl", "value", "ren_full", "ca_s1", "ca_s2", "ca_s3", "best
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
 def test_other_pages_repeat_only_commands_that_are_run_here(page):
     lines = [line for block in recipes(page) for line in block.splitlines()]
-    quoted = {line for line in lines if re.match("dvc (exp|metrics|plots)|git ", line)}
+    quoted = {
+        line for line in lines if re.match("dvc (exp|metrics|plots)|git |rlcap compare", line)
+    }
     assert quoted and quoted <= set("".join(recipes("docs/experiments.md")).splitlines())
 
 
@@ -51,7 +53,12 @@ def test_every_recipe(tmp_path):
     assert [s for s in stages_run(of("--name mixed")) if "train" in s] == ["train@ca_s3"]
     assert "ca_s3.csv" in (study.folder / "dvc_plots/index.html").read_text(encoding="utf-8")
     assert stages_run(of("--name fixed")) == ["evaluate@ren_full", "report"]
-    assert re.search(r"variant +ca_s2 +ca_s3", of("--name s2").stdout)
+    for block, path in (("mixed", "headline"), ("fixed", "metrics/ren_full")):
+        scores = study.json(f"reports/{path}.json")["cider"], stored(block, path)["cider"]
+        assert re.search(r"CIDEr +{:.3f} +{:.3f} ".format(*scores), of(f"--name {block}").stdout)
+    assert "A: ca_s2\nB: ca_s3" in of("compare ca_s2 ca_s3").stdout
+    for name, cause in (("mixd", "is no file, variant"), ("HEAD:greedy", "has no reports/details")):
+        assert cause in study.run("rlcap", "compare", "ca_s3", name, succeeds=False).stderr
     assert len(re.findall(r"\[grid-\d\] +\d\.\d+", of("--name grid").stdout)) == 2
     assert stages_run(of("--name greedy")) == ["evaluate@greedy", "report"]
     assert stages_run(of("--name critic")) == ["train@critic", "evaluate@steered", "report"]
@@ -65,7 +72,6 @@ def test_every_recipe(tmp_path):
     assert both["loss"] != in_turns["loss"] and mixed["a2_reward"] > in_turns["a2_reward"]
     assert "policy_weight" not in stored("fixed", "metrics/ren_full")
     assert "policy_weight" in study.json("reports/metrics/ren_full.json")
-    assert stored("s2", "headline").items() > study.json("reports/metrics/ca_s2.json").items()
     assert stored("greedy", "metrics/greedy")["cider"] > 0.5
     steered = stored("critic", "headline")
     assert steered["variant"] == "steered" and steered["policy_weight"] in (0.4, 0.7, 1)

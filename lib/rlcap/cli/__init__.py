@@ -9,7 +9,20 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from rlcap.cli import add, caption, check, doctor, init, preset, push, repro, score, serve, upgrade
+from rlcap.cli import (
+    add,
+    caption,
+    check,
+    compare,
+    doctor,
+    init,
+    preset,
+    push,
+    repro,
+    score,
+    serve,
+    upgrade,
+)
 from rlcap.errors import clean_exit
 
 
@@ -29,6 +42,7 @@ def parser() -> argparse.ArgumentParser:
         ("check", check.declare, "say what would be read of a dataset, and what left out"),
         ("caption", caption.declare, "caption photos with a trained model"),
         ("score", score.declare, "score captions against references"),
+        ("compare", compare.declare, "give the difference between two results, and its interval"),
         ("serve", serve.declare, "try a model on your photos, in a browser"),
         ("push", push.declare, "upload a model to the Hugging Face hub"),
     ):

@@ -10,7 +10,7 @@ from rlcap.files import read_json
 from rlcap.ingest.captions.entries import MAX_BYTES, MAX_CHARACTERS, Photo
 from rlcap.ingest.captions.values import as_id, as_text
 from rlcap.problems import LISTED
-from rlcap.scoring.corpus import corpus_scores
+from rlcap.scoring.corpus import Counts, corpus_scores
 from rlcap.scoring.photos import find_photos
 from rlcap.scoring.references import References, by_id, load_references
 from rlcap.scoring.scorers import check_metrics, count
@@ -92,11 +92,20 @@ class Scoring:
     def _has_words(self, caption: str) -> bool:
         return bool(tokenize(caption, self._tokenizer))
 
-    def scores(self) -> dict[str, float]:
+    @property
+    def ids(self) -> list[str]:
+        return list(self._captions)
+
+    @property
+    def tokenizer(self) -> str:
+        return tokenizer_label(self._tokenizer)
+
+    def counts(self) -> Counts:
         pairs = self._captions, self._references
-        return corpus_scores(
-            count(*pairs, self._metrics, self._jars, self._photos, self._tokenizer)
-        )
+        return count(*pairs, self._metrics, self._jars, self._photos, self._tokenizer)
+
+    def scores(self) -> dict[str, float]:
+        return corpus_scores(self.counts())
 
 
 def _metrics(

@@ -1,0 +1,73 @@
+"""`rlcap compare`."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from rlcap.cli.reading import declare_reading, declare_tokenizer, given_columns
+from rlcap.errors import UserError
+from rlcap.settings.base import AUTO, build
+from rlcap.settings.variants import Metric
+
+PREPARED = Path("data/prepared")
+
+
+def declare(command: ArgumentParser) -> None:
+    kinds = "a variant, a results file, an experiment or Git revision, or REVISION:VARIANT"
+    command.add_argument("a", metavar="A", help=f"the baseline: {kinds}")
+    command.add_argument("b", metavar="B", help="the same; the difference is B - A")
+    command.add_argument(
+        "--variant", metavar="NAME", help="the one that a revision stands for (default: headline)"
+    )
+    command.add_argument(
+        "--references",
+        type=Path,
+        metavar="FILE",
+        help="a caption file, for results files (default: the study's captions)",
+    )
+    command.add_argument("--metrics", help="for results files (default: bleu,rouge_l,cider)")
+    command.add_argument("--json", action="store_true", help="print a JSON object")
+    declare_tokenizer(command)
+    declare_reading(command)
+    command.set_defaults(run=run)
+
+
+def run(arguments: Namespace) -> None:
+    from rlcap.data.prepared import Prepared
+    from rlcap.data.splits import SPLITS
+    from rlcap.scoring.results import Scoring
+    from rlcap.study.compare.difference import compare
+    from rlcap.study.compare.sides import load_side, variant_named
+
+    names = arguments.a, arguments.b
+    metrics = None
+    if arguments.metrics is not None:
+        listed = [name.strip() for name in arguments.metrics.split(",")]
+        metrics = build(tuple[Metric, ...], listed, "--metrics")
+    scored: list[Path] = []
+
+    def score(path: Path) -> Scoring:
+        references: Any = arguments.references
+        tokenizer = arguments.tokenizer
+        if references is None:
+            if not PREPARED.is_dir():
+                raise UserError(f"{path}: a results file needs --references, outside a study")
+            data = Prepared(PREPARED)
+            references = {example.id: example.captions for example in data.examples(SPLITS)}
+            tokenizer = data.tokenizer if tokenizer == AUTO else tokenizer
+        scored.append(path)
+        reading = arguments.caption_format, given_columns(arguments), tokenizer
+        return Scoring(path, references, metrics, None, None, *reading)
+
+    variant = arguments.variant or next(filter(None, map(variant_named, names)), None)
+    sides = [load_side(name, variant, score) for name in names]
+    if len(scored) < len(names) and (arguments.references or arguments.tokenizer != AUTO):
+        raise UserError(
+            "a variant's scores are fixed; with --references or --tokenizer, "
+            "give two results files, such as those in reports/captions"
+        )
+    if metrics and not scored:
+        raise UserError("--metrics is for results files; a variant has those of eval.metrics")
+    found = compare(*sides)
+    print(json.dumps(found.as_json(), indent=2) if arguments.json else found.as_text())

@@ -1,0 +1,1 @@
+"""`rlcap compare`: the paired difference between two variants, results files or experiments."""

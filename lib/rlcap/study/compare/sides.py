@@ -1,0 +1,99 @@
+"""Find what a name stands for, and the counts of each of its photos."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlcap.errors import UserError
+from rlcap.files import check_format, parse_json, read_json
+from rlcap.ingest.captions.entries import MAX_BYTES
+from rlcap.report.results import DETAILS_FORMAT
+from rlcap.scoring.corpus import Counts
+from rlcap.scoring.results import Scoring
+from rlcap.settings.base import suggest
+from rlcap.settings.params import PARAMS, read_yaml
+
+WORKSPACE = "workspace"  # as DVC calls it
+DETAILS, HEADLINE = "reports/details/{}.json", "reports/headline.json"
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    ids: list[str]
+    seeds: Mapping[int | None, Counts]  # a results file does not say which seed wrote it
+    tokenizer: str
+    split: str | None = None
+
+
+def variant_named(name: str) -> str | None:
+    """The variant that `name` gives, if it is no file and no bare revision."""
+    if Path(name).is_file():
+        return None
+    return name.rpartition(":")[2] if ":" in name or name in _variants() else None
+
+
+def load_side(name: str, variant: str | None, score: Callable[[Path], Scoring]) -> Side:
+    """A bare revision stands for its `variant`, or without one, for its headline."""
+    if (path := Path(name)).is_file():
+        if isinstance(stored := read_json(path, MAX_BYTES), dict) and "seeds" in stored:
+            return _of_details(name, stored)
+        scoring = score(path)
+        return Side(name, scoring.ids, {None: scoring.counts()}, scoring.tokenizer)
+    if name.endswith(".json") or not PARAMS.exists():
+        where = "" if name.endswith(".json") else "; for a variant or an experiment, run in a study"
+        raise UserError(f"{name}: no such file{where}")
+    own = variant_named(name)
+    revision = (name.rpartition(":")[0] or WORKSPACE) if own is not None else name
+    variant = own or variant or _read(revision, HEADLINE)["variant"]
+    label = variant if revision == WORKSPACE else f"{revision}:{variant}"
+    if revision == WORKSPACE and variant not in _variants():  # a removed one's file may be left
+        raise UserError(f"{PARAMS}: has no variant {variant}; {suggest(variant, _variants())}")
+    return _of_details(label, _read(revision, DETAILS.format(variant)))
+
+
+def _variants() -> list[str]:
+    return list(read_yaml(PARAMS).get("variants") or ()) if PARAMS.exists() else []
+
+
+def _read(revision: str, path: str) -> Any:
+    if revision == WORKSPACE:
+        if not Path(path).exists():
+            raise UserError(f"{path}: not there yet; run `dvc repro`")
+        return read_json(Path(path))
+    from dvc.api import read
+    from dvc.exceptions import DvcException
+    from dvc.scm import RevError
+
+    try:
+        text = read(path, repo=str(Path.cwd()), rev=revision, encoding="utf-8")
+    except RevError:
+        raise UserError(
+            f"{revision}: is no file, variant, experiment or Git revision; "
+            f"of the variants, {suggest(revision, _variants())}"
+        ) from None
+    except (DvcException, FileNotFoundError):
+        raise UserError(
+            f"{revision}: has no {path} in DVC's cache; check the variant's name, and that the "
+            "revision's dvc.lock was committed after a run, or try `dvc fetch --all-commits`"
+        ) from None
+    return parse_json(text, Path(f"{revision}:{path}"))
+
+
+def _of_details(name: str, details: Mapping[str, Any]) -> Side:
+    check_format(Path(name), details.get("format"), DETAILS_FORMAT)
+    try:
+        ids, split = list(map(str, details["ids"])), details["split"]
+        seeds = {
+            seed["seed"]: {metric: np.array(rows, float) for metric, rows in seed["counts"].items()}
+            for seed in details["seeds"]
+        }
+        shapes = {(len(r), r.ndim) for counts in seeds.values() for r in counts.values()}
+        if shapes != {(len(ids), 2)}:
+            raise ValueError
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise UserError(f"{name}: is neither COCO results nor a variant's details") from None
+    return Side(name, ids, seeds, details.get("tokenizer", "PTB"), split)

@@ -1,0 +1,103 @@
+"""`rlcap compare`. The recipes' test has it read experiments."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pycocoevalcap.cider.cider import Cider
+from scipy import stats
+
+from rlcap.cli import main
+from rlcap.files import write_json
+from support.results import Results
+
+WORDS = ["otter", "kite", "plum", "red", "wet", "swims", "flies", "near"]
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("params.yaml").write_text("variants: {ca_s1: {}, ca_s2: {}, ca_s3: {}}")
+    write_json(Path("reports/headline.json"), {"variant": "ca_s2"})
+    return Results(tmp_path, seeds=3, only=("ca_s1", "ca_s2", "sl"))
+
+
+def compared(capsys, *arguments):
+    main(["compare", *arguments, "--json"])
+    return json.loads(capsys.readouterr().out)
+
+
+def test_two_results_files_get_a_paired_t_interval(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    draw = np.random.default_rng(0)
+    truth = {i: [" ".join(draw.choice(WORDS, 6)) for _ in range(2)] for i in range(200)}
+    rows = [{"image_id": i, "caption": text} for i, texts in truth.items() for text in texts]
+    write_json(Path("refs.json"), {"annotations": rows})
+    scores = {}
+    for name, kept, order in (("a", 3, 1), ("b", 4, -1)):
+        own = {i: [" ".join([*truth[i][0].split()[:kept], *draw.choice(WORDS, 2)])] for i in truth}
+        results = [{"image_id": i, "caption": text} for i, (text,) in own.items()]
+        write_json(Path(f"{name}.json"), results[::order])
+        scores[name] = Cider().compute_score(truth, own)[1]
+    found = compared(capsys, "a.json", "b.json", "--references", "refs.json")["metrics"]["cider"]
+    low, high = stats.ttest_rel(scores["b"], scores["a"]).confidence_interval()
+    assert (found["a"], found["b"]) == pytest.approx((scores["a"].mean(), scores["b"].mean()))
+    assert (found["low"], found["high"]) == pytest.approx((low, high), abs=0.03 * (high - low))
+    main(["compare", "b.json", "a.json", "--references", "refs.json"])
+    text = capsys.readouterr().out
+    assert "B is worse than A" in text and "leave out the variation between training runs" in text
+
+
+@pytest.mark.parametrize("b", ["ca_s2", "workspace:ca_s2", "reports/details/ca_s2.json"])
+def test_variants_are_paired_by_seed(study, capsys, b):
+    found = compared(capsys, "ca_s1", b)
+    cider, interval = found["metrics"]["cider"], stats.ttest_1samp([0.15, 0.3, 0.45], 0)
+    assert (found["photos"], found["seeds"], cider["difference"]) == (40, 3, pytest.approx(0.3))
+    assert (cider["low"], cider["high"]) == pytest.approx(interval.confidence_interval())
+
+
+def test_a_revision_stands_for_the_variant_named_or_its_headline(study, capsys):
+    assert compared(capsys, "ca_s1", "workspace")["b"] == "ca_s1"
+    assert compared(capsys, "workspace", "workspace")["b"] == "ca_s2"
+    assert compared(capsys, "ca_s2", "workspace", "--variant", "ca_s1")["b"] == "ca_s1"
+
+
+def test_only_shared_photos_and_seeds_count(study, capsys):
+    with study.details("ca_s2") as details:
+        del details["seeds"][0], details["ids"][0]
+        for seed in details["seeds"]:
+            del seed["counts"]["cider"][0]
+    main(["compare", "ca_s1", "ca_s2"])
+    out, err = capsys.readouterr()
+    assert "+0.375" in out and "39 photos of the val split, and 2 seeds" in out
+    assert "only 39 photos" in err and "ca_s1: only 2 of its 3 seeds" in err
+
+
+def test_a_results_file_is_scored_against_the_studys_captions(study, capsys):
+    write_json(Path("mine.json"), [{"image_id": i, "caption": "a dog"} for i in study.ids])
+    found = compared(capsys, "ca_s1", "mine.json")
+    assert (found["seeds"], list(found["metrics"])) == (1, ["cider"])
+
+
+@pytest.mark.parametrize(
+    ("change", "b", "message"),
+    [
+        ({"split": "test"}, "ca_s2", "on the val split, and ca_s2 on test"),
+        ({"tokenizer": "ICU"}, "ca_s2", "by PTB, and ca_s2 by ICU"),
+        ({"ids": list(range(40))}, "ca_s2", "share too few photos.*dog0 and 0"),
+        ({"format": 2}, "ca_s2", "format version 2"),
+        ({"seeds": 3}, "reports/details/ca_s2.json", "neither COCO results nor"),
+        ({"seeds": []}, "reports/details/ca_s2.json", "neither COCO results nor"),
+        ({"ids": ["dog0", "dog1"]}, "reports/details/ca_s2.json", "neither COCO results nor"),
+        ({}, "workspace:sl", "has no variant sl"),
+        ({}, "ca_s3", "not there yet; run `dvc repro`"),
+        ({}, "gone.json", "gone.json: no such file"),
+        ({}, "ca_s2 --tokenizer icu", "a variant's scores are fixed"),
+    ],
+)
+def test_what_cannot_be_compared_is_refused(study, change, b, message):
+    with study.details("ca_s2") as details:
+        details |= change
+    with pytest.raises(SystemExit, match=message):
+        main(["compare", "ca_s1", *b.split()])
