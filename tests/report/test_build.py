@@ -186,6 +186,18 @@ def test_tables_have_real_names_the_best_in_bold_and_the_literature_marked_as_th
     assert re.findall(r"\\textbf{(.*?)}", latex) == ["5.000"] and "ca\\_s3" not in latex
 
 
+def test_a_run_that_kept_its_start_ties_with_its_parent_on_the_first_screen(tmp_path):
+    results = Results(tmp_path, only=("ca_s2", "ca_s3")).only_the_runs_behind()
+    results.set_best_epochs("ca_s3", 0)
+    (results.reports / "details/ca_s3.json").write_text(results.text("details/ca_s2.json"))
+    page = results.build(photos=0).text("index.html")
+    assert "It ties with <bdi>Cascaded agents, S3" in page and "ca_s3 did not improve" in page
+
+
+def test_each_of_the_presets_variants_has_a_label(whole):
+    assert not [row["model"] for row in whole.rows("results") if row["model"] == row["variant"]]
+
+
 def test_the_papers_figures_on_coco_do_not_compete_with_ours_for_bold(whole):
     lines = [line for line in whole.text("tables/huang_2.md").splitlines() if "**" in line]
     assert [line.split("|")[1].strip() for line in lines] == ["More S2 (control)", "S1 + S2 + S3"]

@@ -40,6 +40,7 @@ def opened(page):
 def results(tmp_path_factory):
     named = {"dataset": WORD, "names": {"sl": WORD}}
     literature = [{"method": WORD, "source": WORD, "cider": 0.5}]
+    literature += [{"method": "M² — “Ø”†", "source": "Łukasz O’Yıldız", "cider": 0.4}]
     results = Results(tmp_path_factory.mktemp("markup"), seeds=2, word=WORD)
     return results.build(literature=literature, **named)
 
@@ -62,6 +63,7 @@ def test_latex_compiles(results):
     assert len(re.findall(r"Table \d+: (?:Ren|Huang|The|Every|Paired)", text)) == 12
     assert "Table 11: continued" in text and "Table 12: Every" in text and "U+00D7" not in text
     assert "</script><img src=x>" in text and "(U+72AC)" in text and r"=1+$\x" in text
+    assert set(re.findall(r"U\+(\w+)", text)) == {"72AC", "0436"}
 
 
 def test_the_page_loads_nothing_and_starts_with_the_answers(results):

@@ -99,6 +99,9 @@ def test_the_papers_effect_is_taken_relative_to_its_baseline(tmp_path):
         ("ca_s2_long", {"s3_over_more_s2"}),
         ("ca_s3", {"s3", "s3_over_more_s2"}),
         ("updown", {"over_updown"}),
+        ("ca_s2", {"s2"}),
+        ("ca_s2_b", set()),
+        ("value", {"lookahead"}),
         (
             "ren_full",
             {"actor_critic", "full_over_sl", "full_over_embed", "over_hid_vn", "over_hid_im_vn"},

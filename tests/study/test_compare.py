@@ -47,6 +47,9 @@ def test_two_results_files_get_a_paired_t_interval(tmp_path, monkeypatch, capsys
     main(["compare", "b.json", "a.json", "--references", "refs.json"])
     text = capsys.readouterr().out
     assert "B is worse than A" in text and "leave out the variation between training runs" in text
+    write_json(Path("part.json"), results[:50])
+    main(["compare", "b.json", "part.json", "--references", "refs.json"])
+    assert "A and B score the same on every photo" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("b", ["ca_s2", "workspace:ca_s2", "reports/details/ca_s2.json"])
@@ -86,6 +89,9 @@ def test_a_results_file_is_scored_against_the_studys_captions(study, capsys):
         ({"split": "test"}, "ca_s2", "on the val split, and ca_s2 on test"),
         ({"tokenizer": "ICU"}, "ca_s2", "by PTB, and ca_s2 by ICU"),
         ({"ids": list(range(40))}, "ca_s2", "share too few photos.*dog0 and 0"),
+        ({"dataset": "coco sample"}, "ca_s2", "on demo, and ca_s2 on coco"),
+        ({"references": "b"}, "ca_s2", "against different references"),
+        ({"ids": [f"dog{i}" for i in range(20, 60)]}, "ca_s2", "share only 20 photos"),
         ({"format": 2}, "ca_s2", "format version 2"),
         ({"seeds": 3}, "reports/details/ca_s2.json", "neither COCO results nor"),
         ({"seeds": []}, "reports/details/ca_s2.json", "neither COCO results nor"),
@@ -97,7 +103,8 @@ def test_a_results_file_is_scored_against_the_studys_captions(study, capsys):
     ],
 )
 def test_what_cannot_be_compared_is_refused(study, change, b, message):
-    with study.details("ca_s2") as details:
-        details |= change
+    for name, own in (("ca_s1", {}), ("ca_s2", change)):
+        with study.details(name) as details:
+            details |= {"references": "a"} | own
     with pytest.raises(SystemExit, match=message):
         main(["compare", "ca_s1", *b.split()])

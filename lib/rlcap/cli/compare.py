@@ -5,10 +5,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from rlcap.cli.reading import declare_reading, declare_tokenizer, given_columns
+from rlcap.cli.score import declare_scoring, scoring_by
 from rlcap.errors import UserError
-from rlcap.settings.base import AUTO, build
-from rlcap.settings.variants import Metric
+from rlcap.settings.base import AUTO
 
 PREPARED = Path("data/prepared")
 
@@ -26,10 +25,7 @@ def declare(command: ArgumentParser) -> None:
         metavar="FILE",
         help="a caption file, for results files (default: the study's captions)",
     )
-    command.add_argument("--metrics", help="for results files (default: bleu,rouge_l,cider)")
-    command.add_argument("--json", action="store_true", help="print a JSON object")
-    declare_tokenizer(command)
-    declare_reading(command)
+    declare_scoring(command)
     command.set_defaults(run=run)
 
 
@@ -41,10 +37,6 @@ def run(arguments: Namespace) -> None:
     from rlcap.study.compare.sides import load_side, variant_named
 
     names = arguments.a, arguments.b
-    metrics = None
-    if arguments.metrics is not None:
-        listed = [name.strip() for name in arguments.metrics.split(",")]
-        metrics = build(tuple[Metric, ...], listed, "--metrics")
     scored: list[Path] = []
 
     def score(path: Path) -> Scoring:
@@ -57,8 +49,7 @@ def run(arguments: Namespace) -> None:
             references = {example.id: example.captions for example in data.examples(SPLITS)}
             tokenizer = data.tokenizer if tokenizer == AUTO else tokenizer
         scored.append(path)
-        reading = arguments.caption_format, given_columns(arguments), tokenizer
-        return Scoring(path, references, metrics, None, None, *reading)
+        return scoring_by(arguments, path, references, tokenizer)
 
     variant = arguments.variant or next(filter(None, map(variant_named, names)), None)
     sides = [load_side(name, variant, score) for name in names]
@@ -67,7 +58,7 @@ def run(arguments: Namespace) -> None:
             "a variant's scores are fixed; with --references or --tokenizer, "
             "give two results files, such as those in reports/captions"
         )
-    if metrics and not scored:
-        raise UserError("--metrics is for results files; a variant has those of eval.metrics")
+    if (arguments.metrics or arguments.images) and not scored:
+        raise UserError("--metrics and --images are for results files; a variant has eval.metrics")
     found = compare(*sides)
     print(json.dumps(found.as_json(), indent=2) if arguments.json else found.as_text())

@@ -4,10 +4,14 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from rlcap.cli.reading import declare_reading, declare_tokenizer, given_columns
 from rlcap.settings.base import build
 from rlcap.settings.variants import Metric
+
+if TYPE_CHECKING:
+    from rlcap.scoring.results import Scoring
 
 
 def declare(command: ArgumentParser) -> None:
@@ -15,6 +19,11 @@ def declare(command: ArgumentParser) -> None:
     command.add_argument(
         "references", type=Path, nargs="?", metavar="REFERENCES", help="a caption file"
     )
+    declare_scoring(command)
+    command.set_defaults(run=run)
+
+
+def declare_scoring(command: ArgumentParser) -> None:
     command.add_argument("--images", type=Path, metavar="DIR", help="the photos, for siglip")
     command.add_argument(
         "--metrics",
@@ -30,26 +39,29 @@ def declare(command: ArgumentParser) -> None:
     command.add_argument("--json", action="store_true", help="print a JSON object")
     declare_tokenizer(command)
     declare_reading(command)
-    command.set_defaults(run=run)
 
 
-def run(arguments: Namespace) -> None:
+def scoring_by(arguments: Namespace, results: Path, references: Any, tokenizer: str) -> "Scoring":
     from rlcap.scoring.results import Scoring
 
     metrics = None
     if arguments.metrics is not None:
         names = [name.strip() for name in arguments.metrics.split(",")]
         metrics = build(tuple[Metric, ...], names, "--metrics")
-    scoring = Scoring(
-        arguments.results,
-        arguments.references,
+    return Scoring(
+        results,
+        references,
         metrics,
         arguments.spice_jars,
         arguments.images,
         arguments.caption_format,
         given_columns(arguments),
-        arguments.tokenizer,
+        tokenizer,
     )
+
+
+def run(arguments: Namespace) -> None:
+    scoring = scoring_by(arguments, arguments.results, arguments.references, arguments.tokenizer)
     print(scoring.summary, file=sys.stderr)
     scores = scoring.scores()
     lines = (f"{name:8} {value:.4f}" for name, value in scores.items())

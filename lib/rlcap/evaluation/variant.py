@@ -15,7 +15,7 @@ from rlcap.evaluation.captions import VariantCaptions
 from rlcap.evaluation.label import dataset_label
 from rlcap.evaluation.looks import trade_off, visual_shares
 from rlcap.evaluation.steps import describe_steps
-from rlcap.files import write_json
+from rlcap.files import value_digest, write_json
 from rlcap.photos.images import PhotoFile
 from rlcap.photos.listing import read_photo_files
 from rlcap.runtime.device import stage_device
@@ -61,6 +61,8 @@ def evaluate_variant(
     where = {"dataset": _label(data, store), "split": settings.split}
     write_json(reports / f"metrics/{name}.json", where | {"images": len(ids)} | _metrics(results))
     details = {"format": FORMAT, **where, "encoder": store.encoder, "ids": ids, "seeds": results}
+    references = sorted((str(e.id), e.captions) for e in source.dataset(settings.split).examples)
+    details["references"] = value_digest(references)
     details["tokenizer"] = tokenizer_label(data.tokenizer)
     details["environment"] = environment(device, libraries=(*TORCH_LIBRARIES, "pycocoevalcap"))
     write_json(reports / f"details/{name}.json", details, indent=None)

@@ -99,9 +99,9 @@ class PretrainedPolicy(Policy):
             return list(pieces.encode(text, add_special_tokens=False).ids)
 
         start, around, whole, end = base.marks
-        *after, last = [around, *ids(self.settings.prompt), end, *ids("\nAssistant:")]
+        after = [around, *ids(self.settings.prompt), end, *ids("\nAssistant:")]
         theirs = torch.arange(self.vocabulary_size) - OFFSET
-        theirs[:OFFSET], theirs[BOS] = end, last
+        theirs[:OFFSET], theirs[BOS] = end, after.pop()
         self.before: Tensor
         self.after: Tensor
         self.theirs: Tensor

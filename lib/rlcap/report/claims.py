@@ -30,8 +30,8 @@ COMPARISONS = {
     "s3_over_more_s2": (HUANG, "S3 beats as many more epochs of S2", "ca_s3", "ca_s2_long"),
     "ensemble": (HUANG, "The ensemble helps", "ca_ensemble", "ca_s3"),
 }
-# After S2 the gate is trained, so the other claims are put to the test even if S3 changed nothing.
-ON_S3, S3_RUNS = ("s3", "s3_over_more_s2"), {"ca_s3", "ca_s3_b"}
+ON_S3 = ("s3", "s3_over_more_s2")
+SHARE = "share"  # the unit of a share minus a half
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,6 @@ def _comparisons(results: Mapping[str, Result]) -> Iterator[Claim]:
     for name, (paper, text, better, worse) in COMPARISONS.items():
         if better in results and worse in results:
             first, second = results[better], results[worse]
-            apart = set(first.lineage) ^ set(second.lineage)
             high, low = published_cider(better), published_cider(worse)
             yield Claim(
                 name,
@@ -76,7 +75,7 @@ def _comparisons(results: Mapping[str, Result]) -> Iterator[Claim]:
                 first.own.cider - second.own.cider,
                 len(first.ids),
                 *_papers(high, low, second.own.cider),
-                _untested(first, second, runs=apart if name in ON_S3 else apart - S3_RUNS),
+                _untested(name, first, second),
             )
 
 
@@ -89,11 +88,20 @@ def _papers(
     return high - low, (high / low - 1) * float(baseline[:, 0].mean())
 
 
-def _untested(*sides: Result, runs: set[str]) -> str:
-    """`runs` should set the sides apart. One seed in which they do makes it a test."""
-    idle = {run: None for side in sides for run in side.lineage if side.is_idle(run)}
-    reasons = [f"{run} kept its starting weights" for run in idle if run in runs]
-    return "; ".join([*reasons, *(f"{side.name} chose {side.off}" for side in sides if side.off)])
+def _untested(claim: str, method: Result, control: Result) -> str:
+    """One seed in which the runs and the decoders set the two apart makes it a test."""
+    apart = set(method.lineage) ^ set(control.lineage)
+    if claim not in ON_S3 and not method.is_idle("ca_s2"):
+        apart -= {"ca_s3"}  # S2 has trained the gate
+    # A run's parent may have kept its start, and so may an ensemble's member: they still differ.
+    idle = [run for side in (method, control) for run in side.runs if side.is_idle(run)]
+    off = [control, method] if method.runs[0] == control.runs[0] else [control]
+    reasons = [f"{run} kept its starting weights" for run in idle if run in apart]
+    return "; ".join([*reasons, *filter(None, map(_chose_off, off))])
+
+
+def _chose_off(result: Result) -> str:
+    return result.off and f"{result.name} chose {result.off}"
 
 
 def _on_lambda(full: Result) -> Iterator[Claim]:
@@ -140,6 +148,8 @@ def _on_beams(sl: Result, full: Result | None) -> Iterator[Claim]:
         return narrow - wide, *_papers(paper.get(min(beams)), paper.get(max(beams)), wide)
 
     beams, photos = list(sl.sweeps.get("beam", {})), len(sl.ids)
+    if len(as_theirs := [b for b in beams if b in published_sweep("ren_4", sl.name)]) > 1:
+        beams = as_theirs
     if len(beams) > 1:
         measure = f"CIDEr of sl: beam {min(beams)} − beam {max(beams)}"
         ours, theirs, expected = loss(sl, beams)
@@ -162,7 +172,7 @@ def _on_beams(sl: Result, full: Result | None) -> Iterator[Claim]:
             photos,
             theirs,
             expected,
-            _untested(full, runs=set()),
+            _chose_off(full),
         )
 
 
@@ -176,4 +186,4 @@ def _on_the_gate(result: Result, bootstrap: Bootstrap) -> Iterator[Claim]:
     }
     for name, (text, which, share) in shares.items():
         measure, photos = f"ca_s3: the share of steps {which} − 0.5", len(result.ids)
-        yield Claim(name, HUANG, text, measure, ("ca_s3",), share - 0.5, photos, unit="share")
+        yield Claim(name, HUANG, text, measure, ("ca_s3",), share - 0.5, photos, unit=SHARE)

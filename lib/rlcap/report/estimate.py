@@ -1,8 +1,8 @@
 """How far a figure could be from its value over all photos and all seeds.
 
 Two variances add up: the bootstrap's over photos, and that between the seeds. The second rests on
-very few numbers, which Student's t allows for, with Welch's degrees of freedom. How a seed fares on
-a particular photo is in both, so the sum errs on the wide side.
+very few numbers, which Student's t allows for. How a seed fares on a particular photo is in both,
+so the sum errs on the wide side.
 """
 
 import math
@@ -20,9 +20,11 @@ class Variance(NamedTuple):
     size: float
     freedom: float  # the degrees of freedom with which it was estimated
 
-    def plus(self, other: "Variance") -> "Variance":
+    def plus(self, other: "Variance", power: int = 1) -> "Variance":
+        """A `power` of 2 gives Welch's degrees of freedom, which are too many if a few seeds have
+        agreed by luck."""
         total = self.size + other.size
-        shares = ((part.size / total) ** 2 / part.freedom for part in (self, other) if part.size)
+        shares = ((v.size / total) ** power / v.freedom for v in (self, other) if v.size)
         return Variance(total, 1 / sum(shares) if total else math.inf)
 
     def reach(self, alpha: float) -> float:

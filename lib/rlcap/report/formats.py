@@ -126,7 +126,7 @@ def _latex(text: str) -> str:
 
     def typeset(character: str) -> str:
         latin = character <= "ž" and unicodedata.normalize("NFD", character)[0].isascii()
-        if latin or character in "ßæøœł" or ord(character) in LATEX:
+        if latin or character in "ßæøœłÆØŒŁı²³‘’“”—†‡" or ord(character) in LATEX:
             return character.translate(LATEX)
         return f"{{\\ifdefined\\Uchar {character}\\else(U+{ord(character):04X})\\fi}}"
 

@@ -45,11 +45,11 @@ def dataset_name(label: str, root: str | None = None) -> str:
 
 def variant_words(name: str, runs: Sequence[Run], decoder: Decoder) -> tuple[str, str]:
     """Its label, and what it is. `runs` made its policy, the earliest first. A preset's variant
-    loses its label with its kind of policy or decoder."""
+    loses its label with its kind of policy, objective or decoder."""
     policy = next(run.new_network.architecture for run in runs if run.new_network)
     training = ", then ".join(dict.fromkeys(run.objective.replace("_", " ") for run in runs))
     plain = name, f"Policy: {policy}. Trained by {training}. Decoder: {decoder.method}"
-    return _known().get((name, policy, decoder.method), plain)
+    return _known().get((name, policy, runs[-1].objective, decoder.method), plain)
 
 
 @cache

@@ -58,7 +58,8 @@ class Result:
     ids: list[PhotoId]
     seeds: list[dict[str, Any]]  # as stored
     facts: dict[str, str]  # for the signature
-    lineage: dict[str, list[int]]  # the runs behind it, with the seeds that kept their start
+    runs: list[str]  # of its first policy, and of any critic or embedding
+    lineage: dict[str, list[int]]  # all runs behind it, with the seeds that kept their start
     dataset: str  # this and the next two are for readers
     label: str
     about: str
@@ -69,7 +70,7 @@ class Result:
         return Estimate.of(draws, len(self.ids))
 
     def is_idle(self, run: str) -> bool:
-        return len(self.lineage[run]) == len(self.seeds)
+        return len(self.lineage.get(run, ())) == len(self.seeds)
 
     @property
     def captions(self) -> list[str]:
@@ -121,9 +122,15 @@ def load_results(
                 sweeps[setting] = dict(sorted(swept.items()))
         variant, own = variants[name], _scored(seeds, ids, bootstrap)
         behind, numbers = _lineage(variant.models, runs), [seed["seed"] for seed in seeds]
+        kept = {
+            run: _kept_start(run, numbers, reports) if runs[run].epochs else [] for run in behind
+        }
+        named = [Path(model).name for model in (variant.run, *variant.helpers.values())]
         label, about = variant_words(name, _parents(variant.run, runs), own.decoders[0])
         if off := _turned_off(name, own.decoders):
-            about = f"Validation chose {off}, which leaves plain beam search by its policy"
+            about = f"Its decoder has {off}, which turns its method off"
+        if len(kept[named[0]]) == len(seeds):
+            about += f". The run {named[0]} did not improve on its starting weights, and kept them"
         results[name] = Result(
             name,
             own,
@@ -131,7 +138,8 @@ def load_results(
             ids,
             seeds,
             _facts(details, [runs[run] for run in behind]),
-            {run: _kept_start(run, numbers, reports) if runs[run].epochs else [] for run in behind},
+            named,
+            kept,
             dataset_name(details["dataset"]),
             label,
             about,
@@ -176,7 +184,7 @@ def _turned_off(name: str, decoders: Sequence[Decoder]) -> str:
             return "" if decoder.reward_weight else "a reward weight of 0"
         if isinstance(decoder, RerankDecoder):
             return "a beam of 1" if decoder.beam == 1 else ""
-        has_bonus = decoder.beam > 1 and getattr(decoder, "word_bonus", 0)
+        has_bonus = decoder.beam > 1 and vars(decoder).get("word_bonus")
         return "no bonus" if name == "sl_length" and not has_bonus else ""
 
     settings = list(map(setting, decoders))

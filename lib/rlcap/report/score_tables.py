@@ -58,6 +58,9 @@ def notes(results: Iterable[Result], interval: str = "the 95% interval") -> list
     if (seeds := len(results[0].seeds)) > 1:
         text = f"A figure is the mean of {seeds} seeds, ± their standard deviation. "
         text += f"In brackets: {interval} over photos and seeds."
+        text += " Two seeds say little about their variance, so it may be too narrow." * (
+            seeds == 2
+        )
     else:
         text = f"In brackets: {interval} over photos. {ONE_SEED}"
     if results[0].facts["split"] == "val":
@@ -79,7 +82,7 @@ def notes(results: Iterable[Result], interval: str = "the 95% interval") -> list
     off = dict.fromkeys(f"{result.name} ({result.off})" for result in results if result.off)
     listed = {
         "No epoch validated better than the start, so these runs kept their starting weights": runs,
-        "Validation turned the method off in": off,
+        "The decoder's setting turns the method off in": off,
     }
     return [text, *(f"{what}: {', '.join(names)}." for what, names in listed.items() if names)]
 
@@ -117,8 +120,10 @@ def results_table(results: Sequence[Result], literature: Sequence[Quoted]) -> Ta
 
 def summary_table(results: Iterable[Result], literature: Sequence[Quoted]) -> Table:
     """The best first, and narrow enough for a terminal."""
-    table = results_table(ranked(results), literature)
     kept = ("variant", "model", "source", "features", "decoder", "bleu_4", "cider", "words")
+    table = results_table(
+        ranked(results), [row for row in literature if row.scores.keys() & set(kept)]
+    )
     return replace(table, name="summary", columns=[c for c in table.columns if c.key in kept])
 
 

@@ -1,12 +1,12 @@
 """A verdict on each claim, such that about one study in twenty at most has any false one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 from scipy.special import chdtri
 
-from rlcap.report.claims import Claim
+from rlcap.report.claims import SHARE, Claim
 from rlcap.report.estimate import ALPHA, Estimate, Variance, over_photos, over_seeds
 
 HOLDS, REVERSED, RULED_OUT = "holds", "reversed", "ruled out"
@@ -38,6 +38,8 @@ def judge(claims: Sequence[Claim]) -> list[Judged]:
         adjusted = min(1.0, max(adjusted, (len(tested) - rank) * p_values[claim.id]))
         reach = max(each.reach(ALPHA / undecided) for each in variances[claim.id])
         ours = Estimate.within(claim.draws, reach)
+        if claim.unit == SHARE:
+            ours = replace(ours, low=max(ours.low, -0.5), high=min(ours.high, 0.5))
         if adjusted < ALPHA:
             verdict, undecided = HOLDS if ours.value > 0 else REVERSED, undecided - 1
         else:
@@ -48,13 +50,15 @@ def judge(claims: Sequence[Claim]) -> list[Judged]:
 
 
 def _variances(claims: Sequence[Claim]) -> Iterator[tuple[str, list[Variance]]]:
-    """A few seeds can agree by luck. So a claim must also stand if its seeds vary as much as those
-    of the study's typical claim in the same unit."""
+    """A few seeds can agree by luck. So among many claims, one must also stand if its seeds vary as
+    much as those of the typical claim in its unit."""
     seeds = [(claim, over_seeds(claim.draws)) for claim in claims]
     for claim, own in seeds:
-        parts = [own]
+        photos = over_photos(claim.draws, claim.photos)
         alike = [variance.size for other, variance in seeds if other.unit == claim.unit]
-        if own.freedom and len(alike) > 1:
-            size = median(alike) * own.freedom / float(chdtri(own.freedom, 0.5))  # medians run low
-            parts.append(Variance(size, own.freedom * max(1, len(alike) / CLAIMS_AS_ONE)))
-        yield claim.id, list(map(over_photos(claim.draws, claim.photos).plus, parts))
+        if not own.freedom or len(alike) < 2 * CLAIMS_AS_ONE:
+            yield claim.id, [photos.plus(own)]
+            continue
+        size = median(alike) * own.freedom / float(chdtri(own.freedom, 0.5))  # a median runs low
+        typical = Variance(size, own.freedom * len(alike) / CLAIMS_AS_ONE)
+        yield claim.id, [photos.plus(each, power=2) for each in (own, typical)]

@@ -100,12 +100,13 @@ class Scoring:
     def tokenizer(self) -> str:
         return tokenizer_label(self._tokenizer)
 
-    def counts(self) -> Counts:
-        pairs = self._captions, self._references
+    def counts(self, ids: Sequence[str]) -> Counts:
+        """As if these were all the captions."""
+        pairs = {image: self._captions[image] for image in ids}, self._references
         return count(*pairs, self._metrics, self._jars, self._photos, self._tokenizer)
 
     def scores(self) -> dict[str, float]:
-        return corpus_scores(self.counts())
+        return corpus_scores(self.counts(self.ids))
 
 
 def _metrics(

@@ -33,6 +33,7 @@ class Preset:
         for section, kept in values.pop("only", {}).items():
             values[section] = {key: each for key, each in values[section].items() if key in kept}
         self.recipes: Values = values.pop("recipes")
+        values["data"] = _without_nulls(values["data"])
         entries, values["runs"] = values["runs"], {}
         roots = {key: self._root(entry.get("recipe", key)) for key, entry in entries.items()}
         self.repeats = _repeats(roots, values["variants"])

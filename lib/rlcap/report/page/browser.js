@@ -60,18 +60,22 @@ function follow() {
     const isKnown = [...select.options].some((option) => option.value === asked.get(key));
     return [select, isKnown ? asked.get(key) : defaults[key]];
   });
-  const choice = wanted.map(([, value]) => value).join(" ");
   for (const [select, value] of wanted) select.value = value;
+  update();
+}
+
+function update() {
+  const choice = [a, b, show].map((select) => select.value).join(" ");
   if (choice !== shown) compare();
   shown = choice;
 }
 
 function choose() {
+  update();
   const address = new URL(location);
   for (const select of [a, b, show]) address.searchParams.set(select.id, select.value);
   address.hash = "photos";
-  history.replaceState(null, "", address);
-  follow();
+  if (address.protocol !== "about:") history.replaceState(null, "", address); // as in a notebook
 }
 
 const defaults = { a: (variants[1] ?? variants[0]).name, b: variants[0].name, show: "gains" };

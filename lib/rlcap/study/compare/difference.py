@@ -4,12 +4,14 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from rlcap.errors import UserError, warn
-from rlcap.report.bootstrap import Bootstrap, Draws
+from rlcap.report.bootstrap import Bootstrap
 from rlcap.report.estimate import Estimate
 from rlcap.report.names import METRICS
 from rlcap.report.table import show
 from rlcap.settings.report import Report
 from rlcap.study.compare.sides import Side
+
+NEARLY_ALL = 0.95  # of a variant's photos; an encoder may have had to skip a few
 
 
 @dataclass(frozen=True)
@@ -64,13 +66,10 @@ def compare(a: Side, b: Side) -> Comparison:
     ids, seeds = _shared_photos(a, b), _shared_seeds(a, b)
     bootstrap = Bootstrap(ids, Report.resamples)
 
-    def scores(side: Side, own: list[int | None]) -> dict[str, Draws]:
-        places = {photo: place for place, photo in enumerate(side.ids)}
-        rows = [places[photo] for photo in ids]
-        counts = [{m: c[rows] for m, c in side.seeds[seed].items()} for seed in own]
-        return bootstrap.scores(ids, counts)
-
-    first, second = scores(a, seeds[0]), scores(b, seeds[1])
+    first, second = (
+        bootstrap.scores(ids, [side.counts(seed, ids) for seed in own])
+        for side, own in zip((a, b), seeds, strict=True)
+    )
     metrics = {
         key: (
             float(first[key][:, 0].mean()),
@@ -86,6 +85,8 @@ def compare(a: Side, b: Side) -> Comparison:
 
 
 def _shared_photos(a: Side, b: Side) -> list[str]:
+    if a.dataset and b.dataset and a.dataset != b.dataset:
+        raise UserError(f"{a.name} was scored on {a.dataset}, and {b.name} on {b.dataset}")
     if a.split and b.split and a.split != b.split:
         raise UserError(
             f"{a.name} was scored on the {a.split} split, and {b.name} on {b.split}; "
@@ -102,11 +103,16 @@ def _shared_photos(a: Side, b: Side) -> list[str]:
             f"{a.name} and {b.name} share too few photos to compare; "
             f"their ids are such as {a.ids[0]} and {b.ids[0]}"
         )
-    if len(shared) < max(len(a.ids), len(b.ids)):
-        warn(
-            f"only {len(shared):,} photos are compared, of {len(a.ids):,} in {a.name} and "
-            f"{len(b.ids):,} in {b.name}; CIDEr still weighs phrases by each side's own photos"
+    sizes = f"{len(shared):,} photos, of {len(a.ids):,} in {a.name} and {len(b.ids):,} in {b.name}"
+    if any(side.split and len(shared) < NEARLY_ALL * len(side.ids) for side in (a, b)):
+        raise UserError(
+            f"the two share only {sizes}, and a variant's CIDEr rests on all of its own; "
+            "compare their captions in reports/captions instead"
         )
+    if len(shared) < max(len(a.ids), len(b.ids)):
+        warn(f"comparing only {sizes}")
+    elif a.references and b.references and a.references != b.references:
+        raise UserError(f"{a.name} and {b.name} were scored against different references")
     return shared
 
 
@@ -117,4 +123,4 @@ def _shared_seeds(a: Side, b: Side) -> tuple[list[int | None], list[int | None]]
     for side in (a, b):
         if used < len(side.seeds):
             warn(f"{side.name}: only {used} of its {len(side.seeds)} seeds can be paired")
-    return same or list(a.seeds)[:used], same or list(b.seeds)[:used]
+    return same or a.seeds[:used], same or b.seeds[:used]

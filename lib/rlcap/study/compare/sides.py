@@ -1,6 +1,6 @@
 """Find what a name stands for, and the counts of each of its photos."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,9 +24,13 @@ DETAILS, HEADLINE = "reports/details/{}.json", "reports/headline.json"
 class Side:
     name: str
     ids: list[str]
-    seeds: Mapping[int | None, Counts]  # a results file does not say which seed wrote it
+    seeds: list[int | None]  # a results file does not say which seed wrote it
+    counts: Callable[[Any, Sequence[str]], Counts]  # of a seed, for these photos
     tokenizer: str
+    # A variant's. Its CIDEr has weighed phrases by all of its photos.
+    dataset: str | None = None
     split: str | None = None
+    references: str | None = None  # their digest, which the first release did not store
 
 
 def variant_named(name: str) -> str | None:
@@ -42,7 +46,9 @@ def load_side(name: str, variant: str | None, score: Callable[[Path], Scoring]) 
         if isinstance(stored := read_json(path, MAX_BYTES), dict) and "seeds" in stored:
             return _of_details(name, stored)
         scoring = score(path)
-        return Side(name, scoring.ids, {None: scoring.counts()}, scoring.tokenizer)
+        return Side(
+            name, scoring.ids, [None], lambda _, ids: scoring.counts(ids), scoring.tokenizer
+        )
     if name.endswith(".json") or not PARAMS.exists():
         where = "" if name.endswith(".json") else "; for a variant or an experiment, run in a study"
         raise UserError(f"{name}: no such file{where}")
@@ -70,7 +76,12 @@ def _read(revision: str, path: str) -> Any:
 
     try:
         text = read(path, repo=str(Path.cwd()), rev=revision, encoding="utf-8")
-    except RevError:
+    except RevError as error:
+        if "ambiguous" in str(error):
+            raise UserError(
+                f"{revision}: names experiments on several commits; "
+                "give its hash from `dvc exp list --all-commits`"
+            ) from None
         raise UserError(
             f"{revision}: is no file, variant, experiment or Git revision; "
             f"of the variants, {suggest(revision, _variants())}"
@@ -87,6 +98,7 @@ def _of_details(name: str, details: Mapping[str, Any]) -> Side:
     check_format(Path(name), details.get("format"), DETAILS_FORMAT)
     try:
         ids, split = list(map(str, details["ids"])), details["split"]
+        dataset = details["dataset"].removesuffix(" sample")
         seeds = {
             seed["seed"]: {metric: np.array(rows, float) for metric, rows in seed["counts"].items()}
             for seed in details["seeds"]
@@ -96,4 +108,10 @@ def _of_details(name: str, details: Mapping[str, Any]) -> Side:
             raise ValueError
     except (AttributeError, KeyError, TypeError, ValueError):
         raise UserError(f"{name}: is neither COCO results nor a variant's details") from None
-    return Side(name, ids, seeds, details.get("tokenizer", "PTB"), split)
+    places = {photo: place for place, photo in enumerate(ids)}
+
+    def counts(seed: int, photos: Sequence[str]) -> Counts:
+        return {metric: rows[[places[i] for i in photos]] for metric, rows in seeds[seed].items()}
+
+    tokenizer, references = details.get("tokenizer", "PTB"), details.get("references")
+    return Side(name, ids, list(seeds), counts, tokenizer, dataset, split, references)
