@@ -56,7 +56,10 @@ def test_its_corpus_and_its_details_open():
     words = read_json(Path("models/ca_s1/model.json"))["words"]
     assert list(Prepared(PREPARED).corpus("huang").vocabulary.words) == words
     assert len(read_required(PREPARED)) == 3 + 4
-    runs, variants = {"ca_s1": tiny.run()}, {"ca_s1": variant("ca_s1")}
+    runs, variants = (
+        {"ca_s1": tiny.run("cross_entropy", network={"architecture": "cascaded"})},
+        {"ca_s1": variant("ca_s1")},
+    )
     results, _ = load_results(runs, variants, Report.resamples, Path("reports"))
     then = read_json(Path("reports/captions/ca_s1.json"))
     assert results["ca_s1"].captions == [entry["caption"] for entry in then]

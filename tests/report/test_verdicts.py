@@ -67,7 +67,7 @@ def test_an_effect_of_the_papers_size_is_ruled_out_only_if_it_is_absent_and_woul
 
 
 def test_the_adjusted_p_values_are_holms_and_each_interval_agrees_with_its_verdict():
-    noise = np.random.default_rng(0).normal(size=500)
+    noise = np.random.default_rng(0).normal(size=20_000)
     noise /= noise.std(ddof=1)
     claims = [
         Claim(str(z), "", "", "", (), np.array([[z, *noise]]), 10**9)
