@@ -37,10 +37,9 @@ recipes:
     average: 0.98
   scst:
     validation: {beam: 1}
-    epochs: 2
+    epochs: 1
     batch_size: 4
     lr: 0.0002
-    lr_decay: 0.5
     average: 0.98
     baseline: leave_one_out
     temperature: 0.7
