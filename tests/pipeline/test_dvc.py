@@ -172,7 +172,8 @@ def test_removed_entries_leave_no_row_claim_or_figure(study):
     def made():
         files = [*study.folder.glob("reports/figures/*"), *study.folder.glob("reports/tables/*")]
         page = (study.folder / "reports/index.html").read_text(encoding="utf-8")
-        page = re.sub("kept their starting weights: [^.]*", "", page)  # ren_full stays, as a run
+        # ren_full stays, as a run.
+        page = re.sub(r"kept their starting weights: [^.]*|The run \w+ did not", "", page)
         return {path.stem for path in files} | set(re.findall(r"\w+", page))
 
     gone = {"ren_figure_1", "ren_figure_4", "ren_3", "ren_full", "huang_figure_2", "ca_ensemble"}

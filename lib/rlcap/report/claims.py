@@ -94,7 +94,7 @@ def _untested(claim: str, method: Result, control: Result) -> str:
     if claim not in ON_S3 and not method.is_idle("ca_s2"):
         apart -= {"ca_s3"}  # S2 has trained the gate
     # A run's parent may have kept its start, and so may an ensemble's member: they still differ.
-    idle = [run for side in (method, control) for run in side.runs if side.is_idle(run)]
+    idle = {run: None for side in (method, control) for run in side.runs if side.is_idle(run)}
     off = [control, method] if method.runs[0] == control.runs[0] else [control]
     reasons = [f"{run} kept its starting weights" for run in idle if run in apart]
     return "; ".join([*reasons, *filter(None, map(_chose_off, off))])
