@@ -14,7 +14,7 @@ function card({ photo, first, second, change, kind }) {
   part("img").src = `data:image/jpeg;base64,${photo.jpeg}`;
   part("img").alt = photo.references[0];
   part(".change").textContent = kind === "ties" ? "tie" : `${change < 0 ? "" : "+"}${change.toFixed(2)}`;
-  part(".change").hidden = part(".b").hidden = a.value === b.value;
+  for (const each of [".change", ".side", ".b"]) part(each).hidden = a.value === b.value;
   part(".id").textContent = photo.id;
   for (const [line, [text, score]] of [[part(".a"), first], [part(".b"), second]]) {
     line.dir = direction(text);
