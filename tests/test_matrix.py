@@ -36,6 +36,7 @@ SIZES = {"hidden_size": 16, "word_size": 8, "attention_size": 4, "mlp_sizes": [1
 SIZES["feature_scale"] = 1
 DECODING = {"beam": 3, "temperature": 0.05, "policy_weight": 0.8, "reward_weight": 0.25}
 POLICIES = [name for name, kind in NETWORKS.types.items() if kind.role == "policy"]
+POLICIES.remove("pretrained")  # it writes no words; models/test_pretrained.py has what it takes
 CAPTIONS = ("red kite over sand", "blue boat in fog")
 PHOTOS, LENGTH, CPU = 36, 5, torch.device("cpu")
 

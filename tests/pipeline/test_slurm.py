@@ -32,7 +32,7 @@ def test_a_killed_job_resumes_from_its_checkpoint_and_gives_the_same_weights(clu
     study.build("train@sl")
     weights = tmp_path / "models/sl/weights.safetensors"
     unbroken = weights.read_bytes()
-    assert study.json("reports/training/sl.json")["helped"]
+    assert study.json("reports/training/sl.json")["best_step"] > 0
 
     study.edit("stages/train.py", "Train one", "Train just one")  # so that it runs again
     log = tmp_path / ".scratch/logs/train@sl.log"
