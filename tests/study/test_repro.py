@@ -175,6 +175,9 @@ def test_the_default_jobs_keep_within_the_affinity_and_a_containers_limits(tmp_p
     assert local.cores() == 4
     (tmp_path / "memory.max").write_text(f"{7 * 2**30}\n")
     assert local.jobs_for_cpu() == 2
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "params.yaml").write_text("features: {mine: {kind: tower}}")
+    assert local.jobs_for_cpu() == 1
 
 
 def test_gpus_are_told_apart_by_their_ids(monkeypatch):

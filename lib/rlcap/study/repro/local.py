@@ -17,9 +17,10 @@ from pathlib import Path
 
 import psutil
 
+from rlcap.settings.params import PARAMS, read_yaml
 from rlcap.study.repro.task import Task, in_shell, shielded, start
 
-MEMORY_FOR_A_JOB = 3 * 2**30
+MEMORY_FOR_A_JOB, WITH_A_PRETRAINED_POLICY = 3 * 2**30, 7 * 2**30
 CGROUP = Path("/sys/fs/cgroup")  # a container's limits
 FORKED = re.compile(r"python (stages/(?:features|train|evaluate|report)\.py(?: [\w.-]+)?)")
 
@@ -90,7 +91,11 @@ def jobs_for_cpu() -> int:
     memory = psutil.virtual_memory().total
     with suppress(OSError, ValueError):  # no limit
         memory = min(memory, int((CGROUP / "memory.max").read_text()))
-    return max(1, min(cores(), memory // MEMORY_FOR_A_JOB))
+    each = MEMORY_FOR_A_JOB
+    with suppress(OSError, AttributeError, KeyError, TypeError):  # any DVC project may be run
+        if any(entry["kind"] == "tower" for entry in read_yaml(PARAMS)["features"].values()):
+            each = WITH_A_PRETRAINED_POLICY
+    return max(1, min(cores(), memory // each))
 
 
 def _run_in_shell(task: Task) -> None:
