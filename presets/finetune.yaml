@@ -1,7 +1,7 @@
 # Fine-tune a pretrained captioner on a few hundred photos. docs/finetune.md is the guide.
 only:
   corpora: [huang]
-  runs: [zero_shot, pretrained, pretrained_rl]
+  runs: [zero_shot, pretrained, first_scst, pretrained_rl]
   variants: [zero_shot, pretrained, pretrained_rl]
 
 data: {name: custom}
@@ -49,7 +49,8 @@ recipes:
 runs:
   zero_shot: {recipe: pretrained, epochs: 0, warmup: null}
   pretrained: {recipe: pretrained}
-  pretrained_rl: {recipe: scst, parent: pretrained}
+  first_scst: {recipe: scst, parent: pretrained}
+  pretrained_rl: {recipe: scst, parent: first_scst, seed: 1}
 
 variants: {zero_shot: {}, pretrained: {}, pretrained_rl: {}}
 

@@ -41,7 +41,8 @@ precision: of training's matrix products; bfloat16 is quicker on a GPU
 runs: each entry is trained to models/<name>; `rlcap add` adds one
 runs.zero_shot: the pretrained model as it is
 runs.pretrained: its adapter, under cross entropy
-runs.pretrained_rl: then under SCST
+runs.first_scst: then under SCST
+runs.pretrained_rl: a second round, from the first one's averaged weights
 runs.embedding: "Ren et al.: the visual-semantic embedding"
 runs.sl: "Ren et al.: the supervised policy"
 runs.value: "Ren et al.: the pretrained value network"
