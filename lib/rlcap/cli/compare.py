@@ -37,7 +37,6 @@ def run(arguments: Namespace) -> None:
     from rlcap.study.compare.sides import load_side, variant_named
 
     names = arguments.a, arguments.b
-    scored: list[Path] = []
 
     def score(path: Path) -> Scoring:
         references: Any = arguments.references
@@ -48,17 +47,17 @@ def run(arguments: Namespace) -> None:
             data = Prepared(PREPARED)
             references = {example.id: example.captions for example in data.examples(SPLITS)}
             tokenizer = data.tokenizer if tokenizer == AUTO else tokenizer
-        scored.append(path)
         return scoring_by(arguments, path, references, tokenizer)
 
     variant = arguments.variant or next(filter(None, map(variant_named, names)), None)
     sides = [load_side(name, variant, score) for name in names]
-    if len(scored) < len(names) and (arguments.references or arguments.tokenizer != AUTO):
+    are_files = [side.dataset is None for side in sides]
+    if not all(are_files) and (arguments.references or arguments.tokenizer != AUTO):
         raise UserError(
             "a variant's scores are fixed; with --references or --tokenizer, "
             "give two results files, such as those in reports/captions"
         )
-    if (arguments.metrics or arguments.images) and not scored:
+    if (arguments.metrics or arguments.images) and not any(are_files):
         raise UserError("--metrics and --images are for results files; a variant has eval.metrics")
     found = compare(*sides)
     print(json.dumps(found.as_json(), indent=2) if arguments.json else found.as_text())

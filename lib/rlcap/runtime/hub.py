@@ -12,28 +12,36 @@ import torch
 from rlcap.errors import UserError
 
 
+@contextmanager
+def quiet_hub() -> Iterator[None]:
+    """Its client would print two lines for each attempt. Call it after importing that library."""
+    log = logging.getLogger("huggingface_hub")
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
 def hub_file(model: str, revision: str, name: str) -> Path:
     """A file of a model on the hub. With a commit as `revision`, a cached one needs no network."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    log = logging.getLogger("huggingface_hub")
-    level = log.level
-    log.setLevel(logging.ERROR)  # it would print two lines for each attempt
     try:
-        # Even for a file that it has, the download starts a client, which may call the hub.
-        is_commit = re.fullmatch("[0-9a-f]{40}", revision)
-        cached = is_commit and try_to_load_from_cache(model, name, revision=revision)
-        if isinstance(cached, str):
-            return Path(cached)
-        return Path(hf_hub_download(model, name, revision=revision))
+        with quiet_hub():
+            # Even for a file that it has, the download starts a client, which may call the hub.
+            is_commit = re.fullmatch("[0-9a-f]{40}", revision)
+            cached = is_commit and try_to_load_from_cache(model, name, revision=revision)
+            if isinstance(cached, str):
+                return Path(cached)
+            return Path(hf_hub_download(model, name, revision=revision))
     except Exception as error:  # its HTTP and Xet clients have no class of error in common
         raise UserError(
             f"cannot get {name} of {model!r} at revision {revision} from the Hugging Face hub: "
             f"{brief(error.__cause__ or error)}; check the network and the encoder's `model`, "
             "or set `source` to a weights file"
         ) from None
-    finally:
-        log.setLevel(level)
 
 
 @contextmanager

@@ -79,7 +79,7 @@ class Scoring:
             )
             self.summary = (
                 f"scoring {len(paired):,} of {len(photos):,} images in {theirs} "
-                f"(format: {taken}; tokenizer: {tokenizer_label(self._tokenizer)})"
+                f"(format: {taken}; tokenizer: {self.tokenizer})"
             )
             if bare := [i for i, p in paired.items() if not any(map(self._has_words, p.captions))]:
                 raise UserError(f"{theirs}: no caption with a word in it for {_name_ids(bare)}")

@@ -1,11 +1,10 @@
 """The hub's client, with each of its failures as one line."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rlcap.errors import UserError
-from rlcap.runtime.hub import brief
+from rlcap.runtime.hub import brief, quiet_hub
 
 
 @contextmanager
@@ -13,11 +12,9 @@ def asking_the_hub(failure: str, if_denied: str) -> Iterator[None]:
     """The hub answers alike for what does not exist and for what the token may not see."""
     from huggingface_hub import errors
 
-    log = logging.getLogger("huggingface_hub")
-    level = log.level
-    log.setLevel(logging.ERROR)  # it would print two lines for each attempt
     try:
-        yield
+        with quiet_hub():
+            yield
     except (UserError, MemoryError):
         raise
     except errors.RevisionNotFoundError:
@@ -27,5 +24,3 @@ def asking_the_hub(failure: str, if_denied: str) -> Iterator[None]:
         is_denied = status in (401, 403) or isinstance(error, errors.RepositoryNotFoundError)
         cause = if_denied if is_denied else brief(error.__cause__ or error)
         raise UserError(f"{failure}: {cause}") from None
-    finally:
-        log.setLevel(level)

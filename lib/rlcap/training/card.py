@@ -57,7 +57,7 @@ def write_card(model: Model, run: Run, data: Prepared, history: History) -> None
     sections = {
         "Use": _use(model, base),
         "Data": _data(model, data, base),
-        "Training": _training(model, run, history, networks),
+        "Training": _training(model, run, history, networks, base),
         "Validation": _validation(model, run, history),
         "Limits": "\n".join(f"- {limit}" for limit in _limits(model, base)),
     }
@@ -127,7 +127,13 @@ def _data(model: Model, data: Prepared, base: Mapping[str, Any] | None) -> str:
     ) + _table(("Split", "Photos", "Captions", "Trained on"), rows)
 
 
-def _training(model: Model, run: Run, history: History, networks: Mapping[str, Any]) -> str:
+def _training(
+    model: Model,
+    run: Run,
+    history: History,
+    networks: Mapping[str, Any],
+    base: Mapping[str, Any] | None,
+) -> str:
     kept = history.curve[history.best]
     start = "It went on from an earlier model, whose training is not listed here. "
     result = f"Validation chose the weights of epoch {kept['epoch']:g}, step {kept['step']:,}."
@@ -135,8 +141,8 @@ def _training(model: Model, run: Run, history: History, networks: Mapping[str, A
         result = "No epoch validated better than the weights it began with, so it keeps those."
     parts = {"Run": asdict(run), "Reward": run.reward_terms}
     parts |= {role.capitalize(): settings for role, settings in networks.items()}
-    if networks.get("policy", {}).get("architecture") == "pretrained":  # its sizes are the base's
-        parts["Policy"] = {key: networks["policy"][key] for key in ("architecture", "rank")}
+    if base:  # its sizes are the base's
+        parts["Policy"] = {key: base[key] for key in ("architecture", "rank")}
     if "policy" in networks:
         parts["Decoder"] = asdict(model.decoder)
     rows = [(name, _listed(values)) for name, values in parts.items() if values]
