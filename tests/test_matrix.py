@@ -152,7 +152,7 @@ def test_each_run_earns_more_of_its_reward_and_each_decoder_finds_the_caption(da
 
     right = [example.captions[0] for example in data.examples]
     for name, entry in study.variants.items():
-        captions = VariantCaptions(entry, (0,), 0, Prepared(prepared), data.store, CPU)
+        captions = VariantCaptions(entry, (0,), (0,), Prepared(prepared), data.store, CPU)
         tokens = captions.tokens(entry.decoder.first, "val")
         found = list(map(data.vocabulary.decode, tokens.tolist()))
         if "_embedding_" in name and entry.embedding is None:  # it pays for any words that fit

@@ -123,8 +123,10 @@ variants.*.features: the run's features
 variants.*.critic: the value network, for lookahead
 variants.*.embedding: the embedding, for rerank and rescore
 variants.*.members: further policies, for an ensemble
+variants.*.join_seeds: all seeds' policies decode as one ensemble
 variants.*.decoder: how captions are searched for; validation chooses from each list
 variants.*.sweep: also score each listed value on eval.split, for Tables 3 and 4
+variants.*.metrics: further ones, beside those of eval
 variants.*.looks: shares of looks at which the gate is compared with blind ones
 
 eval: how variants are scored

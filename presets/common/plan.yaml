@@ -57,7 +57,8 @@ recipes:
     samples: 5
   s1: {recipe: cross_entropy, network: {architecture: cascaded}, entropy_weight: 0.02}
   s2: {recipe: scst}
-  s3: {recipe: s2, objective: alternating}
+  # With its parent's seed, the control would draw the parent's samples again, and S3 new ones.
+  s3: {recipe: s2, objective: alternating, seed: 200}
   transformer:
     objective: cross_entropy
     corpus: huang
@@ -111,7 +112,7 @@ runs:
   ca_s2_long: {recipe: s3, parent: ca_s2, objective: scst}
   ca_s1_b: {recipe: s1, seed: 100}
   ca_s2_b: {recipe: s2, parent: ca_s1_b, seed: 100}
-  ca_s3_b: {recipe: s3, parent: ca_s2_b, seed: 100}
+  ca_s3_b: {recipe: s3, parent: ca_s2_b, seed: 300}
   embedding_plus: {recipe: embedding_plus}
   value_plus: {recipe: value_plus, parent: sl}
   ren_plus: {recipe: actor_critic_plus, parent: sl, critic: value_plus}

@@ -9,6 +9,7 @@ from torch import nn
 
 from rlcap.data.batches import Dataset
 from rlcap.data.store import write_store
+from rlcap.decoding.ensemble import Ensemble
 from rlcap.decoding.search import Search
 from rlcap.decoding.tuning import KnownScores, choose_decoder
 from rlcap.errors import UserError
@@ -45,10 +46,11 @@ class Setting:
             where = seed_folder(folder / "model", SEEDS, seed)
             Model(where, held, self.data.vocabulary, {}, LENGTH, BeamDecoder()).save()
 
-    def evaluate(self, method="lookahead", seeds=SEEDS[:1], metrics=("bleu",)):
+    def evaluate(self, method="lookahead", seeds=SEEDS[:1], metrics=("bleu",), own=None):
         model = str(self.folder / "model")
         decoder = {"method": method, "beam": BEAMS, "policy_weight": WEIGHTS}
-        variant = Variant(run=model, features="grid", critic=model, decoder=decoder, sweep=True)
+        own = {"critic": model, "decoder": decoder, "sweep": True} | (own or {})
+        variant = Variant(run=model, features="grid", **own)
         paths = (self.folder / name for name in ("prepared", "grid.h5", "reports"))
         evaluate_variant("v", variant, seeds, Evaluation("test", metrics), *paths)
         return [
@@ -92,6 +94,27 @@ def test_each_seed_has_its_own_model_and_choice(setting):
     each = [setting.cider("test", *setting.best("val", seed), seed) for seed in SEEDS]
     assert [metrics["seeds"][str(seed)]["cider"] for seed in SEEDS] == pytest.approx(each)
     assert (metrics["cider"], metrics["cider_sd"]) == pytest.approx((fmean(each), stdev(each)))
+
+
+def test_joined_seeds_decode_as_one_ensemble(setting):
+    own = {"critic": None, "decoder": {"beam": 4, "word_bonus": 3}, "join_seeds": True}
+    metrics, details = setting.evaluate(seeds=SEEDS, own=own)
+    policies = [setting.networks[seed][0] for seed in SEEDS]
+    features = setting.data.features(torch.tensor(SPLITS["test"]))
+    decoder, write = BeamDecoder(beam=4, word_bonus=3), setting.data.vocabulary.write
+    together, *alone = (
+        list(map(write, Search(decoder, LENGTH, policy)(features).tolist()))
+        for policy in (Ensemble(policies), *policies)
+    )
+    (result,) = details["seeds"]
+    assert result["captions"] == together and together not in alone
+    assert result["joined"] == list(SEEDS) and "seeds" not in metrics
+
+
+def test_a_variant_adds_metrics_of_its_own(setting):
+    metrics, _ = setting.evaluate(own={"metrics": ("rouge_l",)})
+    assert {"bleu_4", "rouge_l", "cider"} <= metrics.keys()
+    assert "rouge_l" not in setting.evaluate()[0]
 
 
 @torch.no_grad()

@@ -95,7 +95,7 @@ def test_every_table_is_signed_in_every_format(whole):
     )
     assert "EOS: no reward" in signatures["sl"] and "yes (embedding)" in signatures["sl_rawvn"]
     files = [path for path in (whole.reports / "tables").iterdir() if path.stem != "all"]
-    assert len(files) == 3 * 12
+    assert len(files) == 3 * 13
     assert all("tokenizer: PTB" in path.read_text(encoding="utf-8") for path in files)
 
 
@@ -136,6 +136,39 @@ def test_several_seeds_give_the_mean_and_the_spread(tmp_path):
     table = results.text("tables/claims.md")
     assert "+0.300 ± 0.150 [-0.073, +0.673]" in table and claim["verdict"] == "inconclusive"
     assert "over photos and seeds" in table and "starting weights: ca_s2 (seed 1)." in table
+
+
+def test_our_changes_are_judged_in_a_table_of_their_own(whole):
+    rows = whole.rows("changes")
+    assert {row["id"]: (round(float(row["difference"]), 6), row["verdict"]) for row in rows} == {
+        "our_lookahead": (0.11, "holds"),
+        "our_lookahead_over_rescoring": (0.02, "holds"),
+        "our_actor_critic": (0.04, "holds"),
+        "ren_plus": (0.15, "holds"),
+        "ren_plus_over_full": (0.08, "holds"),
+        "ren_plus_over_rescoring": (0.06, "holds"),
+        "clipped": (0.05, "holds"),
+        "priced_s3": (0.02, "holds"),
+    }
+    assert "expected" not in rows[0] and "8 tested claims" in whole.text("tables/changes.md")
+
+
+def test_an_ensemble_of_the_seeds_is_one_result_set_against_each_of_them(tmp_path):
+    results = Results(tmp_path, seeds=3, only=("ca_s3", "ca_ensemble")).only_the_runs_behind()
+    results.set_best_epochs("ca_s3", 1, 0, 2)
+    with results.details("ca_ensemble") as details:
+        details["seeds"] = [details["seeds"][1] | {"seed": 0, "joined": [0, 1, 2]}]
+        details["seeds"][0]["counts"]["spice"] = [[0.25, 1]] * len(results.ids)
+    single, joined = results.build().rows("results")
+    assert (joined["cider_sd"], joined["spice"], single["spice"]) == ("", "0.25", "")
+    assert "seeds: 0 + 1 + 2;" in joined["signature"] and "seeds: 0, 1, 2;" in single["signature"]
+    claim = next(row for row in results.rows("claims") if row["id"] == "ensemble")
+    assert (float(claim["difference"]), float(claim["difference_sd"])) == pytest.approx(
+        (0.14, 0.42)
+    )
+    table = results.text("tables/claims.md")
+    assert "between seeds, in: ca_ensemble." in table and "mean of 3 seeds" in table
+    assert "ca_s3 (seed 1)" in table and "spice" not in results.rows("comparisons")[0]
 
 
 def test_a_removed_run_or_variant_leaves_no_row_claim_or_figure(tmp_path, capsys):

@@ -18,7 +18,7 @@ from rlcap.settings.runs import AnyRun
 from rlcap.settings.variants import Variant
 from rlcap.study.changes import leaves
 from rlcap.study.params_file import COMMENTS
-from rlcap.study.recipes import PLAN, Preset
+from rlcap.study.recipes import PLAN, Preset, overlay
 from support.study import PROJECT
 
 
@@ -55,6 +55,21 @@ def test_presets_switch_back_and_forth_and_explain_each_key_once(params):
             (line,) = (line for line in lines if line.endswith(f"# {known[f'runs.*.{key}']}"))
             assert f" {key}: " in line
     assert values(params) == demo
+
+
+def test_the_published_preset_is_flickr8k_with_three_seeds_that_make_the_ensemble(params):
+    main(["preset", "flickr8k"])
+    one = values(params)
+    main(["preset", "flickr8k_published"])
+    three = check_study(values(params), params)
+    assert values(params)["runs"] == {k: run for k, run in one["runs"].items() if k[-2:] != "_b"}
+    assert three.variants["ca_ensemble"].policies == ["models/ca_s3"]
+    assert three.variants["ca_ensemble"].seed_groups(three.seeds) == [(0, 1, 2)]
+    for variant, message in (("ca_sparse", "needs one policy"), ("hid_vn", "hidden state")):
+        with pytest.raises(UserError, match=message):
+            check_study(
+                overlay(values(params), {"variants": {variant: {"join_seeds": True}}}), params
+            )
 
 
 def test_the_coco_preset_holds_the_papers_settings(params):

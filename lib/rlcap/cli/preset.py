@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from rlcap.settings.data import Data
 
-PRESETS = "demo, flickr8k, coco, coco_bottom_up or custom"
+PRESETS = "demo, flickr8k, flickr8k_published, coco, coco_bottom_up, custom or finetune"
 
 
 def declare(command: ArgumentParser) -> None:

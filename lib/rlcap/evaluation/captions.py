@@ -37,23 +37,26 @@ class VariantCaptions:
         self,
         variant: Variant,
         seeds: Seeds,
-        seed: int,
+        group: Seeds,
         data: Prepared,
         store: FeatureStore,
         device: torch.device,
     ) -> None:
+        """The policies of all seeds in `group` decode together, with its first seed's helpers."""
         self.data, self.store, self.device = data, store, device
-        folders = {path: seed_folder(Path(path), seeds, seed) for path in variant.models}
-        models = {path: load_model(folder, self.device) for path, folder in folders.items()}
-        self.model = models[variant.run]
+        policies = [seed_folder(Path(p), seeds, seed) for seed in group for p in variant.policies]
+        helpers = {r: seed_folder(Path(p), seeds, group[0]) for r, p in variant.helpers.items()}
+        folders = dict.fromkeys([*policies, *helpers.values()])
+        models = {folder: load_model(folder, self.device) for folder in folders}
+        self.model = models[policies[0]]
         for model in models.values():
             model.check_fits(self.model.vocabulary, store.encoder, store.path)
-        self._policies = [models[path] for path in variant.policies]
-        self._helpers = {role: models[path] for role, path in variant.helpers.items()}
-        files = [path for folder in folders.values() for path in stored_files(folder)]
+        self._policies = [models[folder] for folder in policies]
+        self._helpers = {role: models[folder] for role, folder in helpers.items()}
+        files = [path for folder in folders for path in stored_files(folder)]
         made_of = [variant.policies, variant.helpers, store.fingerprint, *map(file_digest, files)]
         self.key = value_digest([made_of, CODE, arithmetic(device, TORCH_LIBRARIES)])
-        self._is_alone = len(folders) == len(self._policies) == 1
+        self._is_alone = len(folders) == len(policies) == 1
         self._datasets: dict[str, Dataset] = {}
         self._tokens: dict[Path, Tensor] = {}  # by the file that keeps them
 

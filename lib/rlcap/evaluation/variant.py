@@ -48,11 +48,12 @@ def evaluate_variant(
     device, data, store = stage_device(), Prepared(prepared), FeatureStore(features)
     kept: list[Path] = []
     results: list[dict[str, Any]] = []
-    photos = _photos(prepared, raw, store) if "siglip" in settings.metrics else {}
-    for seed in seeds:
-        source = VariantCaptions(variant, seeds, seed, data, store, device)
-        found = _one_seed(source, variant, settings, photos, seed == seeds[0])
-        results.append({"seed": seed} | found)
+    photos = _photos(prepared, raw, store) if "siglip" in settings.metrics_of(variant) else {}
+    for group in variant.seed_groups(seeds):
+        source = VariantCaptions(variant, seeds, group, data, store, device)
+        found = _one_seed(source, variant, settings, photos, is_first=not results)
+        joined = {"joined": group} if len(group) > 1 else {}
+        results.append({"seed": group[0]} | joined | found)
         kept += source.kept_files
 
     ids = [example.id for example in source.dataset(settings.split).examples]
@@ -74,7 +75,7 @@ def _photos(prepared: Path, raw: Path, store: FeatureStore) -> dict[str, PhotoFi
     bands = store.encoder.get("bands")
     photos = {row[0]: PhotoFile(*row, bands) for row in read_photo_files(prepared, raw)}
     if not any(photo.digest for photo in photos.values()):
-        raise UserError("params.yaml: eval.metrics: siglip needs the photos; this dataset has none")
+        raise UserError("params.yaml: the metric siglip needs the photos; this dataset has none")
     return photos
 
 
@@ -113,7 +114,7 @@ def _one_seed(
             "habits": caption_statistics(list(map(spelling.decode, rows)), training),
         }
 
-    metrics = frozenset([*settings.metrics, "cider"])  # the claims rest on it
+    metrics = frozenset(settings.metrics_of(variant))
     swept = metrics - {"spice", "siglip"}  # they take minutes a point, and no paper sweeps them
     best, trials = choose_decoder(variant.decoder, source.validation_cider)
     if variant.sweep:

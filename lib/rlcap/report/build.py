@@ -6,8 +6,8 @@ from pathlib import Path
 
 from rlcap.errors import UserError, warn
 from rlcap.files import atomic, read_json, write_json, write_text
-from rlcap.report.claim_tables import claims_table, comparisons_table, gate_tables
-from rlcap.report.claims import find_claims
+from rlcap.report.claim_tables import changes_table, claims_table, comparisons_table, gate_tables
+from rlcap.report.claims import find_changes, find_claims
 from rlcap.report.formats import write_tables
 from rlcap.report.gallery import draw_all
 from rlcap.report.names import dataset_name
@@ -41,12 +41,14 @@ def build_report(
     results = _named(results, settings, data)
     judged = judge(find_claims(results, bootstrap))
     claims = claims_table(judged, results) if judged else None
+    changes = judge(find_changes(results, bootstrap))
     facts = next(iter(results.values())).facts
     # Beside a model of one's own photos that tests no claim, the papers' COCO scores only mislead.
     is_own = facts["dataset"] == "custom" and not claims
     tables = [
         results_table(list(results.values()), settings.literature),
         *([] if is_own else paper_tables(results)),
+        *([changes_table(changes, results)] if changes else []),
         *gate_tables(results, bootstrap, settings.gate.variant),
         *comparisons_table(results, headline),
     ]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from rlcap.report.bootstrap import Bootstrap
-from rlcap.report.claims import COMPARISONS
+from rlcap.report.claims import CHANGES, COMPARISONS
 from rlcap.report.gate import CONFIDENT, gate_figures, has_gate, words_by_action
 from rlcap.report.results import Result
 from rlcap.report.score_tables import (
@@ -19,23 +19,12 @@ from rlcap.report.table import Column, Row, Table, merge
 from rlcap.report.verdicts import NOT_TESTED, Judged
 
 WORDS_LISTED = 10
-# Our changes to the papers' methods, each against its controls.
-FURTHER_PAIRS = (
-    ("sl_length", "sl"),
-    ("sl_advantage", "sl_length"),
-    ("sl_advantage", "sl_rescore"),
-    ("ren_plus", "sl_length"),
-    ("ren_plus", "sl_advantage"),
-    ("ren_plus", "sl_rescore"),
-    ("sl_clipped", "sl_length"),
-    ("ca_sparse", "ca_s3"),
-    ("ca_sparse", "ca_sparse_long"),
-)
-MEANING = (
-    "A claim holds if its interval lies above zero, and is reversed if it lies below. Otherwise it "
-    "is ruled out if the expected difference lies above the interval, and inconclusive if not. "
-    "The expected difference is the paper's, as the same share of our baseline. "
-    "A dash means that the paper gives no figure."
+FURTHER_PAIRS = (("sl_length", "sl"), ("ca_sparse", "ca_s3"))
+MEANING = "A claim holds if its interval lies above zero, and is reversed if it lies below."
+EXPECTED = (
+    "Otherwise it is ruled out if the expected difference lies above the interval, and "
+    "inconclusive if not. The expected difference is the paper's, as the same share of our "
+    "baseline. A dash means that the paper gives no figure."
 )
 ALONE = "Each interval stands alone, with no correction for the number of comparisons."
 
@@ -72,14 +61,25 @@ def claims_table(claims: Sequence[Judged], results: Mapping[str, Result]) -> Tab
     behind = [results[name] for judged in claims for name in judged.claim.variants]
     tested = sum(judged.verdict != NOT_TESTED for judged in claims)
     interval = f"the 95% interval, widened by Holm's method for the {tested} tested claims,"
-    below = [MEANING, *notes(behind, interval if tested > 1 else "the 95% interval")]
+    below = [
+        f"{MEANING} {EXPECTED}",
+        *notes(behind, interval if tested > 1 else "the 95% interval"),
+    ]
     title = f"The papers' claims on {behind[0].dataset}"
     return Table("claims", title, columns, rows, notes=below)
 
 
+def changes_table(claims: Sequence[Judged], results: Mapping[str, Result]) -> Table:
+    """The same for our own claims, of which the papers expect nothing."""
+    table, dataset = claims_table(claims, results), next(iter(results.values())).dataset
+    columns = [c for c in table.columns if c.key not in ("paper", "paper_difference", "expected")]
+    title = f"Our changes to the papers' methods on {dataset}"
+    return Table("changes", title, columns, table.rows, notes=[MEANING, *table.notes[1:]])
+
+
 def comparisons_table(results: Mapping[str, Result], headline: str) -> list[Table]:
     """Each claim's pair on every metric, and any variant that is in none against the headline."""
-    known = [*((a, b) for _, _, a, b in COMPARISONS.values()), *FURTHER_PAIRS]
+    known = [*((a, b) for _, _, a, b in (COMPARISONS | CHANGES).values()), *FURTHER_PAIRS]
     pairs = [(a, b) for a, b in known if a in results and b in results]
     if headline in results:
         paired = {headline, *(name for pair in pairs for name in pair)}
@@ -92,12 +92,17 @@ def comparisons_table(results: Mapping[str, Result], headline: str) -> list[Tabl
         row["features"] = " − ".join(
             dict.fromkeys(results[n].facts["features"] for n in (first, second))
         )
-        row |= {metric: results[first].estimate(a[metric] - b[metric]) for metric in a}
+        row |= {
+            metric: results[first].estimate(a[metric] - b[metric]) for metric in a if metric in b
+        }
         rows.append((row, merge(signature(results[name]) for name in (first, second))))
     if not rows:
         return []
     columns = [MODEL, Column("against_model", "Minus"), replace(VARIANT, title="")]
-    columns += [Column("against", ""), *metric_columns([rows[0][0]], "+.3f", is_score=False)]
+    columns += [
+        Column("against", ""),
+        *metric_columns([row for row, _ in rows], "+.3f", is_score=False),
+    ]
     compared = [results[name] for pair in pairs for name in pair]
     columns += features_column(compared)
     title = f"Paired differences on {compared[0].dataset}"

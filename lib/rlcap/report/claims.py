@@ -1,7 +1,7 @@
-"""The papers' claims, each as a figure that is above zero if the claim is true."""
+"""The papers' claims and ours, each as a figure that is above zero if the claim is true."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,28 @@ COMPARISONS = {
     "s3_over_more_s2": (HUANG, "S3 beats as many more epochs of S2", "ca_s3", "ca_s2_long"),
     "ensemble": (HUANG, "The ensemble helps", "ca_ensemble", "ca_s3"),
 }
+OURS = "ours"
+# The same for our changes to the papers' methods.
+CHANGES = {
+    "our_lookahead": (OURS, "Our lookahead beats a bonus per word", "sl_advantage", "sl_length"),
+    "our_lookahead_over_rescoring": (
+        OURS,
+        "Our lookahead beats rescoring the finished beams",
+        "sl_advantage",
+        "sl_rescore",
+    ),
+    "our_actor_critic": (
+        OURS,
+        "Our actor-critic adds to our lookahead",
+        "ren_plus",
+        "sl_advantage",
+    ),
+    "ren_plus": (OURS, "Ren+ beats a bonus per word", "ren_plus", "sl_length"),
+    "ren_plus_over_full": (OURS, "Ren+ beats Ren's full model", "ren_plus", "ren_full"),
+    "ren_plus_over_rescoring": (OURS, "Ren+ beats rescoring", "ren_plus", "sl_rescore"),
+    "clipped": (OURS, "The clipped objective beats a bonus per word", "sl_clipped", "sl_length"),
+    "priced_s3": (OURS, "With a price on looks, S3 beats more S2", "ca_sparse", "ca_sparse_long"),
+}
 ON_S3 = ("s3", "s3_over_more_s2")
 SHARE = "share"  # the unit of a share minus a half
 
@@ -51,7 +73,7 @@ class Claim:
 
 def find_claims(results: Mapping[str, Result], bootstrap: Bootstrap) -> list[Claim]:
     """Those whose variants these results have."""
-    claims = [*_comparisons(results)]
+    claims = [*_comparisons(COMPARISONS, results)]
     if "ren_full" in results:
         claims += _on_lambda(results["ren_full"])
     if "sl" in results:
@@ -61,8 +83,20 @@ def find_claims(results: Mapping[str, Result], bootstrap: Bootstrap) -> list[Cla
     return sorted(claims, key=lambda claim: claim.paper != REN)
 
 
-def _comparisons(results: Mapping[str, Result]) -> Iterator[Claim]:
-    for name, (paper, text, better, worse) in COMPARISONS.items():
+def find_changes(results: Mapping[str, Result], bootstrap: Bootstrap) -> list[Claim]:
+    """Our own claims, which are judged apart from the papers'."""
+    claims = [*_comparisons(CHANGES, results)]
+    if "ca_sparse" in results and has_gate(result := results["ca_sparse"]):
+        rarely, *_ = _on_the_gate(result, bootstrap)
+        text = "With a price on looks, the gate looks rarely"
+        claims.append(replace(rarely, id="priced_gate", paper=OURS, text=text))
+    return claims
+
+
+def _comparisons(
+    pairs: Mapping[str, tuple[str, str, str, str]], results: Mapping[str, Result]
+) -> Iterator[Claim]:
+    for name, (paper, text, better, worse) in pairs.items():
         if better in results and worse in results:
             first, second = results[better], results[worse]
             high, low = published_cider(better), published_cider(worse)
@@ -185,5 +219,5 @@ def _on_the_gate(result: Result, bootstrap: Bootstrap) -> Iterator[Claim]:
         "a2_confident": ("A2, the word agent, is confident", sure, figures["word_confident"]),
     }
     for name, (text, which, share) in shares.items():
-        measure, photos = f"ca_s3: the share of steps {which} − 0.5", len(result.ids)
-        yield Claim(name, HUANG, text, measure, ("ca_s3",), share - 0.5, photos, unit=SHARE)
+        measure, photos = f"{result.name}: the share of steps {which} − 0.5", len(result.ids)
+        yield Claim(name, HUANG, text, measure, (result.name,), share - 0.5, photos, unit=SHARE)

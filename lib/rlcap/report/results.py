@@ -56,7 +56,7 @@ class Result:
     own: Scored
     sweeps: dict[str, dict[float, Scored]]  # by setting, then by its value, in rising order
     ids: list[PhotoId]
-    seeds: list[dict[str, Any]]  # as stored
+    seeds: list[dict[str, Any]]  # as stored; an ensemble of the seeds is one
     facts: dict[str, str]  # for the signature
     runs: list[str]  # of its first policy, and of any critic or embedding
     lineage: dict[str, list[int]]  # all runs behind it, with the seeds that kept their start
@@ -70,7 +70,11 @@ class Result:
         return Estimate.of(draws, len(self.ids))
 
     def is_idle(self, run: str) -> bool:
-        return len(self.lineage.get(run, ())) == len(self.seeds)
+        return len(self.lineage.get(run, ())) == len(trained_seeds(self.seeds))
+
+    @property
+    def is_joined(self) -> bool:
+        return "joined" in self.seeds[0]
 
     @property
     def captions(self) -> list[str]:
@@ -80,6 +84,10 @@ class Result:
     def photo_cider(self) -> list[float]:
         """Of the first seed's captions."""
         return [score for score, _ in self.seeds[0]["counts"]["cider"]]
+
+
+def trained_seeds(stored: Iterable[dict[str, Any]]) -> list[int]:
+    return [seed for each in stored for seed in each.get("joined", [each["seed"]])]
 
 
 def ranked(results: Iterable[Result]) -> list[Result]:
@@ -121,7 +129,7 @@ def load_results(
                 swept = {p[0]["decoder"][setting]: _scored(p, ids, bootstrap) for p in points}
                 sweeps[setting] = dict(sorted(swept.items()))
         variant, own = variants[name], _scored(seeds, ids, bootstrap)
-        behind, numbers = _lineage(variant.models, runs), [seed["seed"] for seed in seeds]
+        behind, numbers = _lineage(variant.models, runs), trained_seeds(seeds)
         kept = {
             run: _kept_start(run, numbers, reports) if runs[run].epochs else [] for run in behind
         }
@@ -129,7 +137,9 @@ def load_results(
         label, about = variant_words(name, _parents(variant.run, runs), own.decoders[0])
         if off := _turned_off(name, own.decoders):
             about = f"Its decoder has {off}, which turns its method off"
-        if len(kept[named[0]]) == len(seeds):
+        if len(numbers) > len(seeds):
+            about += f". Its {len(numbers)} seeds' models decode as one"
+        if len(kept[named[0]]) == len(numbers):
             about += f". The run {named[0]} did not improve on its starting weights, and kept them"
         results[name] = Result(
             name,
@@ -210,7 +220,7 @@ def _facts(details: dict[str, Any], runs: Sequence[Run]) -> dict[str, str]:
         "features": features,
         "tokenizer": details.get("tokenizer", "PTB"),
         "reward saw EOS": f"yes ({', '.join(rewards)})" if rewards else "no reward",
-        "seeds": ", ".join(str(seed["seed"]) for seed in details["seeds"]),
+        "seeds": ", ".join(" + ".join(map(str, trained_seeds([s]))) for s in details["seeds"]),
     }
 
 

@@ -55,7 +55,7 @@ def signature(result: Result, scored: Scored | None = None) -> Signature:
 def notes(results: Iterable[Result], interval: str = "the 95% interval") -> list[str]:
     """What a reader must know about any table of these results."""
     results = list(results)
-    if (seeds := len(results[0].seeds)) > 1:
+    if (seeds := max(len(result.seeds) for result in results)) > 1:
         text = f"A figure is the mean of {seeds} seeds, ± their standard deviation. "
         text += f"In brackets: {interval} over photos and seeds."
         text += " Two seeds say little about their variance, so it may be too narrow." * (
@@ -80,7 +80,13 @@ def notes(results: Iterable[Result], interval: str = "the 95% interval") -> list
         for name in ([run] if result.is_idle(run) else [f"{run} (seed {seed})" for seed in kept])
     )
     off = dict.fromkeys(f"{result.name} ({result.off})" for result in results if result.off)
+    joined = dict.fromkeys(result.name for result in results if result.is_joined)
+    circular = dict.fromkeys(
+        r.name for r in results if "siglip" in r.own.scores and "siglip" in r.facts["features"]
+    )
     listed = {
+        "The seeds' models decode as one, and so show no variation between seeds, in": joined,
+        "The SigLIP score favours the variants that read SigLIP's features": circular,
         "No epoch validated better than the start, so these runs kept their starting weights": runs,
         "The decoder's setting turns the method off in": off,
     }

@@ -247,13 +247,14 @@ def _check_variant(study: Study, variant: Variant, where: str) -> None:
     decoder, corpus = variant.decoder.first, study.run_of(variant.run).corpus
     members = [f"members[{i}]" for i, path in enumerate(variant.members) if path]
     _check_slots(study, variant, corpus, ("run", *members, decoder.consults), decoder.method, where)
+    copies = len(variant.seed_groups(study.seeds)[0])
     if variant.critic is not None:
-        _check_critic(study, variant.critic, variant.policies, where)
+        _check_critic(study, variant.critic, variant.policies * copies, where)
     policy = _network(study, study.run_of(variant.run), "parent", where).architecture
     kinds = {_is_pretrained(study, model, where) for model in variant.policies}
     if True in kinds and (False in kinds or variant.helpers):
         raise UserError(f"{where}: a pretrained policy decodes with no network that reads words")
-    if variant.looks and (members or policy != "cascaded"):
+    if variant.looks and (members or copies > 1 or policy != "cascaded"):
         raise UserError(f"{where}.looks: needs one policy with a gate")
 
 

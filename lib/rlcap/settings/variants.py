@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import StrictBool
 from pydantic.dataclasses import dataclass
 
-from rlcap.settings.base import OptionalPath, Settings, Share
+from rlcap.settings.base import OptionalPath, Seeds, Settings, Share
 from rlcap.settings.decoders import AnyChoices
 
 Metric = Literal["bleu", "meteor", "rouge_l", "cider", "spice", "siglip"]
@@ -20,9 +20,11 @@ class Variant(Settings):
     critic: OptionalPath = None
     embedding: OptionalPath = None
     members: tuple[OptionalPath, ...] = ()
+    join_seeds: StrictBool = False  # all seeds' policies decode as one, and give one result
     decoder: AnyChoices
     sweep: StrictBool = False
     looks: tuple[Share, ...] = ()
+    metrics: tuple[Metric, ...] = ()  # beside those of `eval`
 
     @property
     def policies(self) -> list[str]:
@@ -38,6 +40,10 @@ class Variant(Settings):
     def models(self) -> list[str]:
         return [*self.policies, *self.helpers.values()]
 
+    def seed_groups(self, seeds: Seeds) -> list[Seeds]:
+        """For each result, the seeds whose policies decode it."""
+        return [seeds] if self.join_seeds else [(seed,) for seed in seeds]
+
 
 @dataclass(frozen=True)
 class Evaluation(Settings):
@@ -48,3 +54,8 @@ class Evaluation(Settings):
     @property
     def jars(self) -> Path | None:
         return None if self.spice_jars is None else Path(self.spice_jars)
+
+    def metrics_of(self, *variants: Variant) -> list[Metric]:
+        """All that any of them is scored by. The claims rest on CIDEr."""
+        further = [metric for variant in variants for metric in variant.metrics]
+        return list(dict.fromkeys([*self.metrics, *further, "cider"]))

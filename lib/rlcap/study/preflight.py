@@ -21,5 +21,5 @@ def guard_inputs(study: Study, folder: Path) -> None:
 if __name__ == "__main__":
     with clean_exit():
         checked = check_study(read_yaml(PARAMS), PARAMS)
-        require_java(checked.eval.metrics, checked.eval.jars)
+        require_java(checked.eval.metrics_of(*checked.variants.values()), checked.eval.jars)
         guard_inputs(checked, Path())

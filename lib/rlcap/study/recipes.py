@@ -32,6 +32,8 @@ class Preset:
         self.values = values = overlay(plan, own | {"preset": name})
         for section, kept in values.pop("only", {}).items():
             values[section] = {key: each for key, each in values[section].items() if key in kept}
+        for section in ("runs", "variants"):
+            values[section] = {k: each for k, each in values[section].items() if each is not None}
         self.recipes: Values = values.pop("recipes")
         values["data"] = _without_nulls(values["data"])
         entries, values["runs"] = values["runs"], {}

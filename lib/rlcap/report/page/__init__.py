@@ -48,13 +48,14 @@ def render_page(
         t for t in texts if is_right_to_left(t) and not is_right_to_left(t.split()[0])
     ]
     first = next(iter(results.values()))
+    scored = {metric for result in results.values() for metric in result.own.scores}
     return environment.get_template("index.html").render(
         facts=first.facts,
         dataset=first.dataset,
         photos=len(first.ids),
-        seeds=len(first.seeds),
+        seeds=max(len(result.seeds) for result in results.values()),
         ranking=ranking(results),
-        metrics={key: text for key, text in ABOUT_METRICS.items() if key in first.own.scores},
+        metrics={key: text for key, text in ABOUT_METRICS.items() if key in scored},
         papers=PAPERS,
         claims=claims,
         verdicts=VERDICTS,

@@ -59,12 +59,13 @@ def _siglip_seconds() -> float:
 def try_variant(
     rehearsal: Rehearsal, variant: Variant, scoring: Mapping[str, float]
 ) -> tuple[float, str]:
-    """The seconds of one seed, and their basis. `scoring` has those of each metric."""
+    """The seconds of one result, and their basis. `scoring` has those of each metric."""
     study, survey = rehearsal.study, rehearsal.survey
     run, first = study.run_of(variant.run), variant.decoder.first
     models = {"policy": variant.run, **variant.helpers}
     roles = tuple((role, rehearsal.settings(model, role)) for role, model in models.items())
-    members = tuple(rehearsal.settings(model, "policy") for model in variant.policies[1:])
+    policies = variant.policies * len(variant.seed_groups(study.seeds)[0])
+    members = tuple(rehearsal.settings(model, "policy") for model in policies[1:])
     cast = Cast(variant.features, run.corpus, roles, members)
 
     on_val = list(tried := trials(variant.decoder))

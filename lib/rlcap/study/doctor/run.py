@@ -108,7 +108,7 @@ class Doctor(Findings):
         """Before the slow checks, since this fault would otherwise be the last to show."""
         settings = self.study.eval
         scoring: dict[str, float] = {}
-        for metric in dict.fromkeys([*settings.metrics, "cider"]):
+        for metric in settings.metrics_of(*self.study.variants.values()):
             with self.checking(metric):
                 scoring[metric] = try_metric(metric, settings.jars, data, settings.split)
                 self.say(metric, "works")
@@ -151,10 +151,13 @@ class Doctor(Findings):
         for name, variant in study.variants.items():
             if all(f"train@{Path(model).name}" in self.seconds for model in variant.models):
                 with self.checking(stage := f"evaluate@{name}"):
-                    seconds, basis = try_variant(rehearsal, variant, scoring)
-                    basis += f", {duration(parsing)} of parsing" * (parsing > 0)
-                    self.project(stage, len(study.seeds) * seconds + parsing, basis)
-                    parsing = 0.0
+                    own = {m: s for m, s in scoring.items() if m in study.eval.metrics_of(variant)}
+                    seconds, basis = try_variant(rehearsal, variant, own)
+                    seconds *= len(variant.seed_groups(study.seeds))
+                    if parsing and "spice" in own:
+                        basis += f", {duration(parsing)} of parsing"
+                        seconds, parsing = seconds + parsing, 0.0
+                    self.project(stage, seconds, basis)
 
     def conclude(self) -> None:
         print()
