@@ -179,6 +179,11 @@ def test_each_run_earns_more_of_its_reward_and_each_decoder_finds_the_caption(da
         ("ac_cider", {"critic": "models/value_bleu"}, "that models/value_bleu has learned"),
         ("ac_cider", {"baseline": "leave_one_out"}, "baseline: has no effect on actor_critic"),
         ("xe", {"network": {"architecture": "transformer", "heads": 7}}, "must divide hidden_size"),
+        (
+            "xe",
+            {"network": {"architecture": "transformer", "word_size": 8, "tied_words": True}},
+            "word_size equal to hidden_size",
+        ),
         ("xe", {"network": {"architecture": "lstm", "layers": 2}}, "no effect on lstm"),
         ("xe", {"decoder": {"top_p": 0.9}}, "decoder.top_p: has no effect on beam"),
         ("xe", {"decoder": {"method": "consensus", "length_penalty": 1}}, "no effect on consensus"),

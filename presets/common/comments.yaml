@@ -92,6 +92,7 @@ runs.*.negatives: "all for Eq. 6's hinges, or softmax"
 runs.*.sharpness: multiplies the cosines under softmax
 runs.*.states: the states of each sample that are learned, one or all
 runs.*.label_smoothing: the share of each target that is spread over all words
+runs.*.word_dropout: the share of input words that are replaced by UNK
 runs.*.sampling_step: scheduled sampling rises by this ...
 runs.*.sampling_every: ... every so many epochs
 runs.*.gate_weight: λe of Huang et al., Eq. 10

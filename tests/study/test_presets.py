@@ -249,13 +249,14 @@ def test_baselines_controls_and_members_get_the_same_budget(params, preset):
         assert runs[name].epochs == runs["ca_s2"].epochs + runs["ca_s3"].epochs
         first = replace(runs["ca_s1"], network=None, gate_weight=1)
         assert replace(runs[f"{name}_xe"], network=None) == first
+    assert runs["ca_s3"].seed != runs["ca_s2"].seed  # or the control would repeat S2's samples
     assert replace(runs["ca_s2_long"], parent="") == replace(
-        runs["ca_s2"], parent="", epochs=runs["ca_s3"].epochs
+        runs["ca_s2"], parent="", epochs=runs["ca_s3"].epochs, seed=runs["ca_s3"].seed
     )
     for name in ("ca_s1", "ca_s2", "ca_s3"):
         member = runs[f"{name}_b"]
         assert member.seed != runs[name].seed
-        assert replace(member, parent="", seed=0) == replace(runs[name], parent="")
+        assert replace(member, parent="", seed=runs[name].seed) == replace(runs[name], parent="")
     for name in ("ren_full", "ren_plus", "sl_clipped"):
         assert runs[name].epochs == runs["updown"].epochs
     for sparse, free in (("_s2", "ca_s2"), ("", "ca_s3"), ("_long", "ca_s2_long")):

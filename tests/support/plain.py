@@ -49,7 +49,8 @@ def transformer(p, pooled, regions, words):
         [(math.sin, math.cos)[i % 2](t / 10_000 ** ((i - i % 2) / size)) for i in range(size)]
         for t in range(len(words))
     ]
-    x = affine(p.project_word, p.words.weight[list(words)]) + summary + summary.new_tensor(waves)
+    table = p.output.weight * math.sqrt(size) if p.settings.tied_words else p.words.weight
+    x = affine(p.project_word, table[list(words)]) + summary + summary.new_tensor(waves)
     for n, b in enumerate(p.blocks):
         own = affine(b.own_in, b.norms[0](x)).chunk(3, dim=1)
         x = x + affine(b.own_out, heads(count, *own, causal=True)[0])

@@ -1,5 +1,7 @@
 """Small float64 networks and inputs, for checks that must hold to many digits."""
 
+from dataclasses import replace
+
 import torch
 
 from rlcap.data.batches import Batch
@@ -26,10 +28,11 @@ def decoder(method="beam", beam=1, **others):
     return DECODERS.choose({"method": method, "beam": beam} | others)
 
 
-def network(architecture, words=2, seed=0, scale=1.0):
+def network(architecture, words=2, seed=0, scale=1.0, **changes):
     """Weights are large, so that every input and every action matters."""
     torch.manual_seed(seed)
     sizes = settings(architecture, 6, 4, attention_size=3, mlp_sizes=(7, 4), layers=2, heads=2)
+    sizes = replace(sizes, **changes)
     if architecture == "pretrained":
         made, scale = smolvlm.of_two_words(DIM).double(), 0.3 * scale
     else:

@@ -8,7 +8,7 @@ from rlcap.models.actions import Choice
 from rlcap.models.product_value import ProductValue
 from rlcap.models.value import ValueNetwork
 from rlcap.settings.networks import CriticNetwork
-from rlcap.text.vocabulary import EOS, UNK
+from rlcap.text.vocabulary import BOS, EOS, UNK
 from rlcap.training.actor_critic import ActorCritic, curriculum_level, reference_prefix
 from rlcap.training.checkpoint import TrainingState
 from rlcap.training.clipped import Clipped
@@ -201,6 +201,25 @@ def test_label_smoothing_is_pytorchs_over_the_tokens_that_a_reference_may_hold()
     ).value
     tiny.assert_equal(loss, expected)
     tiny.assert_equal(*(tiny.gradient(x, list(policy.parameters())) for x in (loss, expected)))
+
+
+@pytest.mark.usefixtures("either_path")
+def test_tied_words_and_dropped_words_give_the_plain_loss_and_gradient():
+    """At this rate every input word is dropped, and no target."""
+    policy = tiny.network("transformer", words=4, scale=0.5, word_size=6, tied_words=True)
+    photo, captions = tiny.features(), [(4, 6, EOS), (7, EOS)]
+    for rate, seen in ((0, lambda word: word), (1 - 1e-9, lambda _: UNK)):
+        expected = 0
+        for words, step in [(each, t) for each in captions for t in range(len(each))]:
+            inputs = (BOS, *map(seen, words[:step]))
+            hidden, _ = plain.transformer(policy, photo.pooled[0], photo.regions[0], inputs)
+            logits = plain.affine(policy.output, hidden)[EOS:]
+            expected -= logits.log_softmax(0)[words[step] - EOS] / len(captions)
+        run = tiny.run("cross_entropy", word_dropout=rate)
+        loss = cross_entropy(policy, run, tiny.batch(photo, captions), tiny.progress()).value
+        tiny.assert_equal(loss, expected)
+        tiny.assert_equal(*(tiny.gradient(x, list(policy.parameters())) for x in (loss, expected)))
+    assert not [name for name in policy.state_dict() if name.startswith("words")]
 
 
 def test_leave_one_out_keeps_to_a_photos_own_samples_and_gives_ties_no_advantage():

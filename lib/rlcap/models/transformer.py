@@ -64,6 +64,8 @@ class TransformerPolicy(Policy):
     ) -> None:
         super().__init__(settings, feature_size, vocabulary_size)
         hidden = settings.hidden_size
+        if settings.tied_words:
+            del self.words
         self.project_word = Linear(settings.word_size, hidden, bias=False)
         self.project_summary = Linear(feature_size, hidden)
         self.project_regions = Linear(feature_size, hidden)
@@ -90,7 +92,11 @@ class TransformerPolicy(Policy):
         return State(context, photo, (empty,) * self.settings.layers)
 
     def embed(self, words: Tensor) -> Tensor:
-        return self.project_word(self.words(words))
+        if not self.settings.tied_words:
+            return self.project_word(self.words(words))
+        # An output row is far shorter than the positions and the photo that it is added to.
+        vectors = functional.embedding(words, self.output.weight)
+        return self.project_word(vectors * self.settings.hidden_size**0.5)
 
     def advance(self, state: State, word_term: Tensor, gate: Mode) -> tuple[Step, State]:
         cache, hidden = list(state.memory), self.settings.hidden_size

@@ -2,7 +2,7 @@
 
 from typing import Annotated, ClassVar
 
-from pydantic import Field, PlainValidator, StrictInt
+from pydantic import Field, PlainValidator, StrictBool, StrictInt
 from pydantic.dataclasses import dataclass
 
 from rlcap.settings.base import Count, Family, OptionalPath, Settings, Weight, refuse, within
@@ -29,10 +29,13 @@ class TransformerNetwork(Network):
     attends = True
     layers: Annotated[StrictInt, within(1, 100)] = 3
     heads: Count = 8
+    tied_words: StrictBool = False
 
     def __post_init__(self) -> None:
         if self.hidden_size % self.heads:
             refuse(f"heads must divide hidden_size, {self.hidden_size}")
+        if self.tied_words and self.word_size != self.hidden_size:
+            refuse(f"tied_words needs a word_size equal to hidden_size, {self.hidden_size}")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -208,8 +208,9 @@ def _check_policy(study: Study, run: Run, where: str) -> None:
             raise UserError(f"{where}.parent: {name} reads an lstm policy, not {policy}")
     if isinstance(network, PretrainedNetwork) and not isinstance(features, TowerFeatures):
         raise UserError(f"{where}.features: {name} needs those of kind tower, not {features.kind}")
-    if isinstance(network, PretrainedNetwork) and vars(run).get("label_smoothing"):
-        raise UserError(f"{where}.label_smoothing: has no effect on {name}; remove it")
+    for key in ("label_smoothing", "word_dropout"):
+        if isinstance(network, PretrainedNetwork) and vars(run).get(key):
+            raise UserError(f"{where}.{key}: has no effect on {name}; remove it")
     if isinstance(run, ValueRun | ActorCriticRun) and _is_pretrained(study, run.parent, where):
         raise UserError(f"{where}.parent: a critic reads words, and {run.parent} writes subwords")
     if network.attends and not features.has_regions:

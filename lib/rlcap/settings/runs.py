@@ -116,6 +116,7 @@ class CrossEntropyRun(PolicyRun):
     objective: str = "cross_entropy"
     network: AnyNetwork | None = None  # without one, it goes on from its parent
     label_smoothing: Rate = 0.0
+    word_dropout: Rate = 0.0
     sampling_step: Share = 0.0
     sampling_every: Count = 5
     gate_weight: Weight = 1.0

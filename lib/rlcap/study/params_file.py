@@ -14,7 +14,7 @@ from rlcap.settings.params import read_yaml
 from rlcap.settings.rules import ENTRIES
 
 COMMENTS = "presets/common/comments.yaml"
-WIDTH = 120  # at which an entry in braces goes on in the next line
+WIDTH = 128  # at which an entry in braces goes on in the next line
 
 
 def load_document(params: Path, generated: Iterable[str] = ()) -> Any:

@@ -9,7 +9,7 @@ from rlcap.models.places import Places, mean_where
 from rlcap.models.policy import VISUAL, Policy
 from rlcap.runtime import distributed
 from rlcap.settings.runs import CrossEntropyRun
-from rlcap.text.vocabulary import EOS, PAD
+from rlcap.text.vocabulary import EOS, PAD, UNK
 from rlcap.training.objective import Loss, Progress, gate_logs, still_to_come, without_dropout
 
 BASELINE_DECAY = 0.9
@@ -46,6 +46,14 @@ def smoothed(log_prob: Tensor, log_probs: Tensor, smoothing: float) -> Tensor:
     return torch.lerp(log_prob, log_probs[:, EOS:].mean(dim=1), smoothing)  # not PAD and BOS
 
 
+def with_words_dropped(tokens: Tensor, rate: float) -> Tensor:
+    """Some input words become UNK, so that the policy leans less on them and more on the photo."""
+    if rate == 0:
+        return tokens
+    dropped = torch.rand(tokens.shape, device=tokens.device) < rate
+    return tokens.masked_fill(dropped & (tokens > UNK), UNK)
+
+
 def sampling_rate(run: CrossEntropyRun, epoch: int) -> float:
     """Scheduled sampling: the chance that an input word is the policy's own."""
     return min(1.0, run.sampling_step * (epoch // run.sampling_every))
@@ -62,7 +70,8 @@ def cross_entropy(
     places = Places(batch.tokens != PAD)
     tokens, real = places.fill(batch.tokens, EOS), places.take(places.real)
     sampling = progress.ask(lambda clock: sampling_rate(run, clock.epoch))
-    steps = policy.teach(policy.encode(batch.features), batch.photo, tokens, gates, sampling)
+    inputs = with_words_dropped(tokens, run.word_dropout)
+    steps = policy.teach(policy.encode(batch.features), batch.photo, inputs, gates, sampling)
 
     def per_caption(values: Tensor) -> Tensor:
         return places.spread(values).sum(dim=1)

@@ -151,7 +151,9 @@ class Doctor(Findings):
         for name, variant in study.variants.items():
             if all(f"train@{Path(model).name}" in self.seconds for model in variant.models):
                 with self.checking(stage := f"evaluate@{name}"):
-                    own = {m: s for m, s in scoring.items() if m in study.eval.metrics_of(variant)}
+                    own: dict[str, float] = {
+                        m: scoring[m] for m in study.eval.metrics_of(variant) if m in scoring
+                    }
                     seconds, basis = try_variant(rehearsal, variant, own)
                     seconds *= len(variant.seed_groups(study.seeds))
                     if parsing and "spice" in own:
