@@ -15,16 +15,17 @@ def test_the_example_policy_learns_and_then_earns_the_example_reward(tmp_path):
     study = Study(tmp_path, "demo", *TINY_DEMO)
     page = (PROJECT / "docs/architecture.md").read_text(encoding="utf-8")
     steps = re.findall(r"^\d\. [^\n]*`(lib/\S+)`.*?```python\n(.*?) *```", page, re.S | re.M)
-    policy, architecture, reward, weight = ((path, textwrap.dedent(code)) for path, code in steps)
+    reward, weight, policy, architecture = ((path, textwrap.dedent(code)) for path, code in steps)
     for path, code in (policy, reward):
         (tmp_path / path).write_text(code)
     for (path, line), before in ((architecture, '    "lstm": ('), (weight, "    bleu: Weight")):
         assert line.count("\n") == 1
         study.edit(path, before, f"    {line}{before}")
 
-    first, second = recipes("docs/architecture.md")
-    study.run("bash", "-ec", first.replace("--recipe", "batch_size=4 --recipe"))
-    study.run("bash", "-ec", second.replace("--recipe", "reward.cider=0 lr=0.003 --recipe"))
+    with_reward, with_policy = recipes("docs/architecture.md")
+    study.run("bash", "-ec", with_policy.replace("--recipe", "batch_size=4 --recipe"))
+    with_reward = with_reward.replace("--parent sl", "--parent gru reward.cider=0 lr=0.003")
+    study.run("bash", "-ec", with_reward)
     assert study.json("models/gru/model.json")["networks"]["policy"]["architecture"] == "gru"
     assert study.json("reports/metrics/gru.json")["cider"] > 0.5
     with (tmp_path / "reports/curves/varied.csv").open(encoding="utf-8") as file:
