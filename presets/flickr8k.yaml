@@ -83,16 +83,18 @@ recipes:
   s3: {epochs: 2, period: 0.5}
   transformer:
     features: siglip
-    network: {hidden_size: 256, word_size: 256, layers: 2, heads: 4, feature_scale: 0.5}
+    network: {hidden_size: 256, word_size: 256, layers: 2, heads: 4, feature_scale: 0.5, tied_words: true}
+    validation: {length_penalty: 0.7}
     decoder: {beam: 100, temperature: 0.5, voters: 200}
-    epochs: 8
+    epochs: 12
     batch_size: 20
-    lr: 0.0015
-    lr_decay: 0.8
+    lr: 0.002
+    lr_decay: 0.85
     warmup: 0.5
-    weight_decay: 0.1
+    weight_decay: 0.4
     average: 0.997
-    dropout: 0.15
+    dropout: 0.1
+    word_dropout: 0.05
     feature_dropout: 0.2
   embedding_plus:
     sharpness: 14

@@ -10,7 +10,7 @@ variants:
   updown: {metrics: [spice]}
   ca_s3: {metrics: [spice]}
   ca_ensemble: {members: [], join_seeds: true}
-  best: {metrics: [spice]}
+  best: {metrics: [spice], join_seeds: true, decoder: {voters: 500}}
 
 eval:
   metrics: [bleu, meteor, rouge_l, cider, siglip]

@@ -119,4 +119,5 @@ def _write(entries: list[dict[str, Any]], output: Output) -> None:
         print(text)
     elif entries:  # an earlier file is worth more than an empty one
         write_text(output.file, text + "\n", through=True)
-        print(f"wrote the captions of {len(entries):,} photos to {output.file}", file=sys.stderr)
+        photos = f"{len(entries):,} photo{'s' * (len(entries) > 1)}"
+        print(f"wrote the captions of {photos} to {output.file}", file=sys.stderr)

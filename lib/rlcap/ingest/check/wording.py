@@ -13,7 +13,7 @@ def describe(found: dict[str, Any]) -> str:
     unknown = [f"{share:.1%} of {split}" for split, share in vocabulary["unknown"].items()]
     rows = {
         "format": found["format"],
-        "read": f"{found['images']:,} photos, {found['captions']:,} captions",
+        "read": f"{_counted(found['images'], 'photo')}, {_counted(found['captions'], 'caption')}",
         "first": f"{example['image']}: {_quoted(example['caption'])}",
         "words": f"{' | '.join(example['words'][:30])} (tokenizer {found['tokenizer']})",
         "splits": ", ".join(f"{size:,} {split}" for split, size in found["splits"].items()),
@@ -67,3 +67,7 @@ def advise(found: dict[str, Any], markers: list[str]) -> list[str]:
     if markers:
         advice.append(f"the model would learn to write {first_few(markers)}: remove them")
     return advice
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
