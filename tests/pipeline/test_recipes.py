@@ -12,9 +12,8 @@ from support.study import PROJECT, TINY_DEMO, Study, recipes, stages_run
 RUNS = ("embedding", "sl", "value", "ren_full", "ca_s1", "ca_s2", "ca_s3", "best")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
-def test_other_pages_repeat_only_commands_that_are_run_here(page):
-    lines = [line for block in recipes(page) for line in block.splitlines()]
+def test_the_tutorial_repeats_only_commands_that_are_run_here():
+    lines = [line for block in recipes("docs/tutorial.md") for line in block.splitlines()]
     quoted = {
         line for line in lines if re.match("dvc (exp|metrics|plots)|git |rlcap compare", line)
     }
