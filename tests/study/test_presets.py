@@ -299,17 +299,30 @@ def test_the_custom_preset_finds_captions_in_the_root_and_is_what_check_assumes(
     assert data.holdout == Holdout()
 
 
-def test_own_photos_get_the_recipe_that_flickr8k_chose(params):
+def test_own_photos_get_the_best_model_of_flickr8k_with_a_shorter_training(params):
     def best(preset):
         main(["preset", preset])
         made = values(params)
-        return (
-            made["runs"]["best"],
+        run = made["runs"]["best"]
+        tuned = [
+            "epochs",
+            "lr",
+            "lr_decay",
+            "weight_decay",
+            "dropout",
+            "word_dropout",
+            "validation",
+            "network",
+        ]
+        return run["epochs"], (
+            {key: value for key, value in run.items() if key not in tuned},
+            run["network"] | {"tied_words": False},
             made["variants"]["best"],
             made["features"]["siglip"] | {"max_skipped": 0},
         )
 
-    assert best("custom") == best("flickr8k")
+    (few, own), (many, flickr8k) = best("custom"), best("flickr8k")
+    assert own == flickr8k and few < many
 
 
 def test_a_removed_run_takes_what_builds_on_it_along(params):
