@@ -303,26 +303,18 @@ def test_own_photos_get_the_best_model_of_flickr8k_with_a_shorter_training(param
     def best(preset):
         main(["preset", preset])
         made = values(params)
-        run = made["runs"]["best"]
-        tuned = [
-            "epochs",
-            "lr",
-            "lr_decay",
-            "weight_decay",
-            "dropout",
-            "word_dropout",
-            "validation",
-            "network",
-        ]
-        return run["epochs"], (
-            {key: value for key, value in run.items() if key not in tuned},
-            run["network"] | {"tied_words": False},
+        return (
+            made["runs"]["best"],
             made["variants"]["best"],
             made["features"]["siglip"] | {"max_skipped": 0},
         )
 
-    (few, own), (many, flickr8k) = best("custom"), best("flickr8k")
-    assert own == flickr8k and few < many
+    run, *rest = best("custom")
+    assert run["epochs"] < 12
+    run |= {"epochs": 12, "lr": 0.002, "lr_decay": 0.85, "weight_decay": 0.4, "dropout": 0.1}
+    run |= {"word_dropout": 0.05, "network": run["network"] | {"tied_words": True}}
+    run["validation"] |= {"length_penalty": 0.7}
+    assert (run, *rest) == best("flickr8k")
 
 
 def test_a_removed_run_takes_what_builds_on_it_along(params):
