@@ -44,19 +44,19 @@ def test_a_model_of_words_writes_chinese_as_it_is_written(tmp_path, dataset):
 
 def test_fine_tuning_gives_three_rows_and_an_adapter(tmp_path, dataset):
     texts = [f" 天上有一只{colour}的风筝。" for colour in COLOURS.values()]
-    weights = smolvlm.write(tmp_path / "base", texts * 3) / "model.safetensors"
+    weights = smolvlm.write(tmp_path / "base", texts * 3, width=64) / "model.safetensors"
     tower = (f"features.tower.source={weights}", "features.tower.image_size=32")
-    quick = ("runs.pretrained.lr=0.03", "runs.pretrained.epochs=12", "runs.pretrained.lr_decay=1")
+    quick = ("runs.pretrained.lr=0.01", "runs.pretrained.epochs=12", "runs.pretrained.lr_decay=1")
     study = Study(tmp_path / "study", "finetune", *dataset, *tower, *quick)
     study.build()
     scores = {
         name: study.json(f"reports/metrics/{name}.json")["cider"]
         for name in ("zero_shot", "pretrained", "pretrained_rl")
     }
-    assert min(scores["pretrained"], scores["pretrained_rl"]) > scores["zero_shot"] + 0.5
+    assert scores["zero_shot"] < 1 and min(scores["pretrained"], scores["pretrained_rl"]) > 9
     page = (study.folder / "reports/index.html").read_text(encoding="utf-8")
     assert all(name in page for name in scores)
     done = study.run("rlcap", "caption", "../new.png", "--model", "models/pretrained_rl")
-    assert done.stdout.startswith("../new.png\t")
+    assert done.stdout.startswith("../new.png\t天上有一只蓝色的风筝")
     assert not (study.folder / "models/pretrained_rl/weights.safetensors").exists()
     study.run("rlcap", "doctor")

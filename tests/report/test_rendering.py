@@ -60,8 +60,8 @@ def test_latex_compiles(results):
     log = run("pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex", folder=folder)
     assert "Overfull" not in log and "too large" not in log
     text = run("pdftotext", "-layout", "all.pdf", "-", folder=folder)
-    assert len(re.findall(r"Table \d+: (?:Ren|Huang|The|Every|Paired)", text)) == 12
-    assert "Table 11: continued" in text and "Table 12: Every" in text and "U+00D7" not in text
+    assert len(re.findall(r"Table \d+: (?:Ren|Huang|The|Our|Every|Paired)", text)) == 13
+    assert "Table 12: continued" in text and "Table 13: Every" in text and "U+00D7" not in text
     assert "</script><img src=x>" in text and "(U+72AC)" in text and r"=1+$\x" in text
     assert set(re.findall(r"U\+(\w+)", text)) == {"72AC", "0436"}
 

@@ -1,5 +1,6 @@
 """Some steps of every run, with fixed samples. Run it alone, or under torchrun."""
 
+import os
 import sys
 from pathlib import Path
 from unittest import mock
@@ -67,6 +68,12 @@ def every_run(folder):
         torch.save({name: steps(name, data) for name in NAMES}, path)
 
 
+def thread_names():
+    return " ".join(path.read_text() for path in Path("/proc/self/task").glob("*/comm"))
+
+
 if __name__ == "__main__":
     with distributed.process_group(torch.device("cpu")):
         every_run(Path(sys.argv[1]))
+        during = thread_names()
+    torch.save((during, thread_names()), Path(sys.argv[1], f"threads of {os.environ['RANK']}"))

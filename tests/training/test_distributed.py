@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 import torch
 
@@ -8,11 +10,24 @@ pytestmark = pytest.mark.xdist_group("distributed")
 
 
 @pytest.fixture(scope="module")
-def results(tmp_path_factory):
+def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("steps")
     shared_steps.every_run(folder)
     run_twice(shared_steps.__file__, folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def results(folder):
     return [torch.load(folder / name) for name in ("0 of 1", "0 of 2", "1 of 2")]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_thread_of_the_group_is_left_to_abort_the_exit(folder):
+    for rank in range(2):
+        during, after = torch.load(folder / f"threads of {rank}")
+        assert "gloo" in during and "gloo" not in after
 
 
 @pytest.mark.parametrize("name", shared_steps.NAMES)

@@ -1,6 +1,8 @@
 """Several processes on one stage, under torchrun. Without it, all of this is a group of one."""
 
 import ctypes
+import gc
+import importlib
 import os
 import shlex
 import signal
@@ -63,6 +65,9 @@ def process_group(device: torch.device, patience: timedelta = FOR_A_STAGE) -> It
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield
         return
+    # A group that outlives this function can abort the process, if its threads still free tensors
+    # as Python exits. DDP imports this module, whose default arguments keep the group of that time.
+    importlib.import_module("torch.distributed.nn")
     backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
     try:
         dist.init_process_group(backend, timeout=patience)
@@ -74,6 +79,7 @@ def process_group(device: torch.device, patience: timedelta = FOR_A_STAGE) -> It
             cause = str(error).splitlines()[0]
             raise UserError(f"process {os.environ['RANK']} has lost another: {cause}") from None
         raise
+    gc.collect()  # a model in a reference cycle would keep the group too
     # Not after an error: NCCL would wait here for the others, which wait for this one's gradients.
     dist.destroy_process_group()
 
