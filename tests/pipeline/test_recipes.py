@@ -49,11 +49,13 @@ def test_every_recipe(tmp_path):
     assert (
         json.loads(study.run("git", "show", "HEAD:reports/headline.json").stdout)["split"] == "val"
     )
-    assert [s for s in stages_run(of("--name blind")) if "train" in s] == ["train@ca_s3"]
+    for block in ("blind", "mixed"):
+        assert [s for s in stages_run(of(f"--name {block}")) if "train" in s] == ["train@ca_s3"]
     assert stored("blind", "training/ca_s3")["best_epoch"] > 0  # so its model is never the base's
     assert "ca_s3.csv" in (study.folder / "dvc_plots/index.html").read_text(encoding="utf-8")
     assert stages_run(of("--name fixed")) == ["evaluate@ren_full", "report"]
-    for block, path in (("blind", "headline"), ("fixed", "metrics/ren_full")):
+    compared = {"blind": "headline", "mixed": "headline", "fixed": "metrics/ren_full"}
+    for block, path in compared.items():
         scores = study.json(f"reports/{path}.json")["cider"], stored(block, path)["cider"]
         assert re.search(r"CIDEr +{:.3f} +{:.3f} ".format(*scores), of(f"--name {block}").stdout)
     assert "A: ca_s2\nB: ca_s3" in of("compare ca_s2 ca_s3").stdout
