@@ -66,6 +66,12 @@ def test_a_change_to_the_decoder_keeps_the_rest_of_the_parents():
     assert decoder.first == ConsensusDecoder(beam=5, temperature=0.5, voters=20)
 
 
+def test_a_change_to_the_decoder_goes_to_the_validations_if_the_parent_has_none():
+    reward = ("embedding=none", "reward.embedding=0", "reward.cider=1")
+    decoder = add("--recipe", "clipped", "--parent", "updown", *reward).runs["new"].decoder.first
+    assert (decoder.method, decoder.beam, decoder.word_bonus) == ("beam", 3, 0.6)
+
+
 def test_a_name_that_yaml_could_take_for_false_stays_text():
     main(["add", "no", "--recipe", "lstm"])
     assert "no" in check_study(read_yaml(PARAMS), PARAMS).runs

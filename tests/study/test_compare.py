@@ -77,10 +77,18 @@ def test_only_shared_photos_and_seeds_count(study, capsys):
     assert "only 39 photos" in err and "ca_s1: only 2 of its 3 seeds" in err
 
 
+def test_an_ensemble_of_the_seeds_meets_every_seed(study, capsys):
+    with study.details("ca_s2") as details:
+        details["seeds"] = [details["seeds"][2] | {"seed": 0, "joined": [0, 1, 2]}]
+    cider = compared(capsys, "ca_s1", "ca_s2")["metrics"]["cider"]
+    interval = stats.ttest_1samp([1.2 - 0.25, 1.2 - 0.5, 1.2 - 0.75], 0).confidence_interval()
+    assert (cider["low"], cider["high"]) == pytest.approx(interval)
+
+
 def test_a_results_file_is_scored_against_the_studys_captions(study, capsys):
     write_json(Path("mine.json"), [{"image_id": i, "caption": "a dog"} for i in study.ids])
     found = compared(capsys, "ca_s1", "mine.json")
-    assert (found["seeds"], list(found["metrics"])) == (1, ["cider"])
+    assert (found["seeds"], list(found["metrics"])) == (3, ["cider"])
 
 
 @pytest.mark.parametrize(

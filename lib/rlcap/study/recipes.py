@@ -60,6 +60,8 @@ class Preset:
             can_have = "decoder" not in RUNS.foreign(run | {"decoder": own})
             if names_none and can_have and "decoder" in parent and parent["critic"] == NONE:
                 run["decoder"] = parent["decoder"] | own
+            elif names_none and own and isinstance(run.get("validation"), dict):
+                run["decoder"] = run["validation"] | own
         for key in {"validation", "decoder"} & run.keys():
             run[key] = _in_order(run[key], DECODERS.fields)
         return _in_order(run, (*FIRST_KEYS, *RUNS.fields))

@@ -118,6 +118,8 @@ def _shared_photos(a: Side, b: Side) -> list[str]:
 
 def _shared_seeds(a: Side, b: Side) -> tuple[list[int | None], list[int | None]]:
     """The same seeds if there are any, as they share their parents; else as many of each."""
+    if None in (*a.seeds, *b.seeds):  # that side has one result, which meets each of the other's
+        return a.seeds * len(b.seeds), b.seeds * len(a.seeds)
     same = [seed for seed in a.seeds if seed in b.seeds]
     used = len(same) or min(len(a.seeds), len(b.seeds))
     for side in (a, b):

@@ -24,7 +24,7 @@ DETAILS, HEADLINE = "reports/details/{}.json", "reports/headline.json"
 class Side:
     name: str
     ids: list[str]
-    seeds: list[int | None]  # a results file does not say which seed wrote it
+    seeds: list[int | None]  # None for a results file, and for an ensemble of the seeds
     counts: Callable[[Any, Sequence[str]], Counts]  # of a seed, for these photos
     tokenizer: str
     # A variant's. Its CIDEr has weighed phrases by all of its photos.
@@ -100,7 +100,9 @@ def _of_details(name: str, details: Mapping[str, Any]) -> Side:
         ids, split = list(map(str, details["ids"])), details["split"]
         dataset = details["dataset"].removesuffix(" sample")
         seeds = {
-            seed["seed"]: {metric: np.array(rows, float) for metric, rows in seed["counts"].items()}
+            None if "joined" in seed else seed["seed"]: {
+                metric: np.array(rows, float) for metric, rows in seed["counts"].items()
+            }
             for seed in details["seeds"]
         }
         shapes = {(len(r), r.ndim) for counts in seeds.values() for r in counts.values()}
@@ -110,7 +112,7 @@ def _of_details(name: str, details: Mapping[str, Any]) -> Side:
         raise UserError(f"{name}: is neither COCO results nor a variant's details") from None
     places = {photo: place for place, photo in enumerate(ids)}
 
-    def counts(seed: int, photos: Sequence[str]) -> Counts:
+    def counts(seed: int | None, photos: Sequence[str]) -> Counts:
         return {metric: rows[[places[i] for i in photos]] for metric, rows in seeds[seed].items()}
 
     tokenizer, references = details.get("tokenizer", "PTB"), details.get("references")
