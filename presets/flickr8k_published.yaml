@@ -1,4 +1,4 @@
-# The study behind docs/results/flickr8k: the flickr8k preset with three seeds and every metric.
+# The study behind docs/results/flickr8k: the flickr8k preset with three seeds and more metrics.
 base: flickr8k
 seeds: [0, 1, 2]
 

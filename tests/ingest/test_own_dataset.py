@@ -112,6 +112,14 @@ def test_check_reads_a_file_too_small_to_train_on_and_says_so(capsys):
     assert "too few photos" in found["advice"][0]
 
 
+@pytest.mark.parametrize("tested", [1, 2])
+def test_check_says_that_one_test_photo_cannot_be_scored(capsys, tested):
+    splits = ["train", "train", "val", "val", *["test"] * tested]
+    rows = [f"{number}.jpg,A kite,{split}" for number, split in enumerate(splits)]
+    write_text(Path("few.csv"), "\n".join(["image,caption,split", *rows]))
+    assert ("one test photo" in str(check(capsys, "few.csv")["advice"])) == (tested == 1)
+
+
 def test_a_reader_that_has_stopped_reading_is_no_error():
     captions = write(Path(), "comma.csv", DATASET)
     command = [sys.executable, "-m", "rlcap", "check", captions]

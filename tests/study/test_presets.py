@@ -114,6 +114,14 @@ def test_the_studys_own_preset_changes_only_the_keys_given(params, capsys):
     assert values(params)["runs"]["best"]["lr"] == 0.0015
 
 
+def test_the_next_step_names_the_data_only_if_there_is_none(params, capsys):
+    main(["preset", "finetune"])
+    assert "Next:\n  rlcap preset finetune data.root=" in capsys.readouterr().out
+    (params.parent / "mine.csv").write_text("image,caption\na.jpg,A kite\n")
+    main(["preset", "finetune", "data.captions=mine.csv"])
+    assert capsys.readouterr().out.endswith("Next:\n  dvc repro\n")
+
+
 @pytest.mark.parametrize("line", ["preset: flickr8k", "#"], ids=["named", "unnamed"])
 def test_a_preset_with_another_dataset_is_still_the_studys_own_and_cuts_no_caption(params, line):
     main(["preset", "flickr8k", "data.name=custom", "corpora.ren.max_length=25"])

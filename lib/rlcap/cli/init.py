@@ -22,4 +22,4 @@ def run(arguments: Namespace) -> None:
     study = create_study(arguments.folder, arguments.preset, arguments.overrides)
     folder = str(arguments.folder)
     print(f"{folder} is a study with the {study.preset} preset. Next:\n  cd {shlex.quote(folder)}")
-    print(next_steps(study.data))
+    print(next_steps(arguments.preset, study.data))

@@ -29,11 +29,10 @@ def run(arguments: Namespace) -> None:
         )
     print("Changed:" if applied.changes else "Nothing changed.")
     print(*(f"  {change}\n" for change in applied.changes), sep="", end="")
-    print(f"Next:\n{next_steps(applied.study.data)}")
+    print(f"Next:\n{next_steps(arguments.name, applied.study.data)}")
 
 
-def next_steps(data: Data) -> str:
-    lacks_data = data.name == "custom" and data.root is None
-    return (
-        "  rlcap preset custom data.root=PHOTOS data.captions=FILE\n" * lacks_data + "  dvc repro"
-    )
+def next_steps(preset: str, data: Data) -> str:
+    lacks_data = data.name == "custom" and data.root is None and data.captions is None
+    naming = f"  rlcap preset {preset} data.root=PHOTOS data.captions=FILE\n"
+    return naming * lacks_data + "  dvc repro"

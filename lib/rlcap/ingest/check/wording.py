@@ -56,6 +56,8 @@ def advise(found: dict[str, Any], markers: list[str]) -> list[str]:
         advice.append(f"too few photos to train: none is left for {' or '.join(lacking)}")
     elif found["splits"]["val"] == 1:
         advice.append("one validation photo cannot choose a checkpoint; give val at least two")
+    if found["splits"].get("test") == 1:
+        advice.append("one test photo always has a CIDEr of 0; give test at least two")
     if vocabulary["coverage"].get("val", 1) < LOW_COVERAGE:
         advice.append("the model could not say many of the words: add captions or lower min_count")
     if vocabulary["cut"] > MANY_CUT:
