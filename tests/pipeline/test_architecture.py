@@ -24,8 +24,9 @@ def test_the_example_policy_learns_and_then_earns_the_example_reward(tmp_path):
 
     with_reward, with_policy = recipes("docs/architecture.md")
     study.run("bash", "-ec", with_policy.replace("--recipe", "batch_size=4 --recipe"))
-    with_reward = with_reward.replace("--parent sl", "--parent gru reward.cider=0 lr=0.003")
-    study.run("bash", "-ec", with_reward)
+    with_reward = with_reward.replace("--parent sl", "--parent gru lr=0.003")
+    done = study.run("bash", "-ec", with_reward.replace("reward.", "reward.cider=0 reward."))
+    assert "A: plain\nB: varied" in done.stdout
     assert study.json("models/gru/model.json")["networks"]["policy"]["architecture"] == "gru"
     assert study.json("reports/metrics/gru.json")["cider"] > 0.5
     with (tmp_path / "reports/curves/varied.csv").open(encoding="utf-8") as file:
