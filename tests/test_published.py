@@ -1,24 +1,103 @@
-"""The published Flickr8k results, scored again from their captions."""
+"""The published Flickr8k results follow from their captions, and their page from the results."""
 
+import csv
 import json
 import shutil
+from statistics import fmean
 
 import pytest
+import yaml
 
+from publish import PUBLISHED, copy_study, render_page
 from rlcap.cli import main
-from support.study import PROJECT
+from rlcap.files import read_json, read_text, write_json, write_text
 
-RESULTS = PROJECT / "docs/results/flickr8k"
-NAMES = sorted({path.stem for path in RESULTS.glob("*/*.json") if path.parent.name != "training"})
+FILES = sorted(
+    {
+        path.relative_to(PUBLISHED / kind).as_posix()
+        for kind in ("captions", "metrics")
+        for path in (PUBLISHED / kind).rglob("*.json")
+    }
+)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", FILES)
 @pytest.mark.slow
-def test_rlcap_score_gives_the_published_metrics(real_data, capsys, name):
-    published = json.loads((RESULTS / f"metrics/{name}.json").read_text(encoding="utf-8"))
+def test_rlcap_score_gives_the_published_metrics(real_data, tmp_path, capsys, name):
+    captions, references = PUBLISHED / "captions" / name, tmp_path / "Flickr8k.token.txt"
+    # Reading the other photos' references would take most of the time.
+    photos = {each["image_id"] for each in read_json(captions)}
+    lines = read_text(real_data / "flickr8k" / references.name).splitlines()
+    write_text(references, "\n".join(line for line in lines if line.split("#")[0] in photos))
     # METEOR takes long to start, so one variant stands for all.
-    meteor = ",meteor" if name == "best" and shutil.which("java") else ""
-    files = RESULTS / f"captions/{name}.json", real_data / "flickr8k/Flickr8k.token.txt"
-    main(["score", *map(str, files), "--metrics", f"bleu,rouge_l,cider{meteor}", "--json"])
-    scores = json.loads(capsys.readouterr().out)
+    meteor = ",meteor" if name == "best.json" and shutil.which("java") else ""
+    metrics = f"bleu,rouge_l,cider{meteor}"
+    main(["score", str(captions), str(references), "--metrics", metrics, "--json"])
+    scores, published = json.loads(capsys.readouterr().out), read_json(PUBLISHED / "metrics" / name)
     assert len(scores) >= 6 and scores == pytest.approx({key: published[key] for key in scores})
+
+
+def test_each_row_of_the_results_is_the_mean_of_its_seeds():
+    variants = yaml.safe_load(read_text(PUBLISHED / "params.yaml"))["variants"]
+    rows = list(csv.DictReader(read_text(PUBLISHED / "tables/results.csv").splitlines()))
+    assert [row["variant"] for row in rows] == list(variants)
+    for row in rows:
+        seeds = [read_json(path) for path in PUBLISHED.glob(f"metrics/**/{row['variant']}.json")]
+        assert len(seeds) == (1 if variants[row["variant"]].get("join_seeds") else 3)
+        spice = ["spice"] if row["spice"] else []
+        for key in ("bleu_4", "meteor", "rouge_l", "cider", "siglip", *spice):
+            assert float(row[key]) == pytest.approx(fmean(seed[key] for seed in seeds), abs=1e-6)
+
+
+def test_the_page_is_what_the_result_files_give():
+    assert read_text(PUBLISHED / "README.md") == render_page(PUBLISHED)
+
+
+def test_the_page_is_refused_once_a_verdict_contradicts_its_sentences(tmp_path):
+    folder = shutil.copytree(PUBLISHED, tmp_path / "results", ignore=lambda *_: ["captions"])
+    claims = folder / "tables/claims.csv"
+    write_text(claims, read_text(claims).replace(",holds,", ",reversed,"))
+    with pytest.raises(ValueError, match="for 'holds', but it is 'reversed'"):
+        render_page(folder)
+
+
+@pytest.fixture
+def study(tmp_path):
+    study = tmp_path / "study"
+    params = "data:\n  root: /my/photos  # where\nruns: {sl: {}}\nvariants: {sl: {}}\n"
+    write_text(study / "params.yaml", params)
+    figures = [f"figures/{name}.png" for name in ("curves", "sweeps", "looks", "ren_figure_4")]
+    for name in ("curves/sl.csv", "training/sl.json", "tables/a.md", "tables/a.tex", *figures):
+        write_text(study / "reports" / name, name)
+    seeds = [
+        {"seed": n, "captions": [f"seed {n}"], "scores": {"cider": n}, "habits": {}, "looked": {}}
+        for n in (4, 7)
+    ]
+    details = {"dataset": "flickr8k", "split": "test", "ids": ["a.jpg"], "seeds": seeds}
+    write_json(study / "reports/details/sl.json", details)
+    return study
+
+
+def test_publishing_replaces_the_last_study_and_keeps_the_others_files(study, tmp_path):
+    folder = tmp_path / "results"
+    for name in ("captions/gone.json", "captions/seed_1/sl.json", "captions/best_500.json"):
+        write_text(folder / name, "")
+    copy_study(study, folder)
+    found = {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")}
+    assert found == {
+        *("params.yaml", "curves.png", "sweeps.png", "looks.png", "tables/a.md"),
+        *("curves/sl.csv", "training/sl.json", "captions/best_500.json"),
+        *("captions/sl.json", "captions/seed_7/sl.json"),
+        *("metrics/sl.json", "metrics/seed_7/sl.json"),
+    }
+    assert read_json(folder / "captions/sl.json") == [{"image_id": "a.jpg", "caption": "seed 4"}]
+    assert read_json(folder / "metrics/seed_7/sl.json")["cider"] == 7
+    assert yaml.safe_load(read_text(folder / "params.yaml"))["data"] == {"root": "none"}
+
+
+def test_an_unfinished_study_replaces_nothing(study, tmp_path):
+    write_text(earlier := tmp_path / "results/captions/sl.json", "earlier")
+    (study / "reports/figures/looks.png").unlink()
+    with pytest.raises(FileNotFoundError, match=r"looks\.png"):
+        copy_study(study, tmp_path / "results")
+    assert read_text(earlier) == "earlier"

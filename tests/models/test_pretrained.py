@@ -270,7 +270,7 @@ def test_the_presets_model_gets_what_its_own_processor_would_give_it():
     settings = TowerFeatures(**Preset("finetune", PROJECT / "presets").values["features"]["tower"])
     encoder, photo = (
         load_encoder(settings, CPU),
-        Image.open(PROJECT / "docs/looks.png").convert("RGB"),
+        Image.open(PROJECT / "docs/results/flickr8k/looks.png").convert("RGB"),
     )
     network = sized(PretrainedNetwork("pretrained"), {}, encoder.identity)
     policy, features = new_network(network, 576, 0), encoder([photo]).to(CPU)
