@@ -74,7 +74,7 @@ def study(tmp_path):
         for n in (4, 7)
     ]
     details = {"dataset": "flickr8k", "split": "test", "ids": ["a.jpg"], "seeds": seeds}
-    write_json(study / "reports/details/sl.json", details)
+    write_json(study / "reports/details/sl.json", {"format": 1, **details})
     return study
 
 

@@ -14,7 +14,8 @@ from typing import Any
 import jinja2
 import yaml
 
-from rlcap.files import read_json, read_text, write_json, write_text
+from rlcap.files import read_json, read_text, read_versioned, write_json, write_text
+from rlcap.report.results import DETAILS_FORMAT
 
 HERE = Path(__file__).parent
 PUBLISHED = HERE / "flickr8k"
@@ -32,11 +33,10 @@ def copy_study(study: Path, folder: Path) -> None:
     sources |= {f"{name}.png": reports / f"figures/{name}.png" for name in FIGURES}
     # Everything is read before anything is replaced, so an unfinished study changes nothing.
     contents = {name: path.read_bytes() for name, path in sources.items()}
-    by_seed = {
-        path: value
-        for variant in plan["variants"]
-        for path, value in seed_files(variant, read_json(reports / f"details/{variant}.json"))
-    }
+    by_seed: dict[str, Any] = {}
+    for variant in plan["variants"]:
+        details = read_versioned(reports / f"details/{variant}.json", DETAILS_FORMAT)
+        by_seed |= seed_files(variant, details)
 
     for path in list(folder.glob("*/*")):
         if path.is_dir():
@@ -51,15 +51,16 @@ def copy_study(study: Path, folder: Path) -> None:
     write_text(folder / "params.yaml", re.sub(r"(?m)^(  root:) [^#\n]*", r"\1 none  ", params))
 
 
-def seed_files(variant: str, details: dict[str, Any]) -> list[tuple[str, Any]]:
+def seed_files(variant: str, details: dict[str, Any]) -> dict[str, Any]:
     """Each seed's captions and their metrics. The first seed's have no folder of their own."""
-    ids, files = details["ids"], list[tuple[str, Any]]()
+    ids = details["ids"]
+    files: dict[str, Any] = {}
     where = {"dataset": details["dataset"], "split": details["split"], "images": len(ids)}
     for place, seed in enumerate(details["seeds"]):
         name = f"seed_{seed['seed']}/{variant}.json" if place else f"{variant}.json"
         pairs = zip(ids, seed["captions"], strict=True)
-        files.append((f"captions/{name}", [{"image_id": i, "caption": c} for i, c in pairs]))
-        files.append((f"metrics/{name}", where | seed["scores"] | seed["habits"] | seed["looked"]))
+        files[f"captions/{name}"] = [{"image_id": i, "caption": c} for i, c in pairs]
+        files[f"metrics/{name}"] = where | seed["scores"] | seed["habits"] | seed["looked"]
     return files
 
 
