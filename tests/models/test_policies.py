@@ -93,7 +93,7 @@ def test_each_agent_owns_its_layers():
     layer = {parameter: name.split(".")[0] for name, parameter in policy.named_parameters()}
     first, second = ({layer[p] for p in agent} for agent in policy.agent_parameters())
     assert second == {"lstm2", "sentinel_gate", "output"}
-    assert first == set(layer.values()) - second
+    assert first == {"gate_hidden", "gate_output"}
 
 
 @pytest.mark.parametrize("architecture", ["lstm", "transformer"])

@@ -55,6 +55,7 @@ class CascadedPolicy(UpDownPolicy):
         return sentinel.index_copy(0, rows, visual), gate, weights
 
     def agent_parameters(self) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
-        second = [p for m in (self.lstm2, self.sentinel_gate, self.output) for p in m.parameters()]
-        taken = set(second)
-        return [p for p in self.parameters() if p not in taken], second
+        """LSTM1, the attention and the word vectors are neither's, since both agents read them."""
+        first = nn.ModuleList([self.gate_hidden, self.gate_output])  # Eq. 2
+        second = nn.ModuleList([self.lstm2, self.sentinel_gate, self.output])  # Eq. 5-8
+        return list(first.parameters()), list(second.parameters())

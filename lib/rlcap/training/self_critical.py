@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from rlcap.data.batches import Batch
 from rlcap.models.actions import Choice, Mode
@@ -72,16 +72,17 @@ class SelfCritical:
     def first_agent(self, batch: Batch, gates: Mode = Choice.SAMPLE) -> Loss:
         """S3, Eq. 16: A1 samples the gate, and A2 answers greedily along that trajectory.
 
-        Without dropout, whose noise would swamp the gate's effect on the reward.
+        Without dropout, whose noise would swamp the gate's effect on the reward. Few samples change
+        the reward, and Adam scales that noise up to full steps, so nothing that A2 reads may move.
         """
-        with frozen(self.policy.agent_parameters()[1]), without_dropout(self.policy):
+        with only_agent(self.policy, 0), without_dropout(self.policy):
             sample, reward, baseline = self._sample_with_rewards(batch, Choice.GREEDY, gates)
         assert sample.gate is not None
         return policy_gradient(sample, sample.gate.log_prob, reward, baseline)
 
     def second_agent(self, batch: Batch, words: Mode = Choice.SAMPLE) -> Loss:
         """S3, Eq. 17: A2 samples words, and A1 works the gate greedily along that trajectory."""
-        with frozen(self.policy.agent_parameters()[0]):
+        with only_agent(self.policy, 1):
             sample, reward, baseline = self._sample_with_rewards(batch, words, Choice.GREEDY)
         return policy_gradient(sample, sample.word_log_prob, reward, baseline)
 
@@ -146,8 +147,10 @@ class SelfCritical:
 
 
 @contextmanager
-def frozen(parameters: list[nn.Parameter]) -> Iterator[None]:
-    """What is computed inside gives these parameters no gradient, so Adam leaves them alone."""
+def only_agent(policy: Policy, agent: int) -> Iterator[None]:
+    """What is computed inside gives no other parameters a gradient, so Adam leaves them alone."""
+    own = set(policy.agent_parameters()[agent])
+    parameters = [parameter for parameter in policy.parameters() if parameter not in own]
     for parameter in parameters:
         parameter.requires_grad_(False)
     try:
