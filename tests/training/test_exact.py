@@ -68,9 +68,9 @@ REPLAY = """\
             base = rollout(self.policy, context, photo, 3, Choice.GREEDY, Choice.GREEDY)
         missing = (0, 3 - base.tokens.size(1))
         if words is Choice.GREEDY:
-            words = nn.functional.pad(base.tokens, missing, value=2)
+            words = torch.nn.functional.pad(base.tokens, missing, value=2)
         if gates is Choice.GREEDY:
-            gates = nn.functional.pad(base.gate.action, missing)
+            gates = torch.nn.functional.pad(base.gate.action, missing)
 """
 SELF_CRITICAL = ("s2", "s3_gate", "s3_words", "scst", "leave_one_out")
 

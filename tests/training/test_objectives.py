@@ -128,24 +128,24 @@ def test_in_s3_only_the_agent_whose_turn_it_is_gets_a_gradient(period, step, mov
         policy, exact.reward, tiny.run("alternating", period=period, epochs=6, samples=4), 3
     )
     stages.alternating(batch, tiny.progress(step, total_steps=24)).value.backward()
-    for agent, parameters in enumerate(policy.agent_parameters()):
-        assert {p.grad is not None for p in parameters} == {agent in moving}
-        assert all(p.requires_grad for p in parameters)
+    expected = {p for agent in moving for p in policy.agent_parameters()[agent]}
+    assert {p for p in policy.parameters() if p.grad is not None} == expected
+    assert all(p.requires_grad for p in policy.parameters())
 
 
 def test_curriculum_ends_with_every_word_sampled():
     levels = [curriculum_level(Clock(step, 0, 8), 2, 7) for step in range(8)]
     assert levels == [1, 1, 2, 2, 3, 3, 4, 4]
     assert curriculum_level(Clock(1, 0, 2), 2, 17) == 9
-    prefix = reference_prefix(tiny.padded([(4, 5, 6, 7, EOS), (4, EOS), (7, 6, EOS)]), 2)
-    assert [tiny.unpadded(row) for row in prefix] == [(4, 5, 6), (), (7,)]
+    prefix = reference_prefix(tiny.padded([(4, 5, 6, 7, EOS), (4, EOS), (7, 6, EOS)]), 4, 7)
+    assert [tiny.unpadded(row) for row in prefix] == [(4, 5, 6), (4, EOS), (7, 6, EOS)]
 
 
 @pytest.mark.usefixtures("either_path")
 def test_actor_critic_teaches_the_prefix_and_fits_the_states_after_it():
     policy, critic, photo = tiny.network("lstm"), tiny.network("value", seed=1), tiny.features()
     batch = tiny.batch(photo, [(4, UNK, 5, EOS), (5, EOS)])
-    written, given = [(4, UNK, 4, 4, EOS), (EOS,)], [2, 0]
+    written, given = [(4, UNK, 4, 4, EOS), (5, EOS)], [2, 2]  # the short reference is there whole
     expected = 0
     for words, start in zip(written, given, strict=True):
         log_prob = plain.PlainPolicy(policy, photo).follow(words, reference=start)[0]
@@ -155,7 +155,8 @@ def test_actor_critic_teaches_the_prefix_and_fits_the_states_after_it():
         expected += (actor - log_prob[:start].sum() + 0.5 * error.square().sum()) / 2
 
     objective = ActorCritic(policy, critic, exact.reward, 2, 6)
-    loss = objective(batch, tiny.progress(total_steps=3), tiny.padded([(5, 5, 4, 4, EOS), (EOS,)]))
+    second_level = tiny.progress(step=1, total_steps=3)
+    loss = objective(batch, second_level, tiny.padded([(5, 5, 4, 4, EOS), (EOS,)]))
     parameters = [*policy.parameters(), *critic.parameters()]
     assert_equal(tiny.gradient(loss.value, parameters), tiny.gradient(expected, parameters))
 

@@ -38,4 +38,5 @@ class Places:
 
 
 def mean_where(real: Tensor, values: Tensor) -> Tensor:
-    return torch.where(real, values, 0).sum() / real.sum()
+    """Zero if nothing is real."""
+    return torch.where(real, values, 0).sum() / real.sum().clamp(min=1)

@@ -25,10 +25,14 @@ def curriculum_level(clock: Clock, delta: int, max_length: int) -> int:
     return math.ceil((clock.step + 1) * levels / clock.total_steps)
 
 
-def reference_prefix(tokens: Tensor, sampled: int) -> Tensor:
-    """The first max(0, T - iΔ) tokens of each reference, where `sampled` is iΔ."""
-    kept = (tokens != PAD).sum(dim=1, keepdim=True) - sampled
-    return tokens.masked_fill(torch.arange(tokens.size(1), device=tokens.device) >= kept, PAD)
+def reference_prefix(tokens: Tensor, sampled: int, max_length: int) -> Tensor:
+    """The first T - iΔ tokens of each reference, where `sampled` is iΔ.
+
+    T is the length limit, so a short reference is there whole. Were it the reference's own length,
+    no prefix would hold EOS, and cross entropy would teach the policy never to stop.
+    """
+    steps = torch.arange(tokens.size(1), device=tokens.device)
+    return tokens.masked_fill(steps >= max_length - sampled, PAD)
 
 
 def actor_critic_loss(
@@ -93,7 +97,7 @@ class ActorCritic:
         A gate samples too, and shares the advantage of the step's word.
         """
         level = progress.ask(lambda clock: curriculum_level(clock, self.delta, self.max_length))
-        prefix = reference_prefix(batch.tokens, level * self.delta)
+        prefix = reference_prefix(batch.tokens, level * self.delta, self.max_length)
         context = self.policy.encode(batch.features)
         sample = rollout(self.policy, context, batch.photo, self.max_length, words, gates, prefix)
         visited = visited_states(sample.tokens)
