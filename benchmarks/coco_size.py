@@ -18,27 +18,21 @@ import this_clone  # noqa: F401  # isort: skip
 
 import contests
 import workload
+from coco_runs import COCO
 from rlcap.data import prepared
 from rlcap.data.batches import Dataset
 from rlcap.data.store import FeatureStore
 from rlcap.files import write_json
 from rlcap.ngrams.cider import CiderD
 from rlcap.runtime.device import choose_device
-from rlcap.settings.runs import RUNS, Run
-from rlcap.study.recipes import Preset
 from rlcap.training.checkpoint import TrainingState
 from rlcap.training.loop import own_batches
 from rlcap.training.objective import Progress
 from rlcap.training.step import Stepper
 from rlcap.training.tasks import make_task
-from this_clone import PROJECT
 from workload import COCO_TRAIN, MAX_LENGTH, SIZES
 
 SIZE, STEPS, VALIDATED = SIZES["paper"], 20, 400
-
-
-def coco_run(name: str) -> Run:
-    return RUNS.choose(Preset("coco", PROJECT / "presets").values["runs"][name])
 
 
 def write(folder: Path, photos: int) -> None:
@@ -62,13 +56,13 @@ def reward(photos: int) -> dict[str, float]:
 def train(folder: Path) -> dict[str, float]:
     """What the stage does, cut short: some steps, a validation and a checkpoint."""
     device, examples = choose_device(), prepared.Prepared(folder).examples(["train"])
-    store, network = FeatureStore(folder / "store.h5"), coco_run("ca_s1").new_network
+    store, network = FeatureStore(folder / "store.h5"), COCO["ca_s1"].new_network
     assert network is not None
     data, val = (
         Dataset(part, store, SIZE.vocabulary, MAX_LENGTH, True, device)
         for part in (examples, examples[:VALIDATED])
     )
-    run = replace(coco_run("ca_s2"), lr=contests.STILL)
+    run = replace(COCO["ca_s2"], batch_size=SIZE.photos, lr=contests.STILL)
     task = make_task(run, {"policy": workload.policy(network, SIZE.words, device)}, data, val)
     state = TrainingState(task.networks, run)
     stepper = Stepper(task.objective, state, run)

@@ -19,7 +19,9 @@ from rlcap.settings.decoders import BeamDecoder, LookaheadDecoder
 from rlcap.settings.networks import AttendingNetwork, CriticNetwork, Network
 from rlcap.settings.runs import RUNS, Run
 from rlcap.training.checkpoint import TrainingState
+from rlcap.training.loop import Task
 from rlcap.training.objective import Progress
+from rlcap.training.replay import Logged
 from rlcap.training.step import Stepper
 from rlcap.training.tasks import make_task
 from timing import Job, step_precision
@@ -51,20 +53,24 @@ def photos_at(data: Dataset, photos: int, turn: int) -> Tensor:
     return (torch.arange(photos) + turn * photos) % len(data)
 
 
-def train_step(policy: Policy, run: Run, data: Dataset, epoch: int = 0) -> Job:
-    """Reading a batch, the loss, its gradient and Adam."""
-    task = make_task(run, {"policy": policy.train()}, data, data)
-    state = TrainingState(task.networks, run)
-    stepper = Stepper(task.objective, state, run, step_precision(data.device))
+class TrainingSteps:
+    """Each call takes a step of that epoch: reading a batch, the loss, its gradient and Adam."""
 
-    whole = [photos_at(data, run.batch_size, turn) for turn in range(len(data))]
-    batches = chain.from_iterable(data.batches(whole) for _ in count())
+    def __init__(self, task: Task, run: Run, data: Dataset, epoch: int = 0) -> None:
+        state = TrainingState(task.networks.train(), run)
+        self.stepper = Stepper(task.objective, state, run, step_precision(data.device))
+        whole = [photos_at(data, run.batch_size, turn) for turn in range(len(data))]
+        self.batches = chain.from_iterable(data.batches(whole) for _ in count())
+        steps = count(epoch * EPOCH)
+        self.times = (Progress(step, epoch, run.epochs * EPOCH, state.memory) for step in steps)
 
-    def job(turn: int) -> None:
-        progress = Progress(epoch * EPOCH + turn, epoch, run.epochs * EPOCH, state.memory)
-        stepper(next(batches), progress)
+    def __call__(self) -> Logged:
+        return self.stepper(next(self.batches), next(self.times))
 
-    return job
+
+def train_step(policy: Policy, run: Run, data: Dataset) -> Job:
+    steps = TrainingSteps(make_task(run, {"policy": policy}, data, data), run, data)
+    return lambda _: steps()
 
 
 def training(objective: str, size: Size, data: Dataset, quick: bool = False) -> dict[str, Job]:

@@ -21,21 +21,16 @@ import numpy as np
 import torch
 
 import workload
+from coco_runs import COCO, untrained_task
 from emulation import as_on_a_gpu, watching
 from rlcap.data.batches import Dataset
 from rlcap.data.store import FeatureStore
-from rlcap.models.model import new_network
-from rlcap.settings.networks import NETWORKS, Network
-from rlcap.settings.runs import RUNS, Run
-from rlcap.study.recipes import Preset
+from rlcap.settings.runs import Run
 from rlcap.training.checkpoint import TrainingState
-from rlcap.training.loop import Task, own_batches
+from rlcap.training.loop import own_batches
 from rlcap.training.objective import Progress
 from rlcap.training.replay import shapes_of
-from rlcap.training.run import sized
 from rlcap.training.step import Stepper
-from rlcap.training.tasks import make_task
-from this_clone import PROJECT
 
 BATCHES = 20
 SIZE = workload.Size(hidden=16, attention=8, words=50, regions=4, photos=10)
@@ -71,27 +66,9 @@ def uneven_dataset(folder: Path, photos: int) -> Dataset:
     return Dataset(examples, store, SIZE.vocabulary, workload.MAX_LENGTH, True, cpu)
 
 
-def untrained_task(runs: dict[str, Run], name: str, data: Dataset) -> Task:
-    networks: dict[str, Any] = {}
-
-    def settings(run: Run, role: str) -> Network:
-        if run.new_network is None:
-            return settings(runs[Path(run.models[role]).name], role)
-        return sized(NETWORKS.choose(NETWORKS.own(vars(run.new_network) | NARROW)), networks, {})
-
-    run = runs[name]
-    sources = {role: runs[Path(folder).name] for role, folder in run.models.items()}
-    for role, source in (
-        sources | ({run.new_network.role: run} if run.new_network else {})
-    ).items():
-        made = new_network(settings(source, role), data.store.dim, len(data.vocabulary))
-        networks[role] = made.eval()
-    return make_task(run, networks, data, data)
-
-
-def count(runs: dict[str, Run], name: str, data: Dataset, batches: int) -> dict[str, Any]:
+def count(run: Run, data: Dataset, batches: int) -> dict[str, Any]:
     """The batches are spread over the run's epochs, so that each of its phases is met."""
-    run, task = runs[name], untrained_task(runs, name, data)
+    task = untrained_task(run, data, NARROW)
     state = TrainingState(task.networks.train(), run)
     stepper = Stepper(task.objective, state, run, "bfloat16")
     stepper.replayer = None  # a replay launches what this step does
@@ -110,12 +87,11 @@ def count(runs: dict[str, Run], name: str, data: Dataset, batches: int) -> dict[
 
 
 def launches(names: list[str], batches: int = BATCHES) -> dict[str, dict[str, Any]]:
-    entries = Preset("coco", PROJECT / "presets").values["runs"]
-    runs = {name: RUNS.choose(entry) for name, entry in entries.items()}
+    runs = {name: COCO[COUNTED[name]] for name in names}
     with TemporaryDirectory() as folder, as_on_a_gpu():
-        photos = batches * max(runs[COUNTED[name]].batch_size for name in names)
+        photos = batches * max(run.batch_size for run in runs.values())
         data = uneven_dataset(Path(folder), photos)
-        return {name: count(runs, COUNTED[name], data, batches) for name in names}
+        return {name: count(run, data, batches) for name, run in runs.items()}
 
 
 if __name__ == "__main__":
