@@ -22,8 +22,8 @@ features:
     max_skipped: 0.01
   regions:
     kind: grid
-    model: timm/resnet101.a1_in1k  # trained on ImageNet, so it has not seen the test photos
-    revision: main
+    model: timm/resnet50.a1_in1k  # trained on ImageNet, so it has not seen the test photos
+    revision: 767268603ca0cb0bfe326fa87277f19c419566ef
     source: none
     image_size: 384
     grid: 6
@@ -77,18 +77,18 @@ recipes:
     clip_value: 0.1
   cross_entropy:
     features: regions
-    network: {hidden_size: 1000, word_size: 1000, attention_size: 512}
+    network: {hidden_size: 1000, word_size: 1000, attention_size: 512, feature_scale: 0.2}
     epochs: 20
-    batch_size: 10
+    batch_size: 50
     lr: 0.0005
     lr_decay: 0.8
     decay_every: 3
-    clip_value: 0.1
-    dropout: 0.5
+    weight_decay: 0.1
+    average: 0.995
+    dropout: 0.3
     sampling_step: 0.05
     sampling_every: 5
-  scst: {epochs: 20, batch_size: 10, lr: 0.00005, clip_value: 0.1, dropout: 0.5, temperature: 1.0}
-  s1: {gate_weight: 1.0}
+  scst: {epochs: 20, batch_size: 50, lr: 0.00005, average: 0.99, temperature: 1.0}
   s2: {epochs: 10}
   s3: {period: 1}
   transformer:

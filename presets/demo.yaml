@@ -56,7 +56,6 @@ recipes:
     lr_decay: 0.8
     dropout: 0.1
   scst: {epochs: 2, batch_size: 20, lr: 0.0001, temperature: 1.0}
-  s1: {gate_weight: 0.05}
   s2: {epochs: 1}
   s3: {period: 0.25}
   transformer:
@@ -72,6 +71,6 @@ recipes:
   value_plus: {network: {mlp_sizes: [96]}, epochs: 4, lr: 0.002}
   actor_critic_plus: {validation: {reward_weight: 10}, kl_weight: 0.02}
   clipped: {validation: {beam: 3}, epochs: 2, batch_size: 20, lr: 0.0002, temperature: 0.6, kl_weight: 0.02}
-  sparse_s1: {epochs: 2, lr: 0.002, gate_weight: 1, look_cost: 0.15}
+  sparse_s1: {epochs: 2, lr: 0.002, look_cost: 0.15}
   sparse_s2: {look_cost: 0.02}
   sparse_s3: {look_cost: 0.02}

@@ -78,7 +78,6 @@ recipes:
     dropout: 0.3
     feature_dropout: 0.3
   scst: {epochs: 5, batch_size: 20, lr: 0.0001, average: 0.995, temperature: 0.4}
-  s1: {gate_weight: 0.05}
   s2: {epochs: 3}
   s3: {epochs: 2, period: 0.5}
   transformer:
@@ -118,7 +117,7 @@ recipes:
     average: 0.99
     temperature: 0.6
     kl_weight: 0.02
-  sparse_s1: {epochs: 2, lr: 0.001, gate_weight: 1, look_cost: 0.15}
+  sparse_s1: {epochs: 2, lr: 0.001, look_cost: 0.15}
   sparse_s2: {look_cost: 0.02}
   sparse_s3: {look_cost: 0.02}
 

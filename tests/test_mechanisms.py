@@ -126,7 +126,8 @@ def things(tmp_path_factory):
 
 def after_s1(data, parent=None, **settings):
     policy = copy.deepcopy(parent) or network("cascaded", data)
-    train(data, {"policy": policy}, "cross_entropy", 100 if parent else 200, lr=0.01, **settings)
+    settings = {"lr": 0.01, "gate_weight": 1} | settings
+    train(data, {"policy": policy}, "cross_entropy", 100 if parent else 200, **settings)
     return policy
 
 

@@ -1,7 +1,7 @@
 # The comments of params.yaml, by key. One with a * stands where that key first appears.
 preset: the one that this file started from; `rlcap preset NAME` switches, and docs/parameters.md has all keys
 data: where photos and captions come from
-data.name: demo, flickr8k, coco, or custom for your own
+data.name: demo, flickr8k, coco, coco_boxes, or custom for your own
 data.root: a folder that already holds the dataset; none to download or generate it
 data.archives: the url and md5 of each zip file to download
 data.scenes: how many scenes the demo generates
@@ -24,13 +24,14 @@ features.fc7: VGG-16, for Ren et al.
 features.regions: for Huang et al.; docs/coco.md has their detector's features
 features.siglip: SigLIP 2, for best
 features.tower: the vision half of the pretrained model
-features.*.kind: pooled, grid, fc7, regions, tower or bottom_up
+features.boxes: each photo's true boxes, from COCO's instances files
+features.*.kind: pooled, grid, fc7, regions, tower, bottom_up or boxes
 features.*.model: on the Hugging Face hub; SigLIP, DINOv2 or any timm model, or for a tower, a SmolVLM
 features.*.revision: its commit or branch there
-features.*.source: a local file of weights, in place of the hub's
+features.*.source: a local file, in place of the one that is downloaded
 features.*.image_size: photos are resized to a square of this side
 features.*.grid: pool to this many cells a side; 0 keeps the encoder's own
-features.*.regions: the most regions that a detector keeps for a photo
+features.*.regions: the most regions that a photo gets
 features.*.bands: red, green and blue, from 1, in photos with more than three bands
 features.*.precision: bfloat16 is quicker, on a processor that has it
 features.*.max_skipped: the share of photos that may be unreadable

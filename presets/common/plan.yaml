@@ -55,7 +55,7 @@ recipes:
     reward: {cider: 1, bleu: 0, embedding: 0}
     baseline: greedy
     samples: 5
-  s1: {recipe: cross_entropy, network: {architecture: cascaded}, entropy_weight: 0.02}
+  s1: {recipe: cross_entropy, network: {architecture: cascaded}, gate_weight: 0.05, entropy_weight: 0.02}
   s2: {recipe: scst}
   # With its parent's seed, the control would draw the parent's samples again, and S3 new ones.
   s3: {recipe: s2, objective: alternating, seed: 200}
@@ -87,7 +87,7 @@ recipes:
     validation: {method: beam}
     decoder: {word_bonus: *bonuses}
     reward: {cider: 0, bleu: 0, embedding: 1}
-  sparse_s1: {recipe: s1, gate_baseline: greedy}
+  sparse_s1: {recipe: s1, gate_baseline: greedy, gate_weight: 1}
   sparse_s2: {recipe: s2}
   sparse_s3: {recipe: s3}
 

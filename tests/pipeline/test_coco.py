@@ -7,7 +7,6 @@ import zipfile
 
 import numpy as np
 import pytest
-import timm
 import torch
 import torchvision
 from pycocoevalcap.meteor.meteor import Meteor
@@ -51,7 +50,6 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
     sample, parts = real_data / "coco-sample", ("train2014", "val2014", "dataset_coco.json")
     archives = [zipped(sample, part, tmp_path) for part in parts]
     detector = random_weights(tmp_path, DETECTOR, weights_backbone=None, num_classes=3)
-    save_file(timm.create_model("resnet101").state_dict(), tmp_path / "resnet101.safetensors")
     with serve(tmp_path) as url:
         study = Study(
             tmp_path / "study",
@@ -59,7 +57,6 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
             "data.archives=" + json.dumps([{"url": f"{url}/{n}", "md5": m} for n, m in archives]),
             "eval.metrics=[bleu,meteor,rouge_l,cider]",
             "features.fc7.image_size=32",
-            f"features.regions.source={tmp_path / 'resnet101.safetensors'}",
             "features.regions.image_size=64",
             *(f"runs.{name}.period=0.5" for name in ("ca_s3", "ca_s3_b", "ca_sparse")),
             *(f"{section}.sl.decoder.beam=3" for section in ("runs", "variants")),
@@ -98,7 +95,7 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
     for path in study.folder.glob("reports/tables/*"):
         if path.stem != "all":
             assert "dataset: coco sample" in path.read_text(encoding="utf-8"), path.name
-    assert "resnet101.a1_in1k grid 6x6" in table
+    assert "resnet50.a1_in1k grid 6x6" in table
 
     changes = ("kind=regions", f"model={DETECTOR}", f"source={detector}", "image_size=32")
     study.run("rlcap", "preset", "coco", *(f"features.regions.{change}" for change in changes))

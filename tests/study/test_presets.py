@@ -1,3 +1,4 @@
+import re
 import runpy
 import shutil
 from collections import Counter
@@ -18,7 +19,7 @@ from rlcap.settings.runs import AnyRun
 from rlcap.settings.variants import Variant
 from rlcap.study.changes import leaves
 from rlcap.study.params_file import COMMENTS
-from rlcap.study.recipes import PLAN, Preset, overlay
+from rlcap.study.recipes import PLAN, Preset, overlay, preset_names
 from support.study import PROJECT
 
 
@@ -79,13 +80,12 @@ def test_the_coco_preset_holds_the_papers_settings(params):
     assert (s1.network.hidden_size, s1.network.word_size, s1.epochs) == (1000, 1000, 20)
     assert (s1.lr, s1.lr_decay, s1.decay_every) == (5e-4, 0.8, 3)
     assert (s1.sampling_step, s1.sampling_every) == (0.05, 5)
-    assert (s1.gate_weight, s1.entropy_weight) == (1, 0.02)
+    assert (s1.gate_weight, s1.entropy_weight) == (0.05, 0.02)  # a deviation, and the paper's
     assert [(run.epochs, run.lr, run.lr_decay) for run in (s2, s3)] == [(10, 5e-5, 1)] * 2
     embedding, value = runs["embedding"].network, runs["value"].network
     assert (embedding.word_size, embedding.hidden_size, value.mlp_sizes) == (300, 1024, (1024, 512))
     assert (runs["sl"].network.hidden_size, runs["ren_full"].curriculum_step) == (512, 2)
-    del runs["best"]  # no paper's
-    assert not any(run.average or run.weight_decay or run.feature_dropout for run in runs.values())
+    assert s2.baseline == "greedy" and s2.temperature == 1
 
 
 def test_the_coco_presets_encoder_has_not_seen_coco_and_the_others_are_a_setting_away(params):
@@ -95,9 +95,16 @@ def test_the_coco_presets_encoder_has_not_seen_coco_and_the_others_are_a_setting
         )
         return Params().get("features.regions", AnyEncoder)
 
-    assert (regions().kind, regions().model) == ("grid", "timm/resnet101.a1_in1k")
+    assert (regions().kind, regions().model) == ("grid", "timm/resnet50.a1_in1k")
     assert regions("kind=regions", "model=fasterrcnn_resnet50_fpn").regions == 36
     assert regions("kind=bottom_up", "source=presets").source == str(params.parent / "presets")
+
+
+def test_every_preset_pins_its_encoders_to_a_commit(params):
+    presets = params.parent / "presets"
+    for name in preset_names(presets):
+        for encoder in Preset(name, presets).values["features"].values():
+            assert "model" not in encoder or re.fullmatch("[0-9a-f]{40}", encoder["revision"]), name
 
 
 def test_the_studys_own_preset_changes_only_the_keys_given(params, capsys):
@@ -249,13 +256,13 @@ def test_a_step_may_replace_auto(params):
     assert (report.lookahead.step, report.gate.photo) == (3, "a: b.jpg")
 
 
-@pytest.mark.parametrize("preset", ["demo", "flickr8k", "coco"])
+@pytest.mark.parametrize("preset", ["demo", "flickr8k", "coco", "coco_boxes"])
 def test_baselines_controls_and_members_get_the_same_budget(params, preset):
     main(["preset", preset, "eval.metrics=[cider]"])
     runs = Params().get("runs", dict[str, AnyRun])
     for name in ("att2all", "updown", "soft_ada"):
         assert runs[name].epochs == runs["ca_s2"].epochs + runs["ca_s3"].epochs
-        first = replace(runs["ca_s1"], network=None, gate_weight=1)
+        first = replace(runs["ca_s1"], network=None)
         assert replace(runs[f"{name}_xe"], network=None) == first
     assert runs["ca_s3"].seed != runs["ca_s2"].seed  # or the control would repeat S2's samples
     assert replace(runs["ca_s2_long"], parent="") == replace(
@@ -283,7 +290,7 @@ def test_baselines_controls_and_members_get_the_same_budget(params, preset):
         assert replace(runs[f"{name}_value"], network=runs["value"].network) == runs["value"]
 
 
-@pytest.mark.parametrize("preset", ["demo", "flickr8k", "coco", "custom", "finetune"])
+@pytest.mark.parametrize("preset", ["demo", "flickr8k", "coco", "coco_boxes", "custom", "finetune"])
 def test_each_model_keeps_the_decoder_of_the_variant_of_its_name(params, preset):
     main(["preset", preset, "eval.metrics=[cider]"])
     runs, variants = (

@@ -102,7 +102,8 @@ def check_actor_critic(architecture="value", seed=0, actor="lstm", kl_weight=0.0
 
 def check_s1(seed=0, gate_baseline="running", cost=0.0):
     policy, reference, batch = setting("cascaded", seed)
-    run = tiny.run("cross_entropy", entropy_weight=0.0, gate_baseline=gate_baseline, look_cost=cost)
+    weights = {"gate_weight": 1.0, "entropy_weight": 0.0, "look_cost": cost}
+    run = tiny.run("cross_entropy", gate_baseline=gate_baseline, **weights)
     words, baseline = tiny.unpadded(batch.tokens[0]), torch.tensor(-2.5, dtype=torch.float64)
     steps = {
         gates: reference.follow(words, gates, reference=STEPS)
@@ -150,7 +151,7 @@ def check_self_critical(stage, architecture="cascaded", seed=0, temperature=1.0,
         return -(reward_of(path.words) - cost * looks(path) - baseline) * path.prob.log()
 
     paths = reference.paths(STEPS, stage == "s3_gate", stage == "s3_words")
-    parameters = {"s2": first + second, "s3_gate": first, "s3_words": second}[stage]
+    parameters = {"s2": list(policy.parameters()), "s3_gate": first, "s3_words": second}[stage]
     check(paths, expected_loss(paths, cost), estimate, expected, parameters)
 
 

@@ -80,7 +80,7 @@ class FeatureStore:
         if not self.has_regions:
             raise UserError(
                 f"{self.path}: holds one vector a photo, but this model attends to regions; "
-                "use features of kind grid, regions or bottom_up"
+                "use features of kind grid, regions, bottom_up or boxes"
             )
         index = np.asarray(rows, dtype=np.int64)
         return self._offsets[1:][index] - self._offsets[:-1][index]

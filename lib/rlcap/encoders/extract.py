@@ -15,17 +15,19 @@ from tqdm import tqdm
 from rlcap.data.store import stack_rows, write_store
 from rlcap.encoders.base import ImageEncoder
 from rlcap.encoders.bottom_up import import_bottom_up
+from rlcap.encoders.boxes import encode_boxes
 from rlcap.encoders.load import load_encoder
 from rlcap.encoders.shards import Shards
 from rlcap.encoders.skipping import Allowance
 from rlcap.errors import UserError, warn
 from rlcap.files import value_digest
 from rlcap.photos.images import PhotoFile, UnreadablePhoto
+from rlcap.photos.instances import instances_files
 from rlcap.runtime import distributed
 from rlcap.runtime.device import stage_device
 from rlcap.runtime.provenance import ENCODER_LIBRARIES, arithmetic
 from rlcap.scratch import code_digest, scratch_folder, taking_turns
-from rlcap.settings.encoders import BottomUpFeatures, Encoder
+from rlcap.settings.encoders import BottomUpFeatures, BoxFeatures, Encoder
 
 SHARD_BATCHES = 8  # a kill loses at most this many batches
 READER_THREADS = 8  # each holds a whole photo in memory
@@ -36,7 +38,11 @@ CODE = code_digest(
 
 
 def extract_features(
-    settings: Encoder, photos: Sequence[PhotoFile], output: Path, required: Collection[str] = ()
+    settings: Encoder,
+    photos: Sequence[PhotoFile],
+    output: Path,
+    required: Collection[str] = (),
+    data: Path = Path("data"),
 ) -> None:
     """Write the store of `photos`, in their order, less damaged ones that are not `required`."""
     allowance = Allowance(len(photos), settings.max_skipped, required)
@@ -44,6 +50,12 @@ def extract_features(
     if isinstance(settings, BottomUpFeatures):
         distributed.run_on_first_process(
             partial(import_bottom_up, settings, photos, output, allowance)
+        )
+        return
+    if isinstance(settings, BoxFeatures):
+        files = instances_files(settings.source, data)
+        distributed.run_on_first_process(
+            partial(encode_boxes, settings, files, photos, output, allowance)
         )
         return
     require_photos(settings, photos)
@@ -65,8 +77,8 @@ def require_photos(settings: Encoder, photos: Sequence[PhotoFile]) -> None:
     if not all(photo.digest for photo in photos):
         raise UserError(
             f"features of kind {settings.kind} are computed from photos, and the dataset has only "
-            "captions; set data.root to a folder with the photos, or use kind bottom_up, "
-            "as the coco_bottom_up preset does"
+            "captions; set data.root to a folder with the photos, or use kind bottom_up or "
+            "boxes, as the presets coco_bottom_up and coco_boxes do"
         )
 
 

@@ -66,6 +66,11 @@ def restore_encoder(
             "bottom_up features are imported from a file and can't be computed for new photos; "
             "to caption those, train on features of kind regions or grid"
         )
+    if identity.get("kind") == "boxes":
+        raise UserError(
+            "the model reads a photo's true boxes, which a new photo lacks; "
+            "to caption those, train on features of kind regions or grid"
+        )
     known = ENCODERS.own({key: identity[key] for key in ENCODERS.fields if key in identity})
     encoder = load_encoder(build(AnyEncoder, known, "the model's encoder:"), device)
     for key in sorted(identity.keys() | encoder.identity.keys()):

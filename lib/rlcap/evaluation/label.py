@@ -7,6 +7,7 @@ from rlcap.data.splits import HELD_OUT
 WHOLE_ENOUGH = 0.99  # of a training split; COCO's own archive has a damaged photo
 PUBLISHED_SIZES = {
     "coco": {"train": 82_783, "restval": 30_504, "val": 5000, "test": 5000},
+    "coco_boxes": {"restval": 30_504, "val": 5000, "test": 5000},
     "flickr8k": {"train": 6000, "val": 1000, "test": 1000},
 }
 

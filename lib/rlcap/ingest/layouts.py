@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 DEMO_CAPTIONS, DEMO_PHOTOS = "dataset_demo.json", "scenes"
+KARPATHY = "dataset_coco.json"
+TRAIN_BOXES, VAL_BOXES = (f"annotations/instances_{part}2014.json" for part in ("train", "val"))
 
 
 @dataclass(frozen=True)
@@ -12,6 +14,8 @@ class Layout:
     photo_folders: tuple[str, ...]
     # (split, file of photo names), for a caption file that gives neither splits nor folders.
     split_lists: tuple[tuple[str, str], ...] = ()
+    instances: tuple[str, ...] = ()  # the files of true boxes that it may have
+    unused_splits: tuple[str, ...] = ()
 
     @property
     def text_files(self) -> tuple[str, ...]:
@@ -20,7 +24,9 @@ class Layout:
 
 LAYOUTS = {
     "demo": Layout(DEMO_CAPTIONS, (DEMO_PHOTOS,)),
-    "coco": Layout("dataset_coco.json", ("train2014", "val2014")),
+    "coco": Layout(KARPATHY, ("train2014", "val2014"), instances=(TRAIN_BOXES, VAL_BOXES)),
+    # All but Karpathy's train split are photos of val2014.
+    "coco_boxes": Layout(KARPATHY, (), instances=(VAL_BOXES,), unused_splits=("train",)),
     "flickr8k": Layout(
         "Flickr8k.token.txt",
         ("Flicker8k_Dataset",),  # so spelled in the official archive

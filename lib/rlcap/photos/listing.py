@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from rlcap.data.splits import whole_splits
-from rlcap.files import read_versioned
+from rlcap.errors import UserError
+from rlcap.files import file_digest, read_versioned
 
 FORMAT = 1
 PHOTOS = "photos.json"
@@ -19,6 +20,19 @@ def read_photo_files(prepared: Path, raw: Path) -> list[tuple[str, Path, str]]:
     stored = read_versioned(prepared / PHOTOS, FORMAT)
     folder = dataset_folder(stored["root"], raw)
     return [(str(each["id"]), folder / each["file"], each["digest"]) for each in stored["photos"]]
+
+
+def read_instances_files(prepared: Path, raw: Path) -> list[Path]:
+    """The dataset's own files of true boxes. Most datasets have none."""
+    stored = read_versioned(prepared / PHOTOS, FORMAT)
+    folder, digests = dataset_folder(stored["root"], raw), stored.get("instances", {})
+    for file, digest in digests.items():
+        if file_digest(folder / file) != digest:
+            raise UserError(
+                f"{folder / file}: changed since the download stage listed it; "
+                "run `dvc repro --force --single-item download`, and then `dvc repro`"
+            )
+    return [folder / file for file in digests]
 
 
 def read_required(prepared: Path) -> set[str]:

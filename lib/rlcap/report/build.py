@@ -55,8 +55,8 @@ def build_report(
     summary = summary_table(results.values(), settings.literature)
     write_tables([*filter(None, [claims]), *tables, summary], reports / "tables")
 
-    bands = (results[name].bands for name in (headline, *results) if name in results)
-    photos = Photos(data, facts["split"], next(filter(None, bands), None))
+    encoders = [results[name].encoder for name in (headline, *results) if name in results]
+    photos = Photos(data, facts["split"], encoders)
     pictures = list(draw_all(list(runs), results, photos, settings, reports))
     for picture in pictures:
         with atomic(reports / "figures" / f"{picture.name}.png") as partial:

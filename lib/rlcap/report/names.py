@@ -30,7 +30,12 @@ ABOUT_METRICS = {
     "spice": "SPICE matches the objects, attributes and relations that the captions name.",
     "siglip": "SigLIP is that model's similarity between the caption and the photo.",
 }
-DATASETS = {"coco": "COCO", "flickr8k": "Flickr8k", "demo": "the demo's scenes"}
+DATASETS = {
+    "coco": "COCO",
+    "coco_boxes": "COCO's true boxes",
+    "flickr8k": "Flickr8k",
+    "demo": "the demo's scenes",
+}
 UNTELLING = {"", "..", "photos", "images", "img", "imgs", "pictures", "data", "dataset", "current"}
 
 

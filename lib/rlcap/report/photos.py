@@ -1,35 +1,52 @@
 """The scored photos and their references, for the figures and the page."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
 from rlcap.data.prepared import Prepared
 from rlcap.errors import warn
-from rlcap.photos.formats.header import Bands
 from rlcap.photos.images import PhotoFile, UnreadablePhoto
+from rlcap.photos.instances import Scene, instances_files, read_instances
 from rlcap.photos.listing import read_photo_files
 from rlcap.report.bootstrap import PhotoId
+from rlcap.report.figures.boxes import draw_boxes
 
 
 class Photos:
-    def __init__(self, data: Path, split: str, bands: Bands = None) -> None:
+    def __init__(self, data: Path, split: str, encoders: Sequence[Mapping[str, Any]] = ()) -> None:
+        """The first of `encoders` that has bands gives those, and likewise for true boxes."""
+        bands = next((each["bands"] for each in encoders if "bands" in each), None)
         files = read_photo_files(data / "prepared", data / "raw")
         self._files = {row[0]: PhotoFile(*row, bands) for row in files}
-        if not any(file.digest for file in self._files.values()):
+        self._boxes: Mapping[str, Scene] = {}
+        self._most_boxes = 0
+        if boxes := next((each for each in encoders if each.get("kind") == "boxes"), None):
+            self._boxes = read_instances(instances_files(boxes.get("source"), data))
+            self._most_boxes = boxes["regions"] - 1  # one region is the whole photo
+        elif not any(file.digest for file in self._files.values()):
             warn("the dataset has no photos, so the figures and the page show gray in their place")
         examples = Prepared(data / "prepared").examples([split])
         self.references = {example.id: example.captions for example in examples}
 
     def picture(self, photo: PhotoId, size: int) -> Image.Image:
-        """At most `size` pixels a side. Gray if damaged or absent, as imported features allow."""
-        file, gray = self._files[str(photo)], Image.new("RGB", (size, size), "lightgray")
+        """At most `size` pixels a side, with the true boxes that a model saw."""
+        image, boxes = self._load(photo, size), self._boxes.get(str(photo))
+        if boxes is None:
+            return image or Image.new("RGB", (size, size), "lightgray")
+        return draw_boxes(boxes._replace(objects=boxes.objects[: self._most_boxes]), size, image)
+
+    def _load(self, photo: PhotoId, size: int) -> Image.Image | None:
+        """None if it is damaged or absent, as features that need no pixels allow."""
+        file = self._files[str(photo)]
         if not file.digest:
-            return gray
+            return None
         try:
             image = file.load()
         except UnreadablePhoto as error:
             warn(str(error))
-            return gray
+            return None
         image.thumbnail((size, size))
         return image

@@ -1,7 +1,7 @@
 """The variants' results, read from their files and resampled."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -25,6 +25,7 @@ from rlcap.settings.variants import Variant
 
 DETAILS_FORMAT = 1
 REWARDS = {"cider": "CIDEr-D", "bleu": "BLEU-4", "siglip": "SigLIP"}
+TRUE_BOXES = "true boxes, not photos"
 
 
 @dataclass(frozen=True)
@@ -64,13 +65,17 @@ class Result:
     label: str
     about: str
     off: str = ""  # the setting by which all seeds turned its method off
-    bands: list[int] | None = None  # that its encoder read
+    encoder: Mapping[str, Any] = field(default_factory=dict)  # its identity
 
     def estimate(self, draws: Draws) -> Estimate:
         return Estimate.of(draws, len(self.ids))
 
     def is_idle(self, run: str) -> bool:
         return len(self.lineage.get(run, ())) == len(trained_seeds(self.seeds))
+
+    @property
+    def saw_boxes(self) -> bool:
+        return self.encoder.get("kind") == "boxes"
 
     @property
     def is_joined(self) -> bool:
@@ -154,7 +159,7 @@ def load_results(
             label,
             about,
             off,
-            details["encoder"].get("bands"),
+            details["encoder"],
         )
     return results, bootstrap
 
@@ -204,6 +209,8 @@ def _turned_off(name: str, decoders: Sequence[Decoder]) -> str:
 def _facts(details: dict[str, Any], runs: Sequence[Run]) -> dict[str, str]:
     encoder = details["encoder"]
     features = " ".join(encoder[key] for key in ("model", "kind") if key in encoder)
+    if encoder.get("kind") == "boxes":
+        features = TRUE_BOXES
     if encoder.get("grid"):
         features += f" {encoder['grid']}x{encoder['grid']}"
     if "image_size" in encoder:

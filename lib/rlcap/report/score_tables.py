@@ -35,6 +35,10 @@ SWEEPS = {"ren_3": Column("policy_weight", "λ", "g"), "ren_4": Column("beam", "
 THEIRS = "Rows that name the paper as their source hold its figures on COCO, not our results."
 QUOTED = "Rows with another source than ours hold that source's own figures. We did not run them."
 CONSTANT = "The constant is the value's mean on validation, which makes it a pure length bonus."
+BOXES = (
+    "saw each photo's true boxes and their categories, and no pixels, "
+    "so the scores do not compare with published ones."
+)
 ONE_SEED = (
     "With one seed, it leaves out the variation between training runs: "
     "another run can land outside it."
@@ -90,7 +94,15 @@ def notes(results: Iterable[Result], interval: str = "the 95% interval") -> list
         "No epoch validated better than the start, so these runs kept their starting weights": runs,
         "The decoder's setting turns the method off in": off,
     }
-    return [text, *(f"{what}: {', '.join(names)}." for what, names in listed.items() if names)]
+    texts = [*boxes_note(results), text]
+    return [*texts, *(f"{what}: {', '.join(names)}." for what, names in listed.items() if names)]
+
+
+def boxes_note(results: Sequence[Result]) -> list[str]:
+    if not (names := dict.fromkeys(result.name for result in results if result.saw_boxes)):
+        return []
+    are_all = all(result.saw_boxes for result in results)
+    return [f"{'Our models' if are_all else ', '.join(names)} {BOXES}"]
 
 
 def metric_columns(rows: Sequence[Row], spec: str = ".3f", is_score: bool = True) -> list[Column]:

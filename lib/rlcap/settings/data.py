@@ -79,7 +79,7 @@ class Holdout(Settings):
 
 @dataclass(frozen=True)
 class Data(Settings):
-    name: Literal["demo", "flickr8k", "coco", "custom"]
+    name: Literal["demo", "flickr8k", "coco", "coco_boxes", "custom"]
     root: OptionalPath = None
     archives: tuple[Archive, ...] = ()
     scenes: Scenes = Scenes()

@@ -27,7 +27,7 @@ CONFIG_FILES = ("config.json", "preprocessor_config.json")  # which lie beside t
 class Encoder(Settings):
     has_regions: ClassVar[bool] = True
     kind: str
-    source: OptionalPath = None  # a weights file; for bottom_up, the features
+    source: OptionalPath = None  # a weights file; for bottom_up, the features; for boxes, those
     max_skipped: Share = 0.01
 
     @property
@@ -54,6 +54,14 @@ class BottomUpFeatures(Encoder):
     @property
     def config_files(self) -> list[Path]:
         return [self.boxes] if self.boxes else []
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoxFeatures(Encoder):
+    """Without a `source`, of the instances files that the dataset has."""
+
+    kind: str = "boxes"
+    regions: Count = 36
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +136,7 @@ _TYPES = (
     Fc7Features,
     DetectorFeatures,
     BottomUpFeatures,
+    BoxFeatures,
 )
 ENCODERS = Family[Encoder]("kind", {each.kind: each for each in _TYPES})
 AnyEncoder = Annotated[Encoder, PlainValidator(ENCODERS.choose)]

@@ -119,7 +119,7 @@ class CrossEntropyRun(PolicyRun):
     word_dropout: Rate = 0.0
     sampling_step: Share = 0.0
     sampling_every: Count = 5
-    gate_weight: Weight = 1.0
+    gate_weight: Weight = 0.05  # at the paper's 1, the gate's noise swamps cross entropy
     entropy_weight: Weight = 0.02
     gate_baseline: Literal["running", "greedy"] = "running"
     look_cost: Weight = 0.0  # in nats

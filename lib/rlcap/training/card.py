@@ -94,6 +94,8 @@ def _use(model: Model, base: Mapping[str, Any] | None) -> str:
         )
     if model.encoder.get("kind") == "bottom_up":
         return "Its features were imported from files, so it cannot caption a new photo."
+    if model.encoder.get("kind") == "boxes":
+        return "It reads a photo's true boxes, and no pixels, so it cannot caption a new photo."
     if not base:
         return WITH_RLCAP
     is_local = base["revision"] is None
@@ -111,7 +113,9 @@ def _data(model: Model, data: Prepared, base: Mapping[str, Any] | None) -> str:
     name = "its author's own" if data.name == "custom" else f"`{data.name}`"
     words = "" if base else f", with a vocabulary of {len(model.vocabulary.words):,} words"
     encoder = model.encoder
-    if "source" in encoder or "model" not in encoder:
+    if encoder.get("kind") == "boxes":
+        origin = "none: a vector for each true box"
+    elif "source" in encoder or "model" not in encoder:
         origin = "from local files"
     else:
         pin = f" at revision `{encoder['revision']}`" if "revision" in encoder else ""

@@ -59,7 +59,7 @@ def fetch_dataset(data: Data, raw: Path) -> dict[str, Any]:
             names, has_photos = _list_files(folder or new, data.name, root or "data.archives")
         if not has_photos:
             manifest["has_photos"] = False
-            print("the dataset has no photos, so it needs imported features", file=sys.stderr)
+            print("the dataset has no photos, so it needs bottom_up or boxes", file=sys.stderr)
         manifest["files"] = folder_digests(folder or new, names, remember=bool(folder))
         write_json(new / MANIFEST, manifest)
     return manifest
@@ -83,7 +83,7 @@ def must_list_files(data: Data, files: Collection[str]) -> bool:
     if any((root / folder).is_symlink() for folder in folders - {Path()}):
         return True
     if data.name != "custom":  # a new link could bring the photos to captions that lack them
-        return set(files) == set(LAYOUTS[data.name].text_files)
+        return not any(file.lower().endswith(PHOTO_SUFFIXES) for file in files)
     source = _caption_source(data)
     # In a folder, a new link could bring photos with their captions.
     if source.is_dir() or has_photos_inside(source, data.columns):
@@ -133,7 +133,10 @@ def _list_files(folder: Path, name: str, shown: str) -> tuple[list[str], bool]:
     layout = LAYOUTS[name]
     present = [part for part in layout.photo_folders if os.path.lexists(folder / part)]
     needed = layout.photo_folders if present else ()
+    instances = [file for file in layout.instances if (folder / file).is_file()]
     missing = [file for file in layout.text_files if not (folder / file).is_file()]
+    if not layout.photo_folders:  # the boxes are all that there is of its photos
+        missing += [file for file in layout.instances if file not in instances]
     missing += [f"{part}/" for part in needed if not (folder / part).is_dir()]
     if missing:
         raise UserError(f"{shown}: not laid out as {name}: it lacks {', '.join(missing)}")
@@ -143,4 +146,4 @@ def _list_files(folder: Path, name: str, shown: str) -> tuple[list[str], bool]:
         for file in os.listdir(folder / part)  # noqa: PTH208, as a Path for each takes seconds
         if file.lower().endswith(PHOTO_SUFFIXES) and not file.startswith(".")
     ]
-    return [*layout.text_files, *sorted(photos)], bool(present)
+    return [*layout.text_files, *instances, *sorted(photos)], bool(present)

@@ -38,6 +38,7 @@ def standard_dataset(
     """A dataset with published splits, to which nothing is added. It may come without `files`."""
     source = folder / layout.caption_file
     photos = read_captions(source, report=report).photos
+    photos = [photo for photo in photos if photo.split not in layout.unused_splits]
     listed = {str(photo.id): photo.split for photo in photos}
     if layout.split_lists:
         lists = {split: folder / file for split, file in layout.split_lists}

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,6 @@ from rlcap.settings.base import AUTO, AnyTokenizer
 from rlcap.settings.data import Columns, Corpus, Holdout
 from rlcap.text.vocabulary import Vocabulary
 
-NEEDED_SPLITS = ("train", "val", "test")
-
 
 def prepare_dataset(
     raw: Path, corpora: Mapping[str, Corpus], output: Path, asked: AnyTokenizer = AUTO
@@ -35,7 +34,9 @@ def prepare_dataset(
     read = _read_own if name == "custom" else _read_standard
     source, (captioned, tokenizer) = read(manifest, raw, asked)
     sizes = Counter(photo.split for photo, _ in captioned)
-    for split in NEEDED_SPLITS:
+    if sizes["restval"] and not sizes["train"]:  # as in COCO's val2014 alone
+        corpora = {key: replace(each, splits=("restval",)) for key, each in corpora.items()}
+    for split in HELD_OUT if sizes["restval"] else ("train", *HELD_OUT):
         if not sizes[split]:
             raise UserError(f"{source}: the {split} split has no photo with a file and a caption")
     built = {key: _build_corpus(key, each, captioned, source) for key, each in corpora.items()}
@@ -54,11 +55,10 @@ def prepare_dataset(
     if name == "custom":
         whole = published_splits(source, Columns(**manifest["captions"]["columns"]))
     common = {**header, "whole_splits": whole}
-    write_json(
-        output / PHOTOS,
-        {**common, "format": listing.FORMAT, "root": root, "photos": listed},
-        indent=None,
-    )
+    photos = {**common, "format": listing.FORMAT, "root": root, "photos": listed}
+    if name in LAYOUTS and (boxes := [file for file in LAYOUTS[name].instances if file in digests]):
+        photos["instances"] = {file: digests[file] for file in boxes}
+    write_json(output / PHOTOS, photos, indent=None)
     write_json(output / CAPTIONS, {**common, "tokenizer": tokenizer, "photos": texts}, indent=None)
 
     counts = ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS if sizes[split])
@@ -75,7 +75,7 @@ def _read_standard(
     folder, layout = dataset_folder(manifest["root"], raw), LAYOUTS[manifest["name"]]
     for file in layout.text_files:
         _check_unchanged(folder / file, file_digest(folder / file), manifest["files"][file], raw)
-    listed = [file for file in manifest["files"] if file not in layout.text_files]
+    listed = [file for file in manifest["files"] if file.startswith(layout.photo_folders)]
     files = listed if manifest.get("has_photos", True) else None
     dataset = standard_dataset(folder, layout, files, asked, report_left_out)
     return folder / layout.caption_file, dataset

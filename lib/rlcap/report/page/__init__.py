@@ -17,6 +17,7 @@ from rlcap.report.page.answers import ranking
 from rlcap.report.page.webfonts import web_fonts
 from rlcap.report.photos import Photos
 from rlcap.report.results import Result, ranked
+from rlcap.report.score_tables import boxes_note
 from rlcap.report.table import Table, show
 from rlcap.report.verdicts import VERDICTS
 
@@ -57,6 +58,7 @@ def render_page(
         ranking=ranking(results),
         metrics={key: text for key, text in ABOUT_METRICS.items() if key in scored},
         papers=PAPERS,
+        boxes=boxes_note(list(results.values())),
         claims=claims,
         verdicts=VERDICTS,
         tables=[_cider_first(table) for table in tables],

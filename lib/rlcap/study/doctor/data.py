@@ -26,6 +26,7 @@ from rlcap.text.vocabulary import Vocabulary
 # The photos in each split, the words of a vocabulary, and the size of a usual photo.
 PUBLISHED = {
     "coco": ({"train": 82_783, "restval": 30_504, "val": 5000, "test": 5000}, 9487, (640, 480)),
+    "coco_boxes": ({"restval": 30_504, "val": 5000, "test": 5000}, 5190, (640, 480)),
     "flickr8k": ({"train": 6000, "val": 1000, "test": 1000}, 2536, (500, 375)),
 }
 
@@ -37,7 +38,11 @@ class Survey:
     examples: Sequence[Example]  # a sample from all over the dataset
     files: Sequence[PhotoFile]  # all of them
     required: Collection[str]  # the photos that must not be left out
-    is_invented: bool = False
+    folder: Path | None = None  # stands for the study's `data`; None for an invented dataset
+
+    @property
+    def is_invented(self) -> bool:
+        return self.folder is None
 
     def photos(self, *splits: str) -> int:
         return sum(self.sizes.get(split, 0) for split in splits or self.sizes)
@@ -70,7 +75,7 @@ def _prepare(data: Data, corpora: Mapping[str, Corpus], wanted: int, temporary: 
     examples = text.examples(SPLITS)[spread][:wanted]
     built = {name: text.corpus(name) for name in corpora}
     photos = [PhotoFile(*row) for row in files]
-    return Survey(sizes, built, examples, photos, read_required(folder))
+    return Survey(sizes, built, examples, photos, read_required(folder), temporary)
 
 
 def _invent(name: str, corpora: Mapping[str, Corpus], wanted: int, temporary: Path) -> Survey:
@@ -84,7 +89,7 @@ def _invent(name: str, corpora: Mapping[str, Corpus], wanted: int, temporary: Pa
         built[key] = PreparedCorpus(corpus.splits, length, vocabulary)
     noise = np.random.default_rng(0).integers(256, size=(120, 160, 3), dtype=np.uint8)
     Image.fromarray(noise).resize(shape).save(path := temporary / "photo.jpg")
-    return Survey(sizes, built, examples, [PhotoFile("0", path, file_digest(path))], (), True)
+    return Survey(sizes, built, examples, [PhotoFile("0", path, file_digest(path))], ())
 
 
 def archive_size(archive: Archive) -> int:

@@ -15,19 +15,22 @@ from rlcap.data.features import Features
 from rlcap.data.store import FeatureStore, Row, stack_rows, write_store
 from rlcap.encoders.base import ImageEncoder
 from rlcap.encoders.bottom_up import sample_bottom_up
+from rlcap.encoders.boxes import box_row, scenes_of
 from rlcap.encoders.extract import READER_THREADS, require_photos
 from rlcap.encoders.load import load_encoder
 from rlcap.encoders.skipping import Allowance
 from rlcap.errors import UserError
 from rlcap.photos.formats.header import Bands
 from rlcap.photos.images import UnreadablePhoto
+from rlcap.photos.instances import instances_files
 from rlcap.runtime.device import is_host
-from rlcap.settings.encoders import BottomUpFeatures, Encoder
+from rlcap.settings.encoders import BottomUpFeatures, BoxFeatures, Encoder
 from rlcap.study.doctor.data import Survey
+from rlcap.study.doctor.invented import invented_scenes
 from rlcap.study.doctor.timing import MOMENT, timed
 
 IMPORTED, TRIED = 64, 200  # photos to read from bottom-up files, and the most to open
-IMPORT_SECONDS = 0.003  # a photo
+IMPORT_SECONDS, BOX_SECONDS = 0.003, 0.0005  # a photo
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Encoded:
 def try_encoder(settings: Encoder, survey: Survey, device: torch.device, path: Path) -> Encoded:
     if isinstance(settings, BottomUpFeatures):
         identity, (rows, seconds) = {}, _imported(settings, survey)
+    elif isinstance(settings, BoxFeatures):
+        identity, (rows, seconds) = {}, _boxes(settings, survey)
     else:
         require_photos(settings, survey.files)
         encoder = load_encoder(settings, device)
@@ -63,6 +68,16 @@ def _imported(settings: BottomUpFeatures, survey: Survey) -> tuple[list[Row], fl
     start = time.perf_counter()
     rows = sample_bottom_up(settings, photos, allowance, IMPORTED)
     return rows, IMPORT_SECONDS + (time.perf_counter() - start) / survey.photos()  # of its index
+
+
+def _boxes(settings: BoxFeatures, survey: Survey) -> tuple[list[Row], float]:
+    start, scenes = time.perf_counter(), invented_scenes(IMPORTED)
+    if survey.folder is not None:
+        allowance = Allowance(len(survey.files), settings.max_skipped, survey.required)
+        files = instances_files(settings.source, survey.folder)
+        scenes = list(scenes_of(survey.files, files, allowance)[0].values())[:IMPORTED]
+    rows = [box_row(scene, settings.regions) for scene in scenes]
+    return rows, BOX_SECONDS + (time.perf_counter() - start) / survey.photos()
 
 
 def _encoded(

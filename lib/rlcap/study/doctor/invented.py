@@ -3,6 +3,7 @@
 import numpy as np
 
 from rlcap.data.prepared import Example
+from rlcap.photos.instances import Instance, Scene
 from rlcap.text.vocabulary import Vocabulary
 
 CAPTIONS = 5  # of a photo
@@ -17,3 +18,9 @@ def invented_examples(vocabulary: Vocabulary, photos: int) -> list[Example]:
     captions = [tuple(caption) for caption in np.split(words, lengths.cumsum()[:-1])]
     groups = (tuple(captions[i : i + CAPTIONS]) for i in range(0, len(captions), CAPTIONS))
     return [Example(i, tuple(map(" ".join, group)), group) for i, group in enumerate(groups)]
+
+
+def invented_scenes(photos: int) -> list[Scene]:
+    """With as many objects as COCO's: seven on average, and now and then dozens."""
+    counts = np.random.default_rng(0).geometric(1 / 7, photos).tolist()
+    return [Scene((1, 1), [Instance(str(n), (0, 0, 0.5, 0.5))] * n) for n in counts]

@@ -13,7 +13,7 @@ from rlcap.problems import first_few
 from rlcap.runtime.device import gpu_has_bfloat16, is_host, stage_device
 from rlcap.runtime.precision import computing_in
 from rlcap.scratch import scratch_folder
-from rlcap.settings.encoders import BottomUpFeatures
+from rlcap.settings.encoders import ComputedFeatures
 from rlcap.settings.params import PARAMS, read_yaml
 from rlcap.settings.report import live_entries, orphans
 from rlcap.settings.rules import Study, check_study
@@ -121,7 +121,7 @@ class Doctor(Findings):
                 made = try_encoder(settings, data, self.device, temporary / f"{name}.h5")
                 encoded[name], size = made, int(data.photos() * made.bytes_a_photo)
                 self.disk[Path(f"data/features/{name}.h5")] = size
-                if not isinstance(settings, BottomUpFeatures):
+                if isinstance(settings, ComputedFeatures):
                     self.disk[scratch_folder() / "features"] += size
                 basis = f"{data.photos():,} photos of {duration(made.seconds_a_photo)}"
                 self.project(stage, data.photos() * made.seconds_a_photo, basis)

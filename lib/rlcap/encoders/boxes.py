@@ -1,0 +1,73 @@
+"""Features made of a photo's true boxes, which need no pixels: a region for each object."""
+
+import zlib
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from rlcap.data.store import Row, stack_rows, write_store
+from rlcap.encoders.skipping import Allowance
+from rlcap.files import file_digest, value_digest
+from rlcap.photos.images import PhotoFile
+from rlcap.photos.instances import Instance, Scene, read_instances
+from rlcap.problems import report_left_out
+from rlcap.settings.encoders import BoxFeatures
+
+DIM = 512
+LEAST_STRENGTH = 0.6  # of a category's vector, which grows with the object's size
+GEOMETRY = ("x", "y", "width", "height", "size")
+WHOLE_PHOTO = Instance("the whole photo", (0.0, 0.0, 1.0, 1.0))
+
+
+def encode_boxes(
+    settings: BoxFeatures,
+    files: Sequence[Path],
+    photos: Sequence[PhotoFile],
+    output: Path,
+    allowance: Allowance,
+) -> None:
+    """Write the store of `photos`, in their order, from the instances `files`."""
+    scenes, skipped = scenes_of(photos, files, allowance)
+    listed = tqdm(scenes.items(), "encoding boxes", unit="photo")
+    batches = (([id_], stack_rows([box_row(scene, settings.regions)])) for id_, scene in listed)
+    identity: dict[str, Any] = {"kind": settings.kind, "regions": settings.regions}
+    identity["source_digest"] = value_digest(list(map(file_digest, files)))
+    if settings.source is not None:
+        identity["source"] = settings.source
+    write_store(output, identity, batches, skipped)
+
+
+def scenes_of(
+    photos: Sequence[PhotoFile], files: Sequence[Path], allowance: Allowance
+) -> tuple[dict[str, Scene], dict[str, str]]:
+    """By id: the scenes of the photos that `files` list, and why each other photo is left out."""
+    scenes, why = read_instances(files), f"not in {', '.join(file.name for file in files)}"
+    skipped = {photo.id: why for photo in photos if photo.id not in scenes}
+    report_left_out(files[0].parent, f"photos that are {why}", list(skipped))
+    allowance.check(skipped)
+    return {photo.id: scenes[photo.id] for photo in photos if photo.id in scenes}, skipped
+
+
+def box_row(scene: Scene, regions: int) -> Row:
+    """The first region is the whole photo, so that one without objects has a region too."""
+    kept = [WHOLE_PHOTO, *scene.objects][:regions]
+    boxes = torch.tensor([each.box for each in kept], dtype=torch.float64)
+    start, end = boxes.chunk(2, dim=1)
+    size = (end - start).prod(dim=1, keepdim=True).sqrt()
+    geometry = torch.cat([(start + end) / 2, end - start, size], dim=1) - 0.5
+    categories = torch.stack([_direction(f"category {each.category}") for each in kept])
+    axes = torch.stack([_direction(name) for name in GEOMETRY])
+    vectors = (categories * (LEAST_STRENGTH + size) + geometry @ axes).relu()
+    return {"pooled": vectors.mean(dim=0), "regions": vectors, "boxes": boxes}
+
+
+@cache
+def _direction(name: str) -> Tensor:
+    """A normal vector that follows from the name alone. NumPy has frozen this generator."""
+    return torch.from_numpy(np.random.RandomState(zlib.crc32(name.encode())).standard_normal(DIM))
