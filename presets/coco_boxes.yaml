@@ -37,7 +37,7 @@ recipes:
     dropout: 0.1
   value:
     network: {hidden_size: 192, word_size: 128, mlp_sizes: [256, 128], feature_scale: 0.2}
-    epochs: 12
+    epochs: 18
     batch_size: 50
     lr: 0.003
     lr_decay: 0.8
@@ -47,7 +47,7 @@ recipes:
     decoder: {beam: *beams}
     epochs: 4
     batch_size: 50
-    lr: 0.00001
+    lr: 0.0001
     critic_lr: 0.0002
     average: 0.99
   cross_entropy:
@@ -65,7 +65,7 @@ recipes:
   s3: {period: 1}
   transformer:
     features: boxes
-    network: {hidden_size: 256, word_size: 256, layers: 2, heads: 4, feature_scale: 0.5, tied_words: true}
+    network: {hidden_size: 256, word_size: 256, layers: 2, heads: 4, feature_scale: 0.5}
     decoder: {beam: 100, temperature: 0.5, voters: 200}
     epochs: 4
     batch_size: 50

@@ -62,6 +62,7 @@ def test_the_smallest_objects_and_crowds_are_left_out_and_an_empty_photo_stays(t
 def test_neither_the_files_order_nor_its_numbers_for_the_categories_matter(tmp_path):
     twin = ("dog", CAT[1])
     first, second = instances({1: [CAT, twin, KITE]}), instances({1: [KITE, twin, CAT]})
+    second["annotations"][0] |= {"image_id": 1.0, "category_id": "0"}
     assert first["categories"] != second["categories"]
     a, b = (encoded(tmp_path, each).read([0], regions=True) for each in (first, second))
     assert torch.equal(a.regions, b.regions)
@@ -102,7 +103,7 @@ def test_a_photo_that_no_file_lists_is_not_taken_for_an_empty_one(tmp_path):
         ("annotations", {"bbox": [1, 2, -3, 4]}, r"annotations\[0\].bbox: expected left, top"),
         ("annotations", {"bbox": [1, 2, math.nan, 4]}, r"annotations\[0\].bbox\[2\]: expected a"),
         ("annotations", {"category_id": 99}, r"annotations\[0\]: categories has no id 99"),
-        ("annotations", {"image_id": None}, r"annotations\[0\].image_id: expected a whole number"),
+        ("annotations", {"image_id": None}, r"annotations\[0\].image_id: expected text"),
         ("images", {"width": 0}, r"images\[0\].width: must be above 0"),
     ],
 )

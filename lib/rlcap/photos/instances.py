@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from rlcap.errors import UserError
 from rlcap.files import read_json
 from rlcap.photos.listing import read_instances_files
 from rlcap.problems import report_left_out
-from rlcap.settings.base import Name, Number, build, refuse, within
+from rlcap.settings.base import Number, build, refuse, within
 
 MAX_BYTES = 10**9  # COCO's largest has 470 MB
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom, from 0 to 1
-Id = Annotated[Name, AfterValidator(str)]  # so that the id 7 finds "7"
+# As text, so that 7, 7.0 and "7" are one id.
+Id = Annotated[str, BeforeValidator(lambda x: str(int(x)) if _is_whole(x) else x)]
 Side = Annotated[Number, within(0, ends="()")]
 
 
@@ -33,6 +34,10 @@ class Instance(NamedTuple):
 class Scene(NamedTuple):
     size: tuple[float, float]  # the photo's width and height
     objects: list[Instance]  # the largest first
+
+
+def _is_whole(value: object) -> bool:
+    return isinstance(value, int | float) and value % 1 == 0
 
 
 def _check_bbox(bbox: list[float]) -> list[float]:
@@ -93,7 +98,7 @@ def read_instances(paths: Iterable[Path]) -> dict[str, Scene]:
 
 def _read(path: Path) -> dict[str, Scene]:
     file: _File = build(_File, read_json(path, MAX_BYTES), f"{path}:")
-    names = {category.id: category.name for category in file.categories}
+    names = {category.id: " ".join(category.name.split()) for category in file.categories}
     images = {image.id: image for image in file.images}
     scenes = {id_: Scene((each.width, each.height), []) for id_, each in images.items()}
     orphans = []

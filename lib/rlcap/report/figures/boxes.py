@@ -1,47 +1,45 @@
 """A photo's true boxes, drawn on the photo or in its place."""
 
-import zlib
+from itertools import cycle
 
 from matplotlib import colormaps
 from PIL import Image, ImageDraw, ImageFont
 
-from rlcap.photos.instances import Scene
+from rlcap.photos.instances import Box, Scene
 
-PALETTE = [tuple(colormaps["Dark2"](index, bytes=True)[:3]) for index in range(8)]
+# Without orange, in which the gate's figure frames a region.
+PALETTE = [tuple(colormaps["Dark2"](index, bytes=True)[:3]) for index in (0, 2, 3, 4, 6, 7, 5)]
 FILL_OPACITY = 40  # of 255
-LINES_TO_A_SIDE = 14  # of the names
+LINES_TO_A_SIDE = 16  # of the names
 
 
 def draw_boxes(scene: Scene, size: int, photo: Image.Image | None = None) -> Image.Image:
-    """At most `size` pixels a side. Each category has one colour, and names its largest box."""
+    """At most `size` pixels a side. A category has one colour, and its name is beside its largest
+    box, unless other names leave no room there."""
     across, down = (max(1, round(size * side / max(scene.size))) for side in scene.size)
     image = photo or Image.new("RGB", (across, down), "whitesmoke")
-    draw = ImageDraw.Draw(image, "RGBA")
-    font = ImageFont.load_default(max(image.size) // LINES_TO_A_SIDE + 1)
-    names: dict[str, tuple[float, float]] = {}
-    for category, box in scene.objects:
-        corners = [edge * (side - 1) for edge, side in zip(box, image.size * 2, strict=True)]
-        colour = _colour(category)
-        draw.rectangle(corners, (*colour, FILL_OPACITY), colour, max(image.size) // 200 + 1)
-        names.setdefault(category, (corners[0], corners[1]))
+    (across, down), draw = image.size, ImageDraw.Draw(image, "RGBA")
+    colours = dict(zip(dict.fromkeys(name for name, _ in scene.objects), cycle(PALETTE)))
+    largest: dict[str, Box] = {}
+    for name, (left, top, right, bottom) in scene.objects:
+        box = left * across, top * down, right * across, bottom * down
+        draw.rectangle(box, (*colours[name], FILL_OPACITY), colours[name], size // 200 + 1)
+        largest.setdefault(name, box)
 
-    labels: list[tuple[float, ...]] = []
+    font, labels = ImageFont.load_default(max(image.size) // LINES_TO_A_SIDE + 1), list[Box]()
     height = draw.textbbox((0, 0), "ly", font)[3] + 1
-    for category, (left, top) in names.items():
-        width = draw.textlength(category, font) + 4
-        left, top = max(0, min(left, image.width - width)), min(top, image.height - height)
-        label = left, top, left + width, top + height
-        while any(_overlap(label, other) for other in labels):
-            label = left, label[3], label[2], label[3] + height
-        labels.append(label)
-        draw.rectangle(label, _colour(category))
-        draw.text((left + 2, label[1]), category, "white", font)
+    for name, (left, top, _, bottom) in largest.items():
+        width = draw.textlength(name, font) + 4
+        left = max(0, min(left, across - width))
+        for y in (top - height, top, bottom):
+            label = left, y, left + width, y + height
+            if 0 <= y <= down - height and not any(_overlap(label, other) for other in labels):
+                labels.append(label)
+                draw.rectangle(label, colours[name])
+                draw.text((left + 2, y), name, "white", font)
+                break
     return image
 
 
-def _colour(category: str) -> tuple[int, ...]:
-    return PALETTE[zlib.crc32(category.encode()) % len(PALETTE)]
-
-
-def _overlap(a: tuple[float, ...], b: tuple[float, ...]) -> bool:
+def _overlap(a: Box, b: Box) -> bool:
     return a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]
