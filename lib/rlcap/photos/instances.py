@@ -13,7 +13,7 @@ from rlcap.photos.listing import read_instances_files
 from rlcap.problems import report_left_out
 from rlcap.settings.base import Number, build, refuse, within
 
-MAX_BYTES = 10**9  # COCO's largest has 470 MB
+MAX_BYTES = 500 * 10**6  # COCO's largest has 470 MB
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom, from 0 to 1
 # As text, so that 7, 7.0 and "7" are one id.
