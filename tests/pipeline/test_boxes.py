@@ -71,6 +71,16 @@ def test_coco_bottom_up_takes_the_same_folder_and_sees_an_edited_box(tmp_path):
     assert boxes[0, 2, 0] == 0.25
 
 
+def test_train2014_needs_its_own_boxes(tmp_path):
+    coco = write_coco(tmp_path / "coco", [*VAL2014, "train"])
+    (coco / "annotations/instances_train2014.json").unlink()
+    given = f"data.root={coco}", "features.regions.kind=boxes", "eval.metrics=[cider]"
+    study = Study(tmp_path / "study", "coco_bottom_up", *given)
+    assert "data.name=coco_boxes" in study.run("dvc", "repro", "features", succeeds=False).stderr
+    study.run("rlcap", "preset", "coco_bottom_up", "data.name=coco_boxes")
+    assert "features@regions" in study.repro("features")
+
+
 def test_a_folder_without_the_boxes_is_refused(tmp_path):
     shutil.rmtree(write_coco(tmp_path / "coco", VAL2014) / "annotations")
     study = Study(tmp_path / "study", "coco_boxes", f"data.root={tmp_path / 'coco'}")

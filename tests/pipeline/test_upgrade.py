@@ -6,12 +6,16 @@ import shutil
 import subprocess
 import tarfile
 import textwrap
+from unittest import mock
 
 import pytest
 import torch
 import yaml
 from safetensors.torch import load
 
+from rlcap.files import read_json
+from rlcap.study.upgrade import merge
+from rlcap.study.upgrade.results import PENDING, outdated_runs
 from support.study import PROJECT, TINY_CUSTOM, Study, own_photos
 
 RELEASE = "b046c77"
@@ -224,3 +228,25 @@ def test_what_would_lose_an_edit_or_stop_the_merge_is_refused_first(release, tmp
 @pytest.mark.parametrize("command", ["preset demo eval.split=val", "add new --recipe lstm"])
 def test_other_commands_ask_for_the_upgrade(study, command):
     assert "rlcap upgrade" in study.run("rlcap", *command.split(), succeeds=False).stderr
+
+
+def test_runs_whose_method_has_changed_are_not_kept(tmp_path, capsys):
+    study = Study(tmp_path / "study", "demo")
+    with study.params() as values:
+        del values["runs"]["ca_s1_b"]["gate_weight"]
+    study.edit("lib/rlcap/errors.py", "Faults that", "The faults that")  # as in another release
+    study.run("git", "commit", "--all", "--amend", "--message", "Start a study\n\nrlcap 0.2.0")
+    changed = "ren_full, hid_vn, hid_im_vn, ca_s3, ca_s1_b, ca_s3_b, ca_sparse"
+    every = [f"train@{name}" for name in values["runs"]]
+    with (
+        mock.patch.object(merge, "current_stages", return_value=every),
+        mock.patch.object(
+            merge, "keep_results", lambda folder: read_json(folder / PENDING)["stages"]
+        ),
+    ):
+        merge.upgrade_study(study.folder, None, dry_run=False)
+    shown = capsys.readouterr().out
+    assert f"their method has changed: {changed}\n" in shown
+    kept = set(re.findall(r"train@(\w+)", shown))
+    assert values["runs"].keys() - kept == set(changed.split(", "))
+    assert outdated_runs(study.folder, [0, 3, 0]) == []

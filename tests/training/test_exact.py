@@ -103,11 +103,8 @@ MUTANTS = {
         (actor_critic, "values[:, :-1].detach()", "values[:, 1:].detach()"),
     ),
     "the greedy agent's log-probability in S3": (
-        ("s3_gate", "s3_words"),
-        (rollout, "words is not Choice.GREEDY", "True"),
-        (self_critical, "(sample, sample.gate.log_prob,", "(sample, BOTH,"),
-        (self_critical, "(sample, sample.word_log_prob,", "(sample, BOTH,"),
-        (self_critical, "BOTH", "sample.word_log_prob + sample.gate.log_prob"),
+        ("s3_words",),  # in A1's turn, no word's log-probability depends on the layers that move
+        (self_critical, "(sample, sample.word_log_prob,", "(sample, sample.log_prob,"),
     ),
     "the greedy agent replays the baseline": (
         ("s3_gate", "s3_words"),

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from rlcap.data.store import Row, stack_rows, write_store
 from rlcap.encoders.skipping import Allowance
+from rlcap.errors import UserError
 from rlcap.files import file_digest, value_digest
 from rlcap.photos.images import PhotoFile
 from rlcap.photos.instances import Instance, Scene, read_instances
@@ -49,6 +50,12 @@ def scenes_of(
     """By id: the scenes of the photos that `files` list, and why each other photo is left out."""
     scenes, why = read_instances(files), f"not in {', '.join(file.name for file in files)}"
     skipped = {photo.id: why for photo in photos if photo.id not in scenes}
+    folders = {photo.path.parent.name for photo in photos if photo.id in skipped}
+    if "train2014" in folders and not any("train" in file.name for file in files):
+        raise UserError(
+            f"{files[0].parent}: lacks instances_train2014.json, for the photos of train2014; "
+            "add it, or leave those photos out with data.name=coco_boxes"
+        )
     report_left_out(files[0].parent, f"photos that are {why}", list(skipped))
     allowance.check(skipped)
     return {photo.id: scenes[photo.id] for photo in photos if photo.id in scenes}, skipped

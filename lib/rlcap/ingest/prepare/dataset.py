@@ -57,7 +57,15 @@ def standard_dataset(
     used = [photo for photo in found if photo.split is not None]
     captioned, tokenizer = _tokenize(used, asked, source, report)
     check_whole(listed, {str(photo.id) for photo, _ in captioned}, HELD_OUT, source)
+    if "train" in listed.values():  # or restval would stand in for photos that have gone missing
+        require_splits(captioned, ["train"], source)
     return Tokenized(captioned, tokenizer)
+
+
+def require_splits(captioned: Captioned, splits: Sequence[str], source: Path) -> None:
+    for split in splits:
+        if not any(photo.split == split for photo, _ in captioned):
+            raise UserError(f"{source}: the {split} split has no photo with a file and a caption")
 
 
 def own_dataset(

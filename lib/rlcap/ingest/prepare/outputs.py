@@ -14,7 +14,13 @@ from rlcap.files import file_digest, read_versioned, write_json
 from rlcap.ingest.captions import read_captions
 from rlcap.ingest.layouts import LAYOUTS
 from rlcap.ingest.manifest import MANIFEST, MANIFEST_FORMAT, captions_digest
-from rlcap.ingest.prepare.dataset import Captioned, Tokenized, own_dataset, standard_dataset
+from rlcap.ingest.prepare.dataset import (
+    Captioned,
+    Tokenized,
+    own_dataset,
+    require_splits,
+    standard_dataset,
+)
 from rlcap.ingest.prepare.length import fitted_length
 from rlcap.ingest.prepare.splits import published_splits
 from rlcap.photos import listing
@@ -34,11 +40,10 @@ def prepare_dataset(
     read = _read_own if name == "custom" else _read_standard
     source, (captioned, tokenizer) = read(manifest, raw, asked)
     sizes = Counter(photo.split for photo, _ in captioned)
-    if sizes["restval"] and not sizes["train"]:  # as in COCO's val2014 alone
+    is_val2014 = name != "custom" and sizes["restval"] > 0 and not sizes["train"]
+    require_splits(captioned, HELD_OUT if is_val2014 else ("train", *HELD_OUT), source)
+    if is_val2014:
         corpora = {key: replace(each, splits=("restval",)) for key, each in corpora.items()}
-    for split in HELD_OUT if sizes["restval"] else ("train", *HELD_OUT):
-        if not sizes[split]:
-            raise UserError(f"{source}: the {split} split has no photo with a file and a caption")
     built = {key: _build_corpus(key, each, captioned, source) for key, each in corpora.items()}
 
     # The features stage reads photos.json, so no caption or corpus setting may go into it.
@@ -66,7 +71,8 @@ def prepare_dataset(
     for key, corpus in built.items():
         write_json(corpus_file(output, key), {**header, **corpus})
         words, length = len(corpus["vocabulary"]), corpus["max_length"]
-        print(f"corpus {key}: {words:,} words, captions of up to {length} tokens", file=sys.stderr)
+        told = f"corpus {key}: {words:,} words, captions of up to {length} tokens"
+        print(told + ", from restval alone" * is_val2014, file=sys.stderr)
 
 
 def _read_standard(

@@ -86,7 +86,8 @@ def _invent(name: str, corpora: Mapping[str, Corpus], wanted: int, temporary: Pa
     built = {}
     for key, corpus in corpora.items():
         length = corpus.max_length if isinstance(corpus.max_length, int) else longest
-        built[key] = PreparedCorpus(corpus.splits, length, vocabulary)
+        splits = corpus.splits if "train" in sizes else ("restval",)  # as prepare has it
+        built[key] = PreparedCorpus(splits, length, vocabulary)
     noise = np.random.default_rng(0).integers(256, size=(120, 160, 3), dtype=np.uint8)
     Image.fromarray(noise).resize(shape).save(path := temporary / "photo.jpg")
     return Survey(sizes, built, examples, [PhotoFile("0", path, file_digest(path))], ())

@@ -22,7 +22,7 @@ from rlcap.encoders.skipping import Allowance
 from rlcap.errors import UserError
 from rlcap.photos.formats.header import Bands
 from rlcap.photos.images import UnreadablePhoto
-from rlcap.photos.instances import instances_files
+from rlcap.photos.instances import instances_files, read_instances
 from rlcap.runtime.device import is_host
 from rlcap.settings.encoders import BottomUpFeatures, BoxFeatures, Encoder
 from rlcap.study.doctor.data import Survey
@@ -76,6 +76,8 @@ def _boxes(settings: BoxFeatures, survey: Survey) -> tuple[list[Row], float]:
         allowance = Allowance(len(survey.files), settings.max_skipped, survey.required)
         files = instances_files(settings.source, survey.folder)
         scenes = list(scenes_of(survey.files, files, allowance)[0].values())[:IMPORTED]
+    elif settings.source is not None:
+        read_instances(instances_files(settings.source, Path()))
     rows = [box_row(scene, settings.regions) for scene in scenes]
     return rows, BOX_SECONDS + (time.perf_counter() - start) / survey.photos()
 

@@ -22,9 +22,16 @@ from rlcap.study.upgrade.history import (
     check_git_can_merge,
     check_unedited,
     find_base,
+    release_of,
 )
 from rlcap.study.upgrade.parameters import upgrade_params
-from rlcap.study.upgrade.results import PENDING, current_stages, keep_results, remember
+from rlcap.study.upgrade.results import (
+    PENDING,
+    current_stages,
+    keep_results,
+    outdated_runs,
+    remember,
+)
 
 VERBS = {"A": "added", "D": "removed", "M": "changed", "R": "moved"}
 
@@ -54,6 +61,8 @@ def upgrade_study(study: Path, base: str | None, dry_run: bool) -> None:
     plan += [f"  {' '.join(line.split())}" for line in changes if dry_run]
     plan += [f"your edits, which are merged: {', '.join(edited) or 'none'}"]
     plan += [*(additions.notes if additions else ()), *(f"{PARAMS}: {note}" for note in notes)]
+    outdated = outdated_runs(study, release_of(study, base))
+    plan += [f"to train again, as their method has changed: {', '.join(outdated)}"] * bool(outdated)
     print(f"The upgrade to rlcap {installed}:", *plan, sep="\n  ", flush=True)
     if dry_run:
         print("Nothing was changed.")
@@ -63,6 +72,7 @@ def upgrade_study(study: Path, base: str | None, dry_run: bool) -> None:
     # The first release could hand back the features of an encoder's unedited code.
     is_doubtful = is_first_release and any(p.startswith("lib/rlcap/encoders/") for p in edited)
     current = [] if is_doubtful else current_stages(study)
+    current = [stage for stage in current if stage.removeprefix("train@") not in outdated]
     _commit(study, "Save the study before its upgrade")
     subject = f"{LATER_COMMIT} {installed}"
     theirs = git(study, "commit-tree", tree, "-p", base, "-m", subject).strip()

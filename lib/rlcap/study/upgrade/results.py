@@ -5,9 +5,11 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 from rlcap.errors import UserError
 from rlcap.files import file_digest, read_json, value_digest, write_json
+from rlcap.settings.base import AUTO
 from rlcap.settings.params import PARAMS, read_yaml
 from rlcap.study.create import LOCK
 from rlcap.training.history import FORMAT
@@ -23,6 +25,22 @@ def current_stages(study: Path) -> list[str]:
     named = {f"features@{n}" for n in values["features"]} | {f"train@{n}" for n in values["runs"]}
     locked = named & set(read_yaml(study / LOCK)["stages"])
     return sorted(locked and locked - set(json.loads(_dvc(study, "status", "--json"))))
+
+
+def outdated_runs(study: Path, release: list[int]) -> list[str]:
+    """Those that today's code would train in another way than `release` did."""
+    if release >= [0, 3, 0]:
+        return []
+    values = read_yaml(study / PARAMS)
+
+    def has_changed(run: dict[str, Any]) -> bool:
+        if run["objective"] == "actor_critic":  # if it has a curriculum
+            length = values["corpora"][run["corpus"]]["max_length"]
+            return length == AUTO or run.get("curriculum_step", 2) < length
+        is_s1 = (run.get("network") or {}).get("architecture") == "cascaded"
+        return run["objective"] == "alternating" or (is_s1 and "gate_weight" not in run)
+
+    return [name for name, run in values["runs"].items() if has_changed(run)]
 
 
 def remember(study: Path, current: list[str]) -> None:
