@@ -1,5 +1,5 @@
 # COCO 2014 with the Karpathy split, at the papers' sizes and schedules. common/plan.yaml has the
-# runs, and docs/methods.md lists the settings that the papers leave open.
+# runs, and docs/methods.md lists our deviations and the settings that the papers leave open.
 data:
   name: coco
   scenes: null
@@ -42,39 +42,39 @@ precision: bfloat16
 recipes:
   embedding:
     features: fc7
-    network: {hidden_size: 1024, word_size: 300}
+    network: {hidden_size: 1024, word_size: 300, feature_scale: 0.2}
     epochs: 15
-    batch_size: 25
-    lr: 0.0002
-    lr_decay: 0.8
-    decay_every: 3
-  lstm:
-    features: fc7
-    network: {hidden_size: 512, word_size: 512}
-    validation: {beam: 10}
-    decoder: {beam: &beams [10, 3, 5, 25, 50, 100]}
-    epochs: 20
-    batch_size: 10
+    batch_size: 50
     lr: 0.0005
     lr_decay: 0.8
-    decay_every: 3
-    clip_value: 0.1
-    dropout: 0.5
-  value:
-    network: {hidden_size: 512, word_size: 512, mlp_sizes: [1024, 512]}
-    epochs: 10
-    batch_size: 25
-    lr: 0.0002
+    average: 0.995
+  lstm:
+    features: fc7
+    network: {hidden_size: 512, word_size: 512, feature_scale: 0.2}
+    validation: {beam: 10}
+    decoder: {beam: &beams [10, 3, 5, 25, 50, 100]}
+    epochs: 15
+    batch_size: 50
+    lr: 0.001
     lr_decay: 0.8
-    decay_every: 3
+    weight_decay: 0.1
+    average: 0.995
+    dropout: 0.3
+  value:
+    network: {hidden_size: 512, word_size: 512, mlp_sizes: [1024, 512], feature_scale: 0.2}
+    epochs: 20
+    batch_size: 50
+    lr: 0.001
+    lr_decay: 0.8
+    average: 0.995
   actor_critic:
     validation: {beam: 10, policy_weight: 0.4}
     decoder: {beam: *beams}
     epochs: 20
-    batch_size: 10
-    lr: 0.00005
+    batch_size: 50
+    lr: 0.000002  # the reward pays for length, so lr times the steps must stay small
     critic_lr: 0.0002
-    clip_value: 0.1
+    average: 0.99
   cross_entropy:
     features: regions
     network: {hidden_size: 1000, word_size: 1000, attention_size: 512, feature_scale: 0.2}
@@ -104,15 +104,15 @@ recipes:
     average: 0.997
     dropout: 0.15
     feature_dropout: 0.2
-  embedding_plus: {sharpness: 14, batch_size: 100, lr: 0.0005}
-  value_plus: {network: {mlp_sizes: [1024]}, epochs: 3}
-  actor_critic_plus: {validation: {reward_weight: 5, word_bonus: 0.6}, kl_weight: 0.04}
+  embedding_plus: {sharpness: 14, batch_size: 100}
+  value_plus: {network: {mlp_sizes: [1024]}, epochs: 3, lr: 0.0002}
+  actor_critic_plus: {validation: {reward_weight: 5, word_bonus: 0.6}, lr: 0.00005, kl_weight: 0.04}
   clipped:
     validation: {beam: 10, word_bonus: 0.6}
     epochs: 20
-    batch_size: 10
+    batch_size: 50
     lr: 0.00005
-    clip_value: 0.1
+    average: 0.99
     temperature: 0.6
     kl_weight: 0.02
   sparse_s1: {epochs: 3, lr: 0.0001, look_cost: 0.15}

@@ -43,11 +43,11 @@ recipes:
     lr_decay: 0.8
     average: 0.99
   actor_critic:
-    validation: {beam: 3, policy_weight: 0.4}
+    validation: {beam: 3, policy_weight: 0.7}
     decoder: {beam: *beams}
     epochs: 4
     batch_size: 50
-    lr: 0.0001
+    lr: 0.00003
     critic_lr: 0.0002
     average: 0.99
   cross_entropy:
