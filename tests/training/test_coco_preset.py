@@ -90,12 +90,12 @@ def test_a1s_turn_does_no_harm(trained, monkeypatch):
 
 
 def test_actor_critic_neither_lengthens_the_captions_nor_spoils_them(trained):
-    """The whole curriculum, in three epochs."""
+    """The whole curriculum in 300 steps, at a higher rate for so few."""
     embedding, _ = trained("embedding", {}, epochs=1, **QUICKLY)
     policy, _ = trained("sl", {}, epochs=3, validation=BeamDecoder(beam=3), **QUICKLY)
     networks, _ = trained("value", embedding | policy, epochs=1, **QUICKLY)
-    decoder = replace(COCO["ren_full"].validation, beam=3)
-    _, curve = trained("ren_full", networks, epochs=3, lr=5e-5, validation=decoder)
+    decoder, lr = replace(COCO["ren_full"].validation, beam=3), 20 * COCO["ren_full"].lr
+    _, curve = trained("ren_full", networks, epochs=3, lr=lr, validation=decoder)
     assert curve[-1]["level"] > 8
     assert max(row["val_words"] for row in curve) < curve[0]["val_words"] + 0.6
-    assert falls_by(curve) < 0.015
+    assert falls_by(curve) < 0.01
