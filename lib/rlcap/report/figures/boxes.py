@@ -2,14 +2,13 @@
 
 from itertools import cycle
 
-from matplotlib import colormaps
 from PIL import Image, ImageDraw, ImageFont
 
 from rlcap.photos.instances import Box, Scene
 
 # Without orange, in which the gate's figure frames a region.
-PALETTE = [tuple(colormaps["Dark2"](index, bytes=True)[:3]) for index in (0, 2, 3, 4, 6, 7, 5)]
-FILL_OPACITY = 40  # of 255
+PALETTE = ("#1b9e77", "#7570b3", "#e7298a", "#66a61e", "#a6761d", "#666666", "#2563a8")
+FILL_OPACITY = "28"  # the last two digits of a colour
 LINES_TO_A_SIDE = 16  # of the names
 
 
@@ -23,7 +22,7 @@ def draw_boxes(scene: Scene, size: int, photo: Image.Image | None = None) -> Ima
     largest: dict[str, Box] = {}
     for name, (left, top, right, bottom) in scene.objects:
         box = left * across, top * down, right * across, bottom * down
-        draw.rectangle(box, (*colours[name], FILL_OPACITY), colours[name], size // 200 + 1)
+        draw.rectangle(box, colours[name] + FILL_OPACITY, colours[name], size // 200 + 1)
         largest.setdefault(name, box)
 
     font, labels = ImageFont.load_default(max(image.size) // LINES_TO_A_SIDE + 1), list[Box]()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
 import torch
 from PIL import Image
@@ -41,10 +42,11 @@ class Encoded:
 
 
 def try_encoder(settings: Encoder, survey: Survey, device: torch.device, path: Path) -> Encoded:
+    identity: dict[str, Any] = {}
     if isinstance(settings, BottomUpFeatures):
-        identity, (rows, seconds) = {}, _imported(settings, survey)
+        rows, seconds = _imported(settings, survey)
     elif isinstance(settings, BoxFeatures):
-        identity, (rows, seconds) = {}, _boxes(settings, survey)
+        rows, seconds = _boxes(settings, survey)
     else:
         require_photos(settings, survey.files)
         encoder = load_encoder(settings, device)
