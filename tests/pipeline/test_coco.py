@@ -64,7 +64,7 @@ def test_coco_preset_runs_end_to_end(real_data, tmp_path):
             *tiny_runs(),
             *(f"runs.{name}.batch_size=40" for name in PARAMS["runs"]),
             # Enough for captions of real words, or any METEOR would be 0.
-            *(f"runs.sl.{key}" for key in ("epochs=12", "lr=0.03")),
+            *(f"runs.sl.{key}" for key in ("epochs=12", "lr=0.05", "lr_decay=1", "average=0")),
         )
         study.repro("download")
     study.keep(KEPT, KEPT)
