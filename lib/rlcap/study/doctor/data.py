@@ -13,6 +13,7 @@ from PIL import Image
 from rlcap.data.prepared import Example, Prepared, PreparedCorpus
 from rlcap.data.splits import SPLITS
 from rlcap.errors import UserError
+from rlcap.evaluation.label import PUBLISHED_SIZES
 from rlcap.files import file_digest
 from rlcap.ingest.download.archives import TIMEOUT, kept_path, unpacked_folder
 from rlcap.ingest.download.sources import fetch_dataset
@@ -23,11 +24,11 @@ from rlcap.settings.data import Archive, Corpus, Data, Scenes
 from rlcap.study.doctor.invented import invented_examples
 from rlcap.text.vocabulary import Vocabulary
 
-# The photos in each split, the words of a vocabulary, and the size of a usual photo.
+# The words of a vocabulary, and the size of a usual photo.
 PUBLISHED = {
-    "coco": ({"train": 82_783, "restval": 30_504, "val": 5000, "test": 5000}, 9487, (640, 480)),
-    "coco_boxes": ({"restval": 30_504, "val": 5000, "test": 5000}, 5190, (640, 480)),
-    "flickr8k": ({"train": 6000, "val": 1000, "test": 1000}, 2536, (500, 375)),
+    "coco": (9487, (640, 480)),
+    "coco_boxes": (5190, (640, 480)),
+    "flickr8k": (2536, (500, 375)),
 }
 
 
@@ -79,7 +80,7 @@ def _prepare(data: Data, corpora: Mapping[str, Corpus], wanted: int, temporary: 
 
 
 def _invent(name: str, corpora: Mapping[str, Corpus], wanted: int, temporary: Path) -> Survey:
-    sizes, words, shape = PUBLISHED[name]
+    sizes, (words, shape) = PUBLISHED_SIZES[name], PUBLISHED[name]
     vocabulary = Vocabulary(tuple(f"w{rank}" for rank in range(words)))
     examples = invented_examples(vocabulary, wanted)
     longest = 1 + max(len(tokens) for example in examples for tokens in example.tokens)
