@@ -86,6 +86,8 @@ def test_the_coco_preset_holds_the_papers_settings(params):
     assert (embedding.word_size, embedding.hidden_size, value.mlp_sizes) == (300, 1024, (1024, 512))
     assert (runs["sl"].network.hidden_size, runs["ren_full"].curriculum_step) == (512, 2)
     assert s2.baseline == "greedy" and s2.temperature == 1
+    del runs["best"]  # no paper's
+    assert not any(run.feature_dropout for run in runs.values())
 
 
 def test_the_coco_presets_encoder_has_not_seen_coco_and_the_others_are_a_setting_away(params):
