@@ -64,6 +64,7 @@ def interrupt(loss):
 @pytest.mark.parametrize("name", PARAMS["runs"])
 def test_an_interrupted_run_equals_an_unbroken_one(runs, data, tmp_path, monkeypatch, name):
     monkeypatch.setenv("RLCAP_CHECKPOINT_SECONDS", "0")
+    monkeypatch.setattr("rlcap.training.loop.collapse", lambda *_: None)  # all of it is noise
     unbroken, checkpoint = synthetic.task(runs, name, data), tmp_path / "broken"
     expected = train(unbroken, data, runs[name], tmp_path / "unbroken", name)
     for step in (2, 4, 9):  # within an epoch, at the start of one, and after A1's turn
@@ -108,7 +109,7 @@ def test_a_price_on_looking_is_not_undone_by_keeping_the_start(runs, data, tmp_p
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(runs, data, tmp_path):
     checkpoint, run = tmp_path / "checkpoint", runs["sl"]
     task = failing_at(synthetic.task(runs, "sl", data), 6, lambda loss: Loss(loss.value * math.inf))
-    with pytest.raises(UserError, match=r"sl: the loss .* not finite at step 7"):
+    with pytest.raises(UserError, match=r"sl diverged at step 7: the loss .* not finite"):
         train(task, data, run, checkpoint, "sl")
     resumed = train(synthetic.task(runs, "sl", data), data, run, checkpoint, "sl")
     assert resumed == train(synthetic.task(runs, "sl", data), data, run, tmp_path / "other", "sl")

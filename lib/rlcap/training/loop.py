@@ -18,6 +18,7 @@ from rlcap.runtime.provenance import environment
 from rlcap.settings.base import Precision
 from rlcap.settings.runs import Run
 from rlcap.training.checkpoint import CheckpointTimer, TrainingState
+from rlcap.training.collapse import TRIAL_STEPS, caption_flaw, collapse, divergence, most_token_loss
 from rlcap.training.history import History
 from rlcap.training.objective import Objective, Progress
 from rlcap.training.step import Stepper, read
@@ -48,6 +49,7 @@ def train(
 
     Validation comes before the first update and after each epoch. A run that finds `checkpoint`
     goes on from it, and ends exactly as if it had never stopped. `show` gets each new point.
+    One that diverges or collapses ends in an error, so that nothing is built on it.
     """
     state = _start(task, run, checkpoint, name)
     history, stepper = state.history, Stepper(task.objective, state, run, precision)
@@ -56,7 +58,7 @@ def train(
     per_epoch = math.ceil(len(dataset) / run.batch_size)
     steps = per_epoch * run.epochs
     per_point = min(math.ceil(per_epoch / POINTS_IN_AN_EPOCH), MOST_STEPS_IN_A_POINT)
-    saving, unread = CheckpointTimer(), []
+    saving, unread, most = CheckpointTimer(), [], most_token_loss(run, task.networks)
     show(history)
 
     hidden = None if distributed.is_first() else True
@@ -73,15 +75,16 @@ def train(
                 # A GPU is left to run ahead. Nothing is shown or saved before its logs are read.
                 if not (at_point or is_host(dataset.device) or saving.is_due(epoch_ended)):
                     continue
-                loss = _record(read(unread), history, name, checkpoint)
+                loss = _record(read(unread), history, most, name)
                 bar.set_postfix(epoch=epoch + 1, loss=f"{loss:.3f}", refresh=False)
                 bar.update(len(unread))
                 unread.clear()
                 if at_point:
                     history.add_point()
-                    if epoch_ended:
-                        _validate(task, state, epoch + 1, name)
+                    captions = _validate(task, state, epoch + 1, name) if epoch_ended else ()
                     show(history)
+                    if epoch_ended:
+                        _judge(history, captions, run, name)
                 if distributed.is_first() and (history.step == steps or saving.is_due(epoch_ended)):
                     with saving.timed():
                         state.save(checkpoint)
@@ -114,16 +117,21 @@ def own_batches(
         yield replace(batch, share=captions(part) / captions(index))
 
 
-def _record(steps: list[dict[str, float]], history: History, name: str, checkpoint: Path) -> float:
+def _record(steps: list[dict[str, float]], history: History, most: float, name: str) -> float:
     """The last step's loss."""
     for logs in steps:
-        if not math.isfinite(logs["loss"] + logs["gradient_norm"]):
-            raise UserError(
-                f"{name}: the loss or its gradient is not finite at step {history.step + 1}"
-                f"; try a lower lr. The last good checkpoint, if any, is {checkpoint}"
-            )
+        if sign := divergence(logs, most):
+            raise UserError(f"{name} diverged at step {history.step + 1}: {sign}; try a lower lr")
         history.record(logs)
     return steps[-1]["loss"]
+
+
+def _judge(history: History, captions: Sequence[str], run: Run, name: str) -> None:
+    flaw = caption_flaw(captions)
+    if cause := collapse(history, run, len(captions), flaw):
+        raise UserError(f"{name} {cause}")
+    if flaw and len(history.curve) > run.epochs and history.step < TRIAL_STEPS:
+        _say(f"warning: {name} is too short a run to learn: {flaw}")
 
 
 def _start(task: Task, run: Run, checkpoint: Path, name: str) -> TrainingState:
@@ -142,16 +150,18 @@ def _start(task: Task, run: Run, checkpoint: Path, name: str) -> TrainingState:
 
 
 @torch.no_grad()
-def _validate(task: Task, state: TrainingState, epoch: int, name: str) -> None:
+def _validate(task: Task, state: TrainingState, epoch: int, name: str) -> Sequence[str]:
+    """Returns the captions, if the network writes any."""
     history = state.history
-    scores, captions = task.validation(state.averaged.eval())
-    history.add_validation(epoch, scores, captions)
+    scores, examples, captions = task.validation(state.averaged.eval())
+    history.add_validation(epoch, scores, examples)
     is_better = history.curve[-1]["score"] > history.curve[history.best]["score"] + LEAST_GAIN
     if is_better or epoch <= state.first_candidate:
         history.best = epoch
         state.best.load_state_dict(state.averaged.state_dict())
     shown = ", ".join(f"{key} {value:.3f}" for key, value in list(scores.items())[:3])
     _say(f"{name}, epoch {epoch}: validation {shown}")
+    return captions
 
 
 def _say(text: str) -> None:

@@ -1,6 +1,6 @@
 """What each kind of network is judged by. The first score chooses the checkpoint."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +19,8 @@ SHOWN = 4  # validation photos whose captions go with the curves
 
 class Validated(NamedTuple):
     scores: dict[str, float]
-    captions: dict[str, str]  # of the first few photos, by id
+    shown: dict[str, str]  # the captions of the first few photos, by id
+    captions: Sequence[str] = ()  # of all, as tokens joined by spaces
 
 
 # It is given the networks by role, since they may be running averages of the ones in training.
@@ -39,16 +40,18 @@ def captioning(decoder: Decoder, train: Dataset, val: Dataset) -> Validation:
 
     def validate(networks: nn.ModuleDict) -> Validated:
         tokens = build_search(decoder, [trained_model(networks, decoder, train)]).over(val)
-        shown = zip(val.examples, tokens[:SHOWN].tolist(), strict=False)
-        return Validated(quality(tokens), {str(e.id): val.spelling.write(t) for e, t in shown})
+        rows = tokens.tolist()
+        first = zip(val.examples, rows[:SHOWN], strict=False)
+        shown = {str(example.id): val.spelling.write(row) for example, row in first}
+        return Validated(quality(tokens), shown, list(map(val.spelling.decode, rows)))
 
     return validate
 
 
 def both(first: Validation, second: Validation) -> Validation:
     def validate(networks: nn.ModuleDict) -> Validated:
-        scores, captions = first(networks)
-        return Validated(scores | second(networks).scores, captions)
+        found = first(networks)
+        return found._replace(scores=found.scores | second(networks).scores)
 
     return validate
 
