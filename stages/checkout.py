@@ -1,5 +1,5 @@
-"""Each stage imports this first: to run its own study's lib, to end without a traceback, and to
-have all of `params.yaml` checked before any slow work."""
+"""Each stage imports this first: to run its own study's lib, to end without a traceback, to have
+all of `params.yaml` checked before any slow work, and to fail if its inputs change under it."""
 
 import os
 import subprocess
@@ -12,6 +12,10 @@ sys.path.insert(0, LIB)
 from rlcap.errors import exit_cleanly  # noqa: E402
 
 exit_cleanly()
+
+from rlcap.inputs import guard_stage  # noqa: E402
+
+guard_stage()
 
 # In a process of its own, so that a stage imports, and depends on, only its own settings.
 # torchrun's workers need not ask again, nor the stages of `rlcap repro` while the file is unedited.

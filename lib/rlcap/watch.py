@@ -15,14 +15,14 @@ import yaml
 
 from rlcap.errors import UserError
 from rlcap.files import file_digest, read_json, read_text, value_digest, write_json, write_text
+from rlcap.inputs import OWN_RECORDS, PIPELINE
 
-PIPELINE = Path("dvc.yaml")
 ALWAYS = "always_changed: true  # set by this stage, which watches your files in place of DVC"
 INPUTS = ("${data.root}", "${data.captions}")
 MANY_FILES = 10_000  # on which DVC spends seconds at each run
 # What was edited. Each stage depends on its file, so DVC files the run that makes an edit under
 # the edited state, and runs the stage again if Git takes the edit back.
-FLAGGED, ADDED = (Path(f"stages/watched/{stage}.json") for stage in ("download", "features"))
+FLAGGED, ADDED = (Path(OWN_RECORDS, f"{stage}.json") for stage in ("download", "features"))
 
 
 def has_many_files(root: str) -> bool:

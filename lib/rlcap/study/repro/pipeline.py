@@ -4,6 +4,7 @@
 command would run. No other module uses DVC's internals, and tests hold the outcome to DVC's own.
 """
 
+import json
 import logging
 import shutil
 import time
@@ -19,15 +20,18 @@ from dvc.exceptions import DvcException
 from dvc.logger import set_loggers_level
 from dvc.repo import Repo
 from dvc.repo.reproduce import get_active_graph, plan_repro
+from dvc.rwlock import RWLOCK_FILE
 from dvc.stage.cache import RunCacheNotFoundError
 from dvc.stage.serialize import to_lockfile
 from dvc.utils.serialize import LOADERS, modify_yaml, parse_yaml
 
 from rlcap.errors import UserError
-from rlcap.files import atomic_through
+from rlcap.files import atomic_through, read_json
+from rlcap.inputs import BEGAN_WITH, OWN_RECORDS, declared_inputs, digests
 from rlcap.settings.base import check_known
 from rlcap.study.repro.task import Task, is_named
 
+CHECK = Path("stages/checkout.py")
 # Writing dvc.lock takes seconds. What a kill keeps out of it comes back from DVC's run cache.
 LOCK_SECONDS = 300
 
@@ -43,6 +47,7 @@ def open_pipeline(targets: Sequence[str]) -> Iterator["Pipeline"]:
         _explained(),
         Repo() as repo,
         repo.lock,
+        _mending_rwlock(),
         repo.scm_context(),
     ):
         pipeline = Pipeline(repo, targets)
@@ -50,6 +55,14 @@ def open_pipeline(targets: Sequence[str]) -> Iterator["Pipeline"]:
             yield pipeline
         finally:
             pipeline.write_lock()
+
+
+def mend_rwlock(study: Path) -> None:
+    """On a full disk DVC leaves its list of busy files cut short, and then refuses all work."""
+    try:
+        read_json(path := study / ".dvc/tmp" / RWLOCK_FILE)
+    except (UserError, FileNotFoundError):
+        path.unlink(missing_ok=True)
 
 
 class Pipeline:
@@ -72,7 +85,7 @@ class Pipeline:
             name: [each.addressing for each in graph.successors(stage)]
             for name, stage in self._stages.items()
         }
-        self._begun: set[str] = set()
+        self._begun: dict[str, dict[str, str]] = {}  # each with what its command must be told
         self._unwritten: set[str] = set()
         self._written_at = time.monotonic()
 
@@ -81,7 +94,9 @@ class Pipeline:
         stage = self._stages[name]
         # Once begun, it holds its new inputs' hashes beside its old outputs', which would pass.
         force = force or name in self._begun
-        self._begun.add(name)
+        self._begun[name] = {}
+        if any(dep.def_path == str(CHECK) for dep in stage.deps):  # before DVC reads them
+            self._begun[name] = {BEGAN_WITH: json.dumps(digests(declared_inputs(name)))}
         with _explained(), _hashing_once(stage):
             if not force and not stage.changed():
                 return "up to date"
@@ -90,8 +105,10 @@ class Pipeline:
                 self._enter(stage)
                 return "up to date"
             stage.remove_outs()
-            if force or not self._restored(stage):
-                stage.save_deps()  # it names a dependency that is missing
+            is_restored = not force and self._restored(stage)
+            # The result is filed under these. Any earlier, they would vouch for the old outputs.
+            stage.save_deps()
+            if not is_restored:
                 return "due"
         self.finish(name)
         return "from the cache"
@@ -99,13 +116,16 @@ class Pipeline:
     def task(self, name: str, log: Path) -> Task:
         stage = self._stages[name]
         commands = stage.cmd if isinstance(stage.cmd, list) else stage.cmd.splitlines()
-        environment = {"DVC_ROOT": self._repo.root_dir, "DVC_STAGE": name}
+        environment = {"DVC_ROOT": self._repo.root_dir, "DVC_STAGE": name} | self._begun[name]
         outputs = [Path(out.fs_path) for out in stage.outs]
         return Task(name, commands, Path(stage.wdir), environment, outputs, log)
 
     def finish(self, name: str) -> None:
         stage = self._stages[name]
         with _explained(), _hashing_once(stage):
+            for dep in stage.deps:
+                if not dep.def_path.startswith(OWN_RECORDS):
+                    dep.save = lambda: None  # DVC would take in any edit since `begin`
             stage.save(run_cache=all(o.use_cache or o.is_metric or o.is_plot for o in stage.outs))
             stage.commit()
         self._enter(stage)
@@ -142,6 +162,15 @@ class Pipeline:
             self._unwritten.add(stage.addressing)
         else:
             stage.dump()  # to its own .dvc file
+
+
+@contextmanager
+def _mending_rwlock() -> Iterator[None]:
+    mend_rwlock(Path())
+    try:
+        yield
+    finally:
+        mend_rwlock(Path())
 
 
 @contextmanager
