@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from rlcap.runtime import threads
 from rlcap.study.repro import local
 from support.study import stages_run, stages_started
 from support.toy import Toy, eventually, launch, processes_in, stage
@@ -81,14 +82,14 @@ def meeting(name, other, variable):
     ("environment", "variable", "expected"),
     [
         ({"RLCAP_DEVICE": "", "CUDA_VISIBLE_DEVICES": "3,5"}, "CUDA_VISIBLE_DEVICES", "335"),
-        ({"OMP_NUM_THREADS": ""}, "OMP_NUM_THREADS", str(max(1, local.cores() // 2)) * 2),
+        ({"OMP_NUM_THREADS": "999"}, "OMP_WAIT_POLICY", "PASSIVE" * 3),
     ],
 )
 def test_stages_run_side_by_side_each_with_its_share(tmp_path, environment, variable, expected):
     stages = {"first": stage(f"echo ${variable} > first", "first")}
     toy = Toy(tmp_path, stages | {a: meeting(a, b, variable) for a, b in ("ab", "ba")})
     toy.environment |= environment
-    toy.build(*["--jobs=2"] * (variable == "OMP_NUM_THREADS"))
+    toy.build(*["--jobs=2"] * (variable == "OMP_WAIT_POLICY"))
     assert "".join(toy.read(name).strip() for name in ("first", "a", "b")) == expected
 
 
@@ -165,19 +166,60 @@ def test_a_stage_that_ends_as_the_run_is_stopped_is_recorded(tmp_path):
     assert toy.build() == []
 
 
+def test_an_edit_after_a_stage_has_read_its_input_is_not_filed_with_its_result(tmp_path):
+    toy = Toy(tmp_path, {"copy": stage("cp input output; echo new > input", "output", "input")})
+    toy.write("input", "old\n")
+    assert toy.build() == toy.build() == ["copy"] and toy.read("output") == "new\n"
+
+
+FULL_DISK = """
+mount -t tmpfs -o size=4m tmpfs disk && cp -a toy disk && cd disk/toy || exit 99
+for blocks in 1 2 3; do
+  echo $blocks > input
+  head -c $((blocks * 4096)) /dev/zero > ../spare; cat /dev/zero > ../rest; rm ../spare
+  $1 repro && exit 1
+  rm ../rest
+  $2 repro && cmp input output || exit 2
+done
+"""
+
+
+@pytest.mark.parametrize(("first", "then"), [("rlcap", "dvc"), ("dvc", "rlcap")])
+def test_a_start_on_a_full_disk_blocks_no_later_run(tmp_path, first, then):
+    names = [f"dependency_{n}" for n in range(60)]  # DVC's list of them takes several blocks
+    toy = Toy(tmp_path / "toy", {"copy": stage("cp input output", "output", "input", *names)})
+    for name in names:
+        toy.write(name, "")
+    (tmp_path / "disk").mkdir()
+    if subprocess.run(
+        ["unshare", "-rm", "mount", "-t", "tmpfs", "x", tmp_path / "disk"]
+    ).returncode:
+        pytest.skip("a small disk cannot be mounted here")
+    toy.folder = tmp_path
+    toy.run("unshare", "-rm", "sh", "-c", FULL_DISK, "sh", first, then)
+
+
 def test_the_default_jobs_keep_within_the_affinity_and_a_containers_limits(tmp_path, monkeypatch):
-    monkeypatch.setattr(local, "CGROUP", tmp_path)
+    for module in (local, threads):
+        monkeypatch.setattr(module, "CGROUP", tmp_path)
+    for name in ("OMP_NUM_THREADS", "SLURM_CPUS_ON_NODE", "RLCAP_TORCHRUN"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("RLCAP_DEVICE", "cpu")
+    monkeypatch.chdir(tmp_path)
+
+    def shares(jobs=None):
+        place = local.Local(jobs, ())
+        return place.jobs, place.threads
+
     monkeypatch.setattr(local.psutil, "cpu_count", lambda logical: 64)
     monkeypatch.setattr(local.os, "sched_getaffinity", lambda _: set(range(8)))
     (tmp_path / "cpu.max").write_text("max 100000\n")
-    assert local.cores() == 8
-    (tmp_path / "cpu.max").write_text("350000 100000\n")
-    assert local.cores() == 4
     (tmp_path / "memory.max").write_text(f"{7 * 2**30}\n")
-    assert local.jobs_for_cpu() == 2
-    monkeypatch.chdir(tmp_path)
+    assert [shares(), shares(1), shares(8)] == [(2, 2), (1, 2), (8, 2)]
+    (tmp_path / "cpu.max").write_text("350000 100000\n")
+    assert threads.cores() == 4
     (tmp_path / "params.yaml").write_text("features: {mine: {kind: tower}}")
-    assert local.jobs_for_cpu() == 1
+    assert shares() == (1, 4)
 
 
 def test_gpus_are_told_apart_by_their_ids(monkeypatch):

@@ -6,8 +6,10 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from rlcap.data.store import FeatureStore
 from rlcap.errors import UserError
 from rlcap.files import write_json
+from rlcap.inputs import discard
 from rlcap.models.model import seed_folder
 from rlcap.runtime import distributed
 from rlcap.runtime.device import gpu_has_bfloat16, stage_device
@@ -35,7 +37,7 @@ def train_run(
     restore: Restore | None = None,
 ) -> None:
     """Write `models/<name>` and its reports. The curve and the summary are the first seed's."""
-    device = stage_device()
+    device = stage_device(is_pretrained=FeatureStore(features).encoder.get("kind") == "tower")
     if precision == "bfloat16" and device.type == "cuda" and not gpu_has_bfloat16():
         raise UserError("params.yaml: precision: this GPU has no bfloat16; set it to float32")
     folder, record = Path("models", name), Path(f"reports/history/{name}.json")
@@ -65,9 +67,7 @@ def train_run(
             return
         _write_reports(name, {seed: done[seed] for seed in seeds}, keys, record)
         # Only now: until the stage has ended, a finished seed lives on in its checkpoint.
-        for checkpoint in checkpoints.values():
-            checkpoint.unlink(missing_ok=True)
-            checkpoint.with_suffix(".json").unlink(missing_ok=True)
+        discard(p for each in checkpoints.values() for p in (each, each.with_suffix(".json")))
 
     if isinstance(run, RankingRun):  # its negatives are the rest of the batch, so it stays whole
         distributed.run_on_first_process(train_all)

@@ -1,7 +1,6 @@
 """Stages on this machine: how many at once, and the cores or the GPU that each one gets."""
 
 import atexit
-import math
 import os
 import re
 import runpy
@@ -17,11 +16,11 @@ from pathlib import Path
 
 import psutil
 
+from rlcap.runtime.threads import CGROUP, cores, stage_threads
 from rlcap.settings.params import PARAMS, read_yaml
-from rlcap.study.repro.task import Task, in_shell, shielded, start
+from rlcap.study.repro.task import Task, in_shell, is_named, shielded, start
 
 MEMORY_FOR_A_JOB, WITH_A_PRETRAINED_POLICY = 3 * 2**30, 7 * 2**30
-CGROUP = Path("/sys/fs/cgroup")  # a container's limits
 FORKED = re.compile(r"python (stages/(?:features|train|evaluate|report)\.py(?: [\w.-]+)?)")
 
 
@@ -32,8 +31,8 @@ class Local:
         shared_out = bool(os.environ.get("RLCAP_TORCHRUN"))  # each stage takes all that there is
         self._gpus = visible_gpus() if device in ("", "cuda") and not shared_out else []
         on_cpu = device in ("", "cpu") and not shared_out and not self._gpus
-        self.jobs = jobs or len(self._gpus) or (jobs_for_cpu() if on_cpu else 1)
-        self.threads = int(os.environ.get("OMP_NUM_THREADS") or max(1, cores() // self.jobs))
+        self.threads = stage_threads(_fine_tunes())
+        self.jobs = jobs or len(self._gpus) or (jobs_for_cpu(self.threads) if on_cpu else 1)
         self._forks = on_cpu and sys.platform == "linux" and any("@" in name for name in names)
         self._holders: list[tuple[BaseProcess, str]] = []
 
@@ -42,11 +41,11 @@ class Local:
             return f"{self.jobs} at a time, on {len(self._gpus)} GPU{'s' * (len(self._gpus) > 1)}"
         return f"{self.jobs} at a time, on {self.threads} thread{'s' * (self.threads > 1)} each"
 
-    def start(self, task: Task, alone: bool) -> BaseProcess:
-        """A stage beside which no other can run keeps all the cores."""
+    def start(self, task: Task) -> BaseProcess:
         environment = dict(task.environment)
-        if not alone and self.jobs > 1:
-            environment["OMP_NUM_THREADS"] = str(self.threads)
+        threads = stage_threads(True) if is_named(task.name, "features") else self.threads
+        if threads > 1 and self.jobs * threads > cores():  # those that share a core must not spin
+            environment["OMP_WAIT_POLICY"] = "PASSIVE"  # too late for a fork, which has OpenMP
         if self._gpus:
             busy = [gpu for process, gpu in self._holders if process.is_alive()]
             environment["CUDA_VISIBLE_DEVICES"] = min(self._gpus, key=busy.count)
@@ -54,7 +53,7 @@ class Local:
         if self._forks:  # with the first stage, so that it is ready for the next
             forkserver.set_forkserver_preload([f"{__package__}.libraries", __name__])
             shielded(forkserver.ensure_running)
-            if FORKED.fullmatch("\n".join(task.commands)):
+            if "OMP_WAIT_POLICY" not in environment and FORKED.fullmatch("\n".join(task.commands)):
                 return start(task, _run_script, "forkserver")
         process = start(task, _run_in_shell)
         if self._gpus:
@@ -75,27 +74,18 @@ def visible_gpus() -> list[str]:
     return re.findall(r"UUID: (MIG-\S+)\)", listing) or re.findall(r"UUID: (GPU-\S+)\)", listing)
 
 
-def cores() -> int:
-    """Those that this process may use. A core's second hardware thread adds little."""
-    count = psutil.cpu_count(logical=False) or os.cpu_count() or 1
-    if sys.platform == "linux":
-        count = min(count, len(os.sched_getaffinity(0)))
-    with suppress(OSError, ValueError):  # no limit
-        quota, period = map(int, (CGROUP / "cpu.max").read_text().split())
-        count = min(count, math.ceil(quota / period))
-    return count
-
-
-def jobs_for_cpu() -> int:
-    """By all the memory, not what is free just now: a stage's threads decide its last digits."""
+def jobs_for_cpu(threads: int) -> int:
     memory = psutil.virtual_memory().total
     with suppress(OSError, ValueError):  # no limit
         memory = min(memory, int((CGROUP / "memory.max").read_text()))
-    each = MEMORY_FOR_A_JOB
+    each = WITH_A_PRETRAINED_POLICY if _fine_tunes() else MEMORY_FOR_A_JOB
+    return max(1, min(cores() // threads, memory // each))
+
+
+def _fine_tunes() -> bool:
     with suppress(OSError, AttributeError, KeyError, TypeError):  # any DVC project may be run
-        if any(entry["kind"] == "tower" for entry in read_yaml(PARAMS)["features"].values()):
-            each = WITH_A_PRETRAINED_POLICY
-    return max(1, min(cores(), memory // each))
+        return any(entry["kind"] == "tower" for entry in read_yaml(PARAMS)["features"].values())
+    return False
 
 
 def _run_in_shell(task: Task) -> None:
@@ -107,12 +97,8 @@ def _run_in_shell(task: Task) -> None:
 
 def _run_script(task: Task) -> None:
     """As `python` would, in a process that has the libraries already."""
-    import torch
-
     (command,) = task.commands
     print(f"> {command}")
-    if threads := task.environment.get("OMP_NUM_THREADS"):
-        torch.set_num_threads(int(threads))
     for name in [name for name in sys.modules if name.partition(".")[0] == "rlcap"]:
         del sys.modules[name]  # the stage imports its own study's
     sys.argv = command.split()[1:]

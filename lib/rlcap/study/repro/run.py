@@ -16,12 +16,10 @@ from pathlib import Path
 from rlcap.errors import UserError
 from rlcap.settings.params import PARAMS
 from rlcap.study.repro.local import Local
-from rlcap.study.repro.pipeline import Pipeline, open_pipeline
+from rlcap.study.repro.pipeline import CHECK, Pipeline, open_pipeline
 from rlcap.study.repro.progress import Progress
 from rlcap.study.repro.slurm import Slurm
 from rlcap.study.repro.task import STOP_SIGNALS, stop
-
-CHECK = Path("stages/checkout.py")
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ class Run:
         self._pipeline, self._place, self._progress = pipeline, place, progress
         self._options = options
         self._sorter = TopologicalSorter(pipeline.needs)
-        self._order, self._alone = by_urgency(pipeline.needs), never_beside_another(pipeline.needs)
+        self._order = by_urgency(pipeline.needs)
         self._ready: set[str] = set()
         self._running: dict[str, BaseProcess] = {}
         self._starts: Counter[str] = Counter()
@@ -102,7 +100,7 @@ class Run:
             self._progress.started(name)
             self._starts[name] += 1
             task = self._pipeline.task(name, self._progress.log(name).resolve())
-            self._running[name] = self._place.start(task, name in self._alone)
+            self._running[name] = self._place.start(task)
         else:
             self._progress.skipped(name, outcome)
             self._sorter.done(name)
@@ -143,14 +141,6 @@ def by_urgency(needs: Mapping[str, Sequence[str]]) -> list[str]:
         for needed in needs[name]:
             chain[needed] = max(chain[needed], chain[name] + 1)
     return sorted(needs, key=lambda name: (not name.startswith("evaluate@"), -chain[name]))
-
-
-def never_beside_another(needs: Mapping[str, Sequence[str]]) -> set[str]:
-    """By the graph alone. If timing decided a stage's threads, it would change its last digits."""
-    before: dict[str, set[str]] = {}
-    for name, needed in needs.items():
-        before[name] = {name}.union(*(before[each] for each in needed))
-    return {a for a in needs if all(a in before[b] or b in before[a] for b in needs)}
 
 
 def _ending(status: int) -> str:
