@@ -1,0 +1,57 @@
+"""Keep what a user writes into a model's card.
+
+DVC holds the card as training wrote it, and does not see the `README.md` beside it, which adds the
+user's edits. It does delete the whole folder before a stage, so `.cards` has a second name for each
+`README.md`, and a copy of the card that it was edited from.
+"""
+
+import os
+from collections import defaultdict
+from difflib import SequenceMatcher
+from pathlib import Path
+
+from rlcap.files import atomic, read_text, write_text
+
+CARD, AS_TRAINED = "README.md", "card.md"
+KEPT = ".cards"
+
+
+def update_cards(study: Path = Path(), run: str = "*") -> None:
+    for card in (study / "models").glob(f"{run}/**/{AS_TRAINED}"):
+        _update(card.parent, study / KEPT / card.parent.relative_to(study / "models"))
+
+
+def with_edits(old: str, edited: str, new: str) -> str:
+    """`new`, with the lines added to and removed from it that make `edited` of `old`."""
+    lines = old.splitlines()
+    added: dict[int, list[str]] = defaultdict(list)
+    removed: set[int] = set()
+    for text in (edited, new):
+        other, by_the_user = text.splitlines(), set(removed)
+        for tag, start, end, first, last in SequenceMatcher(
+            None, lines, other, False
+        ).get_opcodes():
+            if tag != "equal" and not by_the_user.issuperset(
+                range(start, end) or [start - 1, start]
+            ):
+                added[start] += other[first:last]
+                removed.update(range(start, end))
+    kept = ([] if at in removed else lines[at : at + 1] for at in range(len(lines) + 1))
+    return "".join(f"{line}\n" for at, own in enumerate(kept) for line in (*added[at], *own))
+
+
+def _update(folder: Path, kept: Path) -> None:
+    card, copy = folder / CARD, kept / CARD
+    new = read_text(folder / AS_TRAINED)
+    old = read_text(kept / AS_TRAINED) if (kept / AS_TRAINED).exists() else new
+    if old != new or not card.exists():
+        edited = next((read_text(path) for path in (card, copy) if path.exists()), old)
+        write_text(card, with_edits(old, edited, new))
+    if not (copy.exists() and copy.samefile(card)):
+        with atomic(copy) as partial:
+            try:
+                os.link(card, partial)
+            except OSError:  # the disk has no hard links, or the models lie on another
+                partial.write_bytes(card.read_bytes())
+    if old != new or not (kept / AS_TRAINED).exists():
+        write_text(kept / AS_TRAINED, new)
