@@ -1,4 +1,4 @@
-"""A study that the first release made and trained, with the additions that its manual gave."""
+"""Studies that earlier releases made and trained, with the additions that their manuals gave."""
 
 import json
 import re
@@ -8,9 +8,11 @@ import tarfile
 import textwrap
 from unittest import mock
 
+import numpy as np
 import pytest
 import torch
 import yaml
+from PIL import Image
 from safetensors.torch import load
 
 from rlcap.files import read_json
@@ -18,7 +20,6 @@ from rlcap.study.upgrade import merge
 from rlcap.study.upgrade.results import PENDING, outdated_runs
 from support.study import PROJECT, TINY_CUSTOM, Study, own_photos
 
-RELEASE = "b046c77"
 TINY = ("data.scenes={train: 60, val: 10, test: 10}", "features.grid.image_size=64")
 
 # One worker, so that the study is built once.
@@ -43,11 +44,17 @@ class OldStudy(Study):
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release")
-    if subprocess.run(
-        ["git", "archive", "-o", folder / "old.tar", RELEASE], cwd=PROJECT
-    ).returncode:
-        pytest.skip(f"this copy of the project lacks the history back to {RELEASE}")
+    return unpacked("b046c77", tmp_path_factory.mktemp("release"))
+
+
+@pytest.fixture(scope="module")
+def second_release(tmp_path_factory):
+    return unpacked("1200891", tmp_path_factory.mktemp("release"))
+
+
+def unpacked(commit, folder):
+    if subprocess.run(["git", "archive", "-o", folder / "old.tar", commit], cwd=PROJECT).returncode:
+        pytest.skip(f"this copy of the project lacks the history back to {commit}")
     with tarfile.open(folder / "old.tar") as archive:
         archive.extractall(folder / "release", filter="data")
     return folder / "release"
@@ -154,6 +161,48 @@ def test_a_model_of_own_photos_is_kept_unless_its_captions_were_cut(
     assert "features@siglip" not in stale and ("train@best" not in stale) == kept
 
 
+def test_what_came_of_photos_that_are_now_read_otherwise_is_not_kept(release, tmp_path):
+    """One scan of 10 bits, which the first release read as nearly black, among ordinary photos."""
+    data = own_photos(tmp_path / "photos", [f"{n:02}.png" for n in range(40)])
+    levels = np.random.default_rng(0).integers(0, 1024, (30, 40), np.uint16)
+    Image.fromarray(levels).save(tmp_path / "photos/07.png")
+    study = OldStudy(tmp_path / "study", release, "custom", *data, *TINY_CUSTOM)
+    study.repro("train@best")
+    said = study.run("rlcap", "upgrade").stdout
+    assert "features@siglip is not kept: photo 07.png now gives other features" in said
+    assert "need not run again: none." in said
+    assert {"features@siglip", "train@best"} <= set(study.build("train@best"))
+
+
+def test_a_study_of_the_second_release_keeps_its_sound_models(second_release, tmp_path):
+    quick = ("runs.sl.epochs=5", "runs.sl.lr=0.02", "runs.sl.batch_size=4", "runs.updown.epochs=1")
+    diverging = ("runs.updown_xe.epochs=1", "runs.updown_xe.lr=0.5", "runs.updown_xe.batch_size=4")
+    study = OldStudy(tmp_path / "study", second_release, "demo", *TINY, *quick, *diverging)
+    with study.params() as values:
+        values["headline"] = "sl"
+        for entry in (values["runs"]["sl"], values["variants"]["sl"]):
+            entry["decoder"]["beam"] = 3
+    study.keep(("sl", "updown_xe", "updown"), ("sl",))
+    study.run("python", "-m", "rlcap", "repro", "train", "evaluate")
+    before, results = study.captions("models/sl"), study.json("reports/captions/sl.json")
+    assert len({line.split("\t")[1] for line in before}) > 2
+    stored = [study.folder / path for path in ("data/features/grid.h5", "models/sl/README.md")]
+    contents = [path.read_bytes() for path in stored]
+
+    # Without the encoder's weights nothing can be checked, and so nothing is given up yet.
+    offline = ("env", f"HF_HUB_CACHE={tmp_path / 'empty'}", "HF_HUB_OFFLINE=1")
+    said = study.run(*offline, "rlcap", "upgrade", succeeds=False)
+    assert "features@grid could not be checked" in said.stderr
+    assert "train@updown_xe is not kept: it diverged" in said.stdout
+    assert "again: features@grid, train@sl." in study.run("rlcap", "upgrade").stdout
+
+    assert study.captions("models/sl") == before and study.build("evaluate") == ["evaluate@sl"]
+    assert study.json("reports/captions/sl.json") == results
+    assert [path.read_bytes() for path in stored] == contents
+    stale = json.loads(study.run("dvc", "status", "--json").stdout)
+    assert {"train@updown_xe", "train@updown"} <= stale.keys()
+
+
 def test_a_conflict_can_be_undone_or_resolved_with_the_models_kept(study):
     path = "lib/rlcap/training/loop.py"
     study.edit(path, "from rlcap.config import Run", "from rlcap.config import Run  # mine")
@@ -241,7 +290,7 @@ def test_runs_whose_method_has_changed_are_not_kept(tmp_path, capsys):
     with (
         mock.patch.object(merge, "current_stages", return_value=every),
         mock.patch.object(
-            merge, "keep_results", lambda folder: read_json(folder / PENDING)["stages"]
+            merge, "keep_results", lambda folder: (read_json(folder / PENDING)["stages"], {})
         ),
     ):
         merge.upgrade_study(study.folder, None, dry_run=False)

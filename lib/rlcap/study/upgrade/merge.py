@@ -33,6 +33,7 @@ from rlcap.study.upgrade.results import (
     remember,
 )
 
+KEPT_COMMIT = "Keep the results of the earlier rlcap"
 VERBS = {"A": "added", "D": "removed", "M": "changed", "R": "moved"}
 
 
@@ -69,10 +70,7 @@ def upgrade_study(study: Path, base: str | None, dry_run: bool) -> None:
         return
 
     check_git_can_merge(study)
-    # The first release could hand back the features of an encoder's unedited code.
-    is_doubtful = is_first_release and any(p.startswith("lib/rlcap/encoders/") for p in edited)
-    current = [] if is_doubtful else current_stages(study)
-    current = [stage for stage in current if stage.removeprefix("train@") not in outdated]
+    current = [s for s in current_stages(study) if s.removeprefix("train@") not in outdated]
     _commit(study, "Save the study before its upgrade")
     subject = f"{LATER_COMMIT} {installed}"
     theirs = git(study, "commit-tree", tree, "-p", base, "-m", subject).strip()
@@ -98,19 +96,28 @@ def _finish(study: Path) -> None:
         if not (study / path).exists():
             warn(f"dvc.yaml: a stage of yours depends on {path}, which has moved")
     try:
-        kept = keep_results(study)
+        kept, unchecked = keep_results(study)
     except UserError as error:
         raise UserError(
             f"{error}\nThe study is upgraded, but `dvc repro` will run every stage again"
         ) from None
-    _commit(study, "Keep the results of the earlier rlcap")
+    _commit(study, KEPT_COMMIT)
     print(f"Upgraded. These stages need not run again: {', '.join(kept) or 'none'}.")
+    if unchecked:
+        causes = "".join(
+            f"{stage} could not be checked: {why}\n" for stage, why in unchecked.items()
+        )
+        raise UserError(
+            f"{causes}To keep that and what builds on it, mend this and run `rlcap upgrade` again. "
+            "Otherwise `dvc repro` makes them anew"
+        )
     print("Next:\n  dvc repro")
 
 
 def _is_just_merged(study: Path, base: str) -> bool:
-    """The user has resolved an upgrade's conflicts, and changed no code since."""
-    parents = git(study, "log", "-1", "--format=%P").split()
+    """The user has resolved an upgrade's conflicts or mended a fault, and changed no code since."""
+    since = f"--grep=^{KEPT_COMMIT}$", "--invert-grep", "--first-parent"
+    parents = git(study, "log", "-1", "--format=%P", *since).split()
     is_clean = not git(study, "status", "--porcelain", "--", *OURS)
     return (study / PENDING).exists() and parents[1:] == [base] and is_clean
 

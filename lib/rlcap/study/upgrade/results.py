@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,9 +13,12 @@ from rlcap.files import file_digest, read_json, value_digest, write_json
 from rlcap.settings.base import AUTO
 from rlcap.settings.params import PARAMS, read_yaml
 from rlcap.study.create import LOCK
+from rlcap.study.repro.pipeline import mend_rwlock
+from rlcap.training.card_edits import AS_TRAINED, CARD
 from rlcap.training.history import FORMAT
 
 PENDING = ".git/rlcap-upgrade.json"
+FIRST_STEP = 2  # the default of curriculum_step in the earlier releases
 
 
 def current_stages(study: Path) -> list[str]:
@@ -34,11 +38,11 @@ def outdated_runs(study: Path, release: list[int]) -> list[str]:
     values = read_yaml(study / PARAMS)
 
     def has_changed(run: dict[str, Any]) -> bool:
-        if run["objective"] == "actor_critic":  # if it has a curriculum
+        if run.get("objective") == "actor_critic":  # if it has a curriculum
             length = values["corpora"][run["corpus"]]["max_length"]
-            return length == AUTO or run.get("curriculum_step", 2) < length
+            return length == AUTO or run.get("curriculum_step", FIRST_STEP) < length
         is_s1 = (run.get("network") or {}).get("architecture") == "cascaded"
-        return run["objective"] == "alternating" or (is_s1 and "gate_weight" not in run)
+        return run.get("objective") == "alternating" or (is_s1 and "gate_weight" not in run)
 
     return [name for name, run in values["runs"].items() if has_changed(run)]
 
@@ -48,25 +52,56 @@ def remember(study: Path, current: list[str]) -> None:
     write_json(study / PENDING, {"stages": current, "state": _state(study)})
 
 
-def keep_results(study: Path) -> list[str]:
-    """Prepare the data anew, and enter in the lock those stages whose inputs came out the same."""
+def keep_results(study: Path) -> tuple[list[str], dict[str, str]]:
+    """Enter in the lock those stages that today's code would make the same.
+
+    Returns them, and for each that it could not check, the cause. Those stay pending.
+    """
     pending = read_json(study / PENDING)
     (study / PENDING).unlink()
     if not pending["stages"] or pending["state"] != _state(study):
-        return []
+        return [], {}
     photos, texts = _inputs(study)
-    print("Preparing the data, to see which results still hold.", flush=True)
+    print("Preparing the data and encoding some photos, to see what still holds.", flush=True)
     _dvc(study, "repro", "prepare")
     now = _inputs(study)
     kinds = ["features@"] * (now[0] == photos) + ["train@"] * (now == (photos, texts))
-    kept = [stage for stage in pending["stages"] if stage.startswith(tuple(kinds))]
-    for name in (stage.removeprefix("train@") for stage in kept if stage.startswith("train@")):
-        if not (history := study / f"reports/history/{name}.json").exists():
-            write_json(history, {"format": FORMAT, "seeds": []})
-            (study / f"reports/live/{name}/plots").mkdir(parents=True, exist_ok=True)
-    if kept:
+    stages = [stage for stage in pending["stages"] if stage.startswith(tuple(kinds))]
+    found = json.loads(_python(study, "rlcap.study.upgrade.verify", *stages, loud=True))
+    for stage, cause in found["outdated"].items():
+        print(f"{stage} is not kept: {cause}")
+    stages = _self_contained(study, set(stages) - found["outdated"].keys())
+    if kept := _self_contained(study, set(stages) - found["unchecked"].keys()):
+        for name in (stage.removeprefix("train@") for stage in kept if stage.startswith("train@")):
+            _add_newer_outputs(study, name)
         _dvc(study, "commit", "--force", *kept)
-    return kept
+    if found["unchecked"]:
+        remember(study, stages)
+    return kept, found["unchecked"]
+
+
+def _self_contained(study: Path, stages: set[str]) -> list[str]:
+    """Less the runs that build on a stage which is not among them."""
+    runs = read_yaml(study / PARAMS)["runs"]
+
+    def holds(stage: str) -> bool:
+        if stage not in stages or not stage.startswith("train@"):
+            return stage in stages
+        run = runs[stage.removeprefix("train@")]
+        sources = [run.get(slot) for slot in ("parent", "critic", "embedding")]
+        parents = (f"train@{name}" for name in runs if f"models/{name}" in sources)
+        return holds(f"features@{run['features']}") and all(map(holds, parents))
+
+    return sorted(filter(holds, stages))
+
+
+def _add_newer_outputs(study: Path, name: str) -> None:
+    if not (history := study / f"reports/history/{name}.json").exists():
+        write_json(history, {"format": FORMAT, "seeds": []})
+        (study / f"reports/live/{name}/plots").mkdir(parents=True, exist_ok=True)
+    for card in (study / "models" / name).rglob(CARD):
+        if not card.with_name(AS_TRAINED).exists():
+            shutil.copyfile(card, card.with_name(AS_TRAINED))
 
 
 def _state(study: Path) -> list[str]:
@@ -82,16 +117,24 @@ def _inputs(study: Path) -> tuple[str, str]:
 
 
 def _dvc(study: Path, *arguments: str) -> str:
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"
-    command = [sys.executable, "-m", "dvc", *arguments]
+    mend_rwlock(study)
+    return _python(study, "dvc", *arguments)
+
+
+def _python(study: Path, *command: str, loud: bool = False) -> str:
+    """What a module prints. If `loud`, it has the study's code, and shows its progress."""
+    environment = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"}
+    if loud:
+        environment["PYTHONPATH"] = os.pathsep.join(["lib", *sys.path])
     done = subprocess.run(
-        command,
+        [sys.executable, "-P", "-m", *command],
         cwd=study,
-        env=os.environ | {"PATH": path},
-        capture_output=True,
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        stderr=None if loud else subprocess.PIPE,
         text=True,
         errors="replace",
     )
     if done.returncode:
-        raise UserError(f"`dvc {' '.join(arguments[:2])}` failed:\n{done.stderr.strip()}")
+        raise UserError(f"`{' '.join(command[:3])}` failed:\n{done.stderr or ''}".strip())
     return done.stdout
