@@ -37,7 +37,7 @@ def random_timm(tmp_path):
                 for part in (layer.weight, layer.bias, layer.running_mean, layer.running_var):
                     part.data.uniform_(0.5, 1.0)
         source = tmp_path / f"{name}.safetensors"
-        save_file(network.state_dict(), source)
+        save_file({key: part.clone() for key, part in network.state_dict().items()}, source)
         return network, ENCODERS.types[kind](model=f"timm/{name}", source=str(source), **settings)
 
     return make

@@ -101,6 +101,35 @@ def test_a_transformer_takes_another_size(random_timm, pictures):
     assert load_encoder(settings, CPU)(pictures(1)).regions.shape[1] == (48 // 16) ** 2
 
 
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("pit_ti_224", {"grid": 4}, "one token, not a grid; use kind pooled"),
+        ("pit_ti_distilled_224", {}, "not one grid"),  # two tokens
+        ("coat_lite_tiny", {}, "not one grid"),  # a class token that it does not declare
+        ("crossvit_tiny_240", {"image_size": 240}, "not one grid"),  # a list of tensors
+        ("efficientvim_m1", {"kind": "pooled"}, "not one grid"),
+        (RESNET, {"image_size": 32, "grid": 4}, "one cell at image_size 32"),
+        ("inception_v3", {"image_size": 32}, "fails at image_size 32"),
+    ],
+)
+def test_a_last_layer_that_is_no_grid_is_refused(random_timm, name, settings, message):
+    if not timm.is_model(name):
+        pytest.skip(f"this timm has no {name}")
+    _, settings = random_timm(name, **settings)
+    with pytest.raises(UserError, match=f"^timm/{name}: .*{message}"):
+        load_encoder(settings, CPU)
+
+
+def test_a_lone_token_is_still_a_vector_and_its_trained_models_still_open(random_timm, pictures):
+    network, settings = random_timm("pit_ti_224", "pooled")
+    expected = network.forward_features(pixels(network, pictures(1), 224))
+    encoder = load_encoder(settings, CPU)
+    assert_rounds_to(encoder(pictures(1)).pooled, expected[:, 0])
+    restored = restore_encoder(encoder.identity | {"kind": "grid", "grid": 4}, CPU)
+    assert_rounds_to(restored(pictures(1)).regions, expected.expand(1, 16, -1))
+
+
 def test_a_restored_encoder_gives_the_same_bits_for_a_photo_alone(random_timm, pictures):
     _, settings = random_timm(RESNET, image_size=96, grid=2)
     encoder = load_encoder(settings, CPU)

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -22,7 +21,7 @@ from rlcap.settings.networks import PretrainedNetwork
 from rlcap.sharing.download import find_model
 from rlcap.text.vocabulary import Vocabulary
 from support import smolvlm
-from support.hub import TOKEN, serve_hub
+from support.hub import as_the_hub
 
 COMMIT = "c" * 40
 
@@ -36,29 +35,7 @@ def hub(models, photos, tmp_path, monkeypatch):
     name = encoder.replace("/", "--")
     (home / "hub" / name).symlink_to(Path(constants.HF_HUB_CACHE, name))
 
-    def only_loopback(host, *rest, resolve=socket.getaddrinfo, **options):
-        assert host == "127.0.0.1"
-        return resolve(host, *rest, **options)
-
-    monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
-    with serve_hub() as hub:
-        variables = {"HF_ENDPOINT": hub.url, "HF_HOME": home, "HF_HUB_CACHE": home / "hub"}
-        variables |= {"HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": 1, "HF_HUB_OFFLINE": 0}
-        for key, value in (variables | {"HF_HUB_DISABLE_TELEMETRY": 1}).items():
-            monkeypatch.setenv(key, str(value))
-        # This process has read its variables already.
-        for key, value in {
-            "ENDPOINT": hub.url,
-            "HUGGINGFACE_CO_URL_TEMPLATE": hub.url + "/{repo_id}/resolve/{revision}/{filename}",
-            "HF_HOME": str(home),
-            "HF_HUB_CACHE": str(home / "hub"),
-            "HF_TOKEN_PATH": str(home / "token"),
-            "HF_STORED_TOKENS_PATH": str(home / "stored_tokens"),
-            "HF_HUB_DISABLE_XET": True,
-            "HF_HUB_DISABLE_TELEMETRY": True,
-            "HF_HUB_OFFLINE": False,
-        }.items():
-            monkeypatch.setattr(constants, key, value)
+    with as_the_hub(home, monkeypatch) as hub:
         yield hub
 
 

@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 from pycocoevalcap.cider.cider import Cider
 from safetensors.torch import load_file
+from tokenizers import Tokenizer
 
 import rlcap
 from rlcap.data.batches import Dataset
@@ -246,6 +247,22 @@ def test_weights_in_several_files_are_read(setting, tmp_path):
     whole.save_pretrained(tmp_path, max_shard_size="30KB")
     assert len(list(tmp_path.glob("*.safetensors"))) > 1
     torch.testing.assert_close(load_smolvlm(str(tmp_path), None).state_dict(), whole.state_dict())
+
+
+@pytest.mark.parametrize("absent", ["", "<global-img>"])
+def test_the_prefix_is_the_chat_form_also_where_a_mark_is_plain_text(tmp_path, absent):
+    """As <global-img> is in SmolVLM-Instruct."""
+    special = [token for token in smolvlm.SPECIAL if token != absent]
+    base = smolvlm.write(tmp_path, ["User: a global kite"], special=special)
+    settings = PretrainedNetwork("pretrained", model=str(base), rank=2, prompt="a kite")
+    policy = new_network(settings, smolvlm.WIDTH, 0)
+    tokenizer = Tokenizer.from_file(str(base / "tokenizer.json"))
+    chat = (
+        "<|im_start|>User:<fake_token_around_image><global-img><image><fake_token_around_image>"
+        "a kite<end_of_utterance>\nAssistant:"
+    )
+    own = [*policy.before, tokenizer.token_to_id("<image>"), *policy.after, policy.theirs[1]]
+    assert list(map(int, own)) == tokenizer.encode(chat).ids
 
 
 def test_what_cannot_work_is_refused(setting, tmp_path, monkeypatch):

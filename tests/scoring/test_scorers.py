@@ -10,6 +10,10 @@ from rlcap.scoring import java
 from rlcap.scoring.results import score
 
 needs_java = pytest.mark.skipif(shutil.which("java") is None, reason="needs Java")
+ANSWERS_VERSION = """import sys
+if "-version" in sys.argv:
+    sys.exit(print('openjdk version "17.0.1"'))
+"""
 
 PURE = ["bleu", "rouge_l", "cider"]
 CANDIDATES = {"a": "an otter eats a plum", "b": "two herons wade by a café", "c": "a red kite"}
@@ -97,13 +101,14 @@ def test_missing_java_says_what_to_install(fake_java, metric):
     ],
 )
 def test_a_failing_java_is_an_error(fake_java, code, message):
-    fake_java(code)
+    fake_java(ANSWERS_VERSION + code)
     with pytest.raises(UserError, match=f"METEOR.*{message}"):
         score(CANDIDATES, REFERENCES, ["meteor"])
 
 
 def test_a_stuck_java_is_stopped(fake_java, monkeypatch):
     fake_java("import time; time.sleep(60)")
+    monkeypatch.setattr(java, "_why_no_java", lambda: None)
     monkeypatch.setattr(java, "START_SECONDS", 0.2)
     monkeypatch.setattr(java, "SECONDS_PER_CAPTION", 0)
     with pytest.raises(UserError, match="did not finish"):

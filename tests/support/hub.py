@@ -4,11 +4,14 @@ import base64
 import hashlib
 import json
 import re
+import socket
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
+
+from huggingface_hub import constants
 
 TOKEN = "hf_not_a_real_token"
 REPOSITORY = "([^/]+/[^/]+)"
@@ -17,6 +20,7 @@ REPOSITORY = "([^/]+/[^/]+)"
 @dataclass
 class Repository:
     private: bool
+    gated: bool = False
     commits: dict = field(default_factory=dict)  # the files of each, the newest last
 
     def commit(self, files):
@@ -38,14 +42,18 @@ class Refusal(Exception):
 class Hub:
     def __init__(self):
         self.url, self.repositories, self.large, self.requests = "", {}, {}, []
+        self.limited = 0  # how many more requests meet the rate limit
 
-    def add(self, name, files, private=False):
-        self.repositories[name] = Repository(private)
+    def add(self, name, files, private=False, gated=False):
+        self.repositories[name] = Repository(private, gated)
         self.repositories[name].commit({".gitattributes": b"", **files})
 
     def answer(self, method, path, body, is_known):
         """The body, as bytes or as a value for JSON, and further headers."""
         self.requests.append((method, path))
+        if self.limited and path.startswith(("/api/models/", "/lab/")):
+            self.limited -= 1
+            raise Refusal(429, "")
 
         def find(name, revision=None):
             found = self.repositories.get(name)
@@ -95,7 +103,9 @@ class Hub:
                 {"type": "file", "path": n, "size": len(c), "oid": _id(c)} for n, c in files
             ], {}
         if match := re.fullmatch(f"/{REPOSITORY}/resolve/([^/]+)/(.+)", path):
-            _, commit, files = find(match[1], match[2])
+            found, commit, files = find(match[1], match[2])
+            if found.gated:  # anyone may list its files
+                raise Refusal(403 if is_known else 401, "GatedRepo")
             if (content := files.get(match[3])) is not None:
                 return content, {"X-Repo-Commit": commit, "ETag": f'"{_id(content)}"'}
         raise Refusal(404, "EntryNotFound")
@@ -131,6 +141,8 @@ def serve_hub():
             except Refusal as refusal:
                 status, code, *more = refusal.args
                 content, headers = {"error": "refused", **dict(*more)}, {"X-Error-Code": code}
+                if status == 429:
+                    headers["RateLimit"] = '"resolvers";r=0;t=299'
             content = content if isinstance(content, bytes) else json.dumps(content).encode()
             self.send_response(status)
             for name, value in {**headers, "Content-Length": len(content)}.items():
@@ -153,3 +165,33 @@ def serve_hub():
         finally:
             server.shutdown()
             thread.join()
+
+
+@contextmanager
+def as_the_hub(home, monkeypatch):
+    """It is the only hub for this process and its children, with `home` as HF_HOME."""
+
+    def only_loopback(host, *rest, resolve=socket.getaddrinfo, **options):
+        assert host == "127.0.0.1"
+        return resolve(host, *rest, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
+    with serve_hub() as hub:
+        variables = {"HF_ENDPOINT": hub.url, "HF_HOME": home, "HF_HUB_CACHE": home / "hub"}
+        variables |= {"HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": 1, "HF_HUB_OFFLINE": 0}
+        for key, value in (variables | {"HF_HUB_DISABLE_TELEMETRY": 1}).items():
+            monkeypatch.setenv(key, str(value))
+        # This process has read its variables already.
+        for key, value in {
+            "ENDPOINT": hub.url,
+            "HUGGINGFACE_CO_URL_TEMPLATE": hub.url + "/{repo_id}/resolve/{revision}/{filename}",
+            "HF_HOME": str(home),
+            "HF_HUB_CACHE": str(home / "hub"),
+            "HF_TOKEN_PATH": str(home / "token"),
+            "HF_STORED_TOKENS_PATH": str(home / "stored_tokens"),
+            "HF_HUB_DISABLE_XET": True,
+            "HF_HUB_DISABLE_TELEMETRY": True,
+            "HF_HUB_OFFLINE": False,
+        }.items():
+            monkeypatch.setattr(constants, key, value)
+        yield hub

@@ -19,7 +19,7 @@ SPECIAL += ["<end_of_utterance>"]
 SIDE, WIDTH = 32, 16  # a photo becomes 4 tokens
 
 
-def write(folder, texts=None, width=WIDTH, pieces=300):
+def write(folder, texts=None, width=WIDTH, pieces=300, special=SPECIAL):
     """Its tokenizer is trained on `texts`. Without any, it has just the two words a and b."""
     from transformers import Idefics3Config, Idefics3ForConditionalGeneration
 
@@ -34,7 +34,7 @@ def write(folder, texts=None, width=WIDTH, pieces=300):
             vocab_size=pieces, initial_alphabet=alphabet, show_progress=False
         )
         tokenizer.train_from_iterator(texts, trainer)
-    tokenizer.add_special_tokens(SPECIAL)
+    tokenizer.add_special_tokens(special)
     sizes = {"intermediate_size": 2 * width, "num_hidden_layers": 2, "initializer_range": 0.3}
     text = {"model_type": "llama", "hidden_size": width, "vocab_size": tokenizer.get_vocab_size()}
     heads, key_heads = (4, 2) if width == WIDTH else (width, 1)

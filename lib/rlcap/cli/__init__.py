@@ -24,6 +24,9 @@ from rlcap.cli import (
     upgrade,
 )
 from rlcap.errors import clean_exit
+from rlcap.study.system import refuse_windows
+
+STUDY_COMMANDS = ("init", "preset", "add", "doctor", "repro", "upgrade")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -31,7 +34,7 @@ def parser() -> argparse.ArgumentParser:
         prog="rlcap", description="Image captioners trained by reinforcement learning."
     )
     root.add_argument("--version", action="version", version=f"rlcap {version('rlcap')}")
-    commands = root.add_subparsers(required=True, metavar="COMMAND")
+    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, declare, summary in (
         ("init", init.declare, "make a study: a folder in which `dvc repro` trains"),
         ("preset", preset.declare, "switch params.yaml to a preset, or change some keys"),
@@ -61,6 +64,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     elif rest:
         parser().error(f"unrecognized arguments: {' '.join(rest)}")
     with clean_exit():
+        if arguments.command in STUDY_COMMANDS:
+            refuse_windows()
         if "in_study" in arguments:
             _hand_to_the_study(sys.argv[1:] if argv is None else argv)
         try:

@@ -1,5 +1,6 @@
 """Pooled and grid features from the last layer of a timm model, convolutional or transformer."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,10 @@ from torch import Tensor
 from rlcap.encoders.grid import GridEncoder, patch_grid
 from rlcap.encoders.resnet import is_classic, load_resnet
 from rlcap.encoders.weights import Weights, local_identity, read_weights
+from rlcap.errors import UserError
 from rlcap.files import read_json
-from rlcap.runtime.hub import hub_file
-from rlcap.settings.encoders import PooledFeatures
+from rlcap.runtime.hub import brief, hub_file
+from rlcap.settings.encoders import GridFeatures, PooledFeatures
 
 
 class BackboneEncoder(GridEncoder):
@@ -23,12 +25,48 @@ class BackboneEncoder(GridEncoder):
         self.network: Any = network.to(device, memory_format=torch.channels_last)
 
     def last_layer(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        grid = self.network.forward_features(pixels.contiguous(memory_format=torch.channels_last))
-        if grid.ndim == 3:
-            grid = patch_grid(grid, getattr(self.network, "num_prefix_tokens", 0))
-        elif getattr(self.network, "output_fmt", None) == "NHWC":
-            grid = grid.permute(0, 3, 1, 2)
+        grid = self._as_grid(self._output(pixels))
         return grid.mean((2, 3)), grid
+
+    @torch.no_grad()
+    def check(self) -> None:
+        """timm does not promise that the last layer is a grid, so try it on a blank photo."""
+        model, size = self.settings.model, self.settings.image_size
+        try:
+            output = self._output(torch.zeros(1, 3, size, size, device=self.device))
+        except (RuntimeError, AssertionError, ValueError) as error:
+            raise UserError(f"{model}: fails at image_size {size}: {brief(error)}") from None
+        is_one_cell = self._as_grid(output).size(2) == 1
+        if is_one_cell and isinstance(self.settings, GridFeatures):
+            if output.ndim == 3:
+                raise UserError(
+                    f"{model}: its last layer is one token, not a grid; "
+                    "use kind pooled, or another model"
+                )
+            if self.settings.grid > 1:
+                raise UserError(
+                    f"{model}: gives one cell at image_size {size}, so all regions would be "
+                    "the same; raise image_size"
+                )
+
+    def _output(self, pixels: Tensor) -> Any:
+        return self.network.forward_features(pixels.contiguous(memory_format=torch.channels_last))
+
+    def _as_grid(self, output: Any) -> Tensor:
+        """A square photo must give a square, (photos, dim, side, side)."""
+        if isinstance(output, Tensor) and output.ndim == 3:
+            leading = getattr(self.network, "num_prefix_tokens", 0)
+            if math.sqrt(output.size(1) - leading).is_integer():
+                return patch_grid(output, leading)
+        if isinstance(output, Tensor) and output.ndim == 4:
+            is_nhwc = getattr(self.network, "output_fmt", None) == "NHWC"
+            grid = output.permute(0, 3, 1, 2) if is_nhwc else output
+            if grid.size(2) == grid.size(3):
+                return grid
+        raise UserError(
+            f"{self.settings.model}: its last layer is not one grid of cells; choose another "
+            "model, such as timm/resnet50.a1_in1k"
+        )
 
 
 def _load_network(settings: PooledFeatures) -> tuple[Any, dict[str, Any], dict[str, str]]:

@@ -39,6 +39,9 @@ class ImageEncoder(ABC):
     def forward(self, pixels: Tensor) -> list[Row]:
         """Full-precision features of a batch of prepared photos."""
 
+    def check(self) -> None:  # noqa: B027
+        """Refuse a network whose output is not what the settings ask for."""
+
     def probe(self) -> tuple[float, ...]:
         """Some of what `prepare` makes of a fixed picture. It shows an edit to that code."""
         levels = np.arange(96 * 128 * 3) ** 2 % 251

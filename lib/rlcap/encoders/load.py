@@ -23,6 +23,13 @@ PROBE_TOLERANCE = 0.05  # two or three levels of 255, by which versions of Pillo
 
 
 def load_encoder(settings: Encoder, device: torch.device) -> ImageEncoder:
+    encoder = _unchecked(settings, device)
+    encoder.check()
+    return encoder
+
+
+def _unchecked(settings: Encoder, device: torch.device) -> ImageEncoder:
+    """A model that has been trained needs its features as they were, whatever they are worth."""
     assert isinstance(settings, ComputedFeatures)
     encoder = _of_kind(settings, device)
     if settings.bands:  # absent otherwise, as in the identities that models hold already
@@ -72,7 +79,7 @@ def restore_encoder(
             "to caption those, train on features of kind regions or grid"
         )
     known = ENCODERS.own({key: identity[key] for key in ENCODERS.fields if key in identity})
-    encoder = load_encoder(build(AnyEncoder, known, "the model's encoder:"), device)
+    encoder = _unchecked(build(AnyEncoder, known, "the model's encoder:"), device)
     for key in sorted(identity.keys() | encoder.identity.keys()):
         then, now = identity.get(key), encoder.identity.get(key)
         if then != now:

@@ -1,6 +1,5 @@
 """A vision-language model's own encoder: the tokens that its language model reads for a photo."""
 
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,11 +9,10 @@ from torch import Tensor, nn
 from rlcap.encoders.base import to_tensor
 from rlcap.encoders.grid import GridEncoder, patch_grid
 from rlcap.encoders.weights import local_identity
-from rlcap.errors import UserError
 from rlcap.files import read_json, value_digest
 from rlcap.models.frozen import freeze
 from rlcap.models.products import HOST_HAS_BFLOAT16
-from rlcap.models.smolvlm import load_smolvlm, model_file
+from rlcap.models.smolvlm import check_image_size, load_smolvlm, locate, model_file
 from rlcap.runtime.device import gpu_has_bfloat16
 from rlcap.settings.encoders import CONFIG_FILES, TowerFeatures
 
@@ -26,23 +24,13 @@ class TowerEncoder(GridEncoder):
     batch_size = 1
 
     def __init__(self, settings: TowerFeatures, device: torch.device) -> None:
-        revision: str | None = None
-        if settings.source is None:
-            model = settings.model
-            revision = model_file(model, settings.revision, CONFIG_FILES[0]).parent.name
-            origin = {"revision": revision}
-        else:
-            model, origin = str(Path(settings.source).parent), local_identity(settings.source)
+        model, revision = locate(settings.model, settings.revision, settings.source)
+        origin = {"revision": revision} if revision else local_identity(str(settings.source))
         config, pixels = (read_json(model_file(model, revision, name)) for name in CONFIG_FILES)
         if settings.source is not None:  # a commit pins the configuration, and a file does not
             origin["config_digest"] = value_digest(config)
+        check_image_size(model, revision, settings.image_size)
         whole = load_smolvlm(model, revision)
-        vision = whole.config.vision_config
-        cell = vision.patch_size * whole.config.scale_factor
-        if settings.image_size != vision.image_size and settings.image_size % cell:
-            raise UserError(
-                f"{model}: image_size must be its own, {vision.image_size}, or a multiple of {cell}"
-            )
         scale = (pixels.get(key, [0.5] * 3) for key in ("image_mean", "image_std"))
         super().__init__(settings, device, origin, *scale)
         self.identity |= {"resize": "lanczos", "precision": settings.precision}

@@ -1,8 +1,11 @@
 """A pretrained policy's weights, under the names and in the files that peft reads."""
 
 from collections.abc import Mapping
+from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Any, TypeVar
 
+from rlcap.errors import UserError
 from rlcap.settings.networks import PretrainedNetwork
 
 T = TypeVar("T")
@@ -10,6 +13,15 @@ T = TypeVar("T")
 ADAPTER, ADAPTER_CONFIG = "adapter_model.safetensors", "adapter_config.json"
 TARGETS = r"layers\.\d+\.self_attn\.[qkvo]_proj"  # on the wide layers too, a step is much slower
 OURS, THEIRS = "policy.text.", "base_model.model.model.text_model."
+OLDEST_PEFT = (0, 18)  # as in pyproject.toml, which pip heeds only if asked for the extra
+
+
+def require_peft() -> None:
+    """Without importing it, which takes seconds."""
+    if not find_spec("peft") or tuple(map(int, version("peft").split(".")[:2])) < OLDEST_PEFT:
+        raise UserError(
+            "a pretrained policy needs rlcap's extra `finetune`; run `pip install --upgrade peft`"
+        )
 
 
 def lora_settings(settings: PretrainedNetwork) -> dict[str, Any]:

@@ -17,19 +17,19 @@ from torch.utils.checkpoint import checkpoint
 from rlcap.data.features import Features
 from rlcap.errors import UserError
 from rlcap.models.actions import Mode
-from rlcap.models.adapter import lora_settings
+from rlcap.models.adapter import lora_settings, require_peft
 from rlcap.models.frozen import FrozenLinear, freeze
 from rlcap.models.groups import RowGroups, group_rows
 from rlcap.models.places import Places
 from rlcap.models.policy import Policy, State, Step
-from rlcap.models.smolvlm import load_smolvlm
+from rlcap.models.smolvlm import load_smolvlm, mark_ids
 from rlcap.models.subwords import load_pieces
 from rlcap.settings.networks import PretrainedNetwork
 from rlcap.text.subwords import OFFSET
 from rlcap.text.vocabulary import BOS, PAD
 
 MOST_KEPT = 2000  # tokens whose activations wait for the backward pass; more are computed again
-MARKS = ("<|im_start|>", "<fake_token_around_image>", "<global-img>", "<end_of_utterance>")
+WHOLE_PHOTO = "<global-img>"  # one token in most of the family, and plain text in SmolVLM-Instruct
 
 
 class Base(NamedTuple):
@@ -55,10 +55,7 @@ class Attended(NamedTuple):
 
 @cache
 def _base(model: str, revision: str | None) -> Base:
-    whole, pieces = load_smolvlm(model, revision), load_pieces(model, revision)
-    marks = tuple(map(pieces.token_to_id, MARKS))
-    if None in marks:
-        raise UserError(f"{model}: its tokenizer lacks {MARKS[marks.index(None)]}")
+    whole, marks = load_smolvlm(model, revision), mark_ids(model, revision)
     rows = whole.lm_head.weight.detach()
     output = FrozenLinear(torch.cat([rows[marks[-1]].expand(OFFSET, -1), rows]))
     return Base(freeze(whole.model.text_model), output, marks)
@@ -70,12 +67,9 @@ class PretrainedPolicy(Policy):
     settings: PretrainedNetwork
 
     def __init__(self, settings: PretrainedNetwork, feature_size: int, _: int) -> None:
-        try:
-            import peft
-        except ImportError:
-            raise UserError(
-                "a pretrained policy needs rlcap's extra `finetune`; run `pip install peft`"
-            ) from None
+        require_peft()
+        import peft
+
         with torch.device("cpu"):  # also when only its shapes are asked for
             self._base = base = _base(settings.model, settings.revision)
             super().__init__(settings, feature_size, base.output.out_features)
@@ -98,14 +92,16 @@ class PretrainedPolicy(Policy):
         def ids(text: str) -> list[int]:
             return list(pieces.encode(text, add_special_tokens=False).ids)
 
-        start, around, whole, end = base.marks
+        start, around, end = base.marks
+        mark = pieces.token_to_id(WHOLE_PHOTO)
+        whole = ids(WHOLE_PHOTO) if mark is None else [mark]
         after = [around, *ids(self.settings.prompt), end, *ids("\nAssistant:")]
         theirs = torch.arange(self.vocabulary_size) - OFFSET
         theirs[:OFFSET], theirs[BOS] = end, after.pop()
         self.before: Tensor
         self.after: Tensor
         self.theirs: Tensor
-        self.register_buffer("before", torch.tensor([start, *ids("User:"), around, whole]))
+        self.register_buffer("before", torch.tensor([start, *ids("User:"), around, *whole]))
         self.register_buffer("after", torch.tensor(after))
         self.register_buffer("theirs", theirs)
         special = [i for i, token in pieces.get_added_tokens_decoder().items() if token.special]

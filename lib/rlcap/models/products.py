@@ -17,7 +17,7 @@ TYPICAL_ROWS = 64
 AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 FEW_ROWS = 512
 # A processor that lacks the type emulates it, some thirty times more slowly than it does float32.
-HOST_HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
+HOST_HAS_BFLOAT16 = torch.cpu.get_capabilities().get("avx512_bf16", False)
 
 
 class Weights:

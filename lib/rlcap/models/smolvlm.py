@@ -5,15 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from rlcap.errors import UserError
 from rlcap.files import read_json
 from rlcap.runtime.hub import hub_file, load_tower, loading
 
 FAMILY = ("idefics3", "smolvlm")  # by `model_type`
 WEIGHTS = "model.safetensors"
-MAX_CONFIG, MAX_LAYERS = 10**7, 200
+MARKS = ("<|im_start|>", "<fake_token_around_image>", "<end_of_utterance>")  # of its chat form
+MAX_CONFIG, MAX_TOKENIZER, MAX_LAYERS = 10**7, 10**8, 200
 REDIRECTS = ("quantization_config", "transformers_weights")  # to code, or to other files
 
 
@@ -22,6 +21,13 @@ def base_of(encoder: Mapping[str, Any]) -> tuple[str, str | None]:
     if "source" in encoder:
         return str(Path(str(encoder["source"])).parent), None
     return str(encoder.get("model")), encoder.get("revision")
+
+
+def locate(model: str, revision: str, source: str | None) -> tuple[str, str | None]:
+    """What a tower's settings stand for: a model on the hub and its commit, or a folder."""
+    if source is not None:
+        return str(Path(source).parent), None
+    return model, hub_file(model, revision, "config.json").parent.name
 
 
 def model_file(model: str, revision: str | None, name: str) -> Path:
@@ -36,8 +42,10 @@ def model_file(model: str, revision: str | None, name: str) -> Path:
 def load_smolvlm(model: str, revision: str | None) -> Any:
     """As transformers builds it, on the CPU. A stranger's model.json can name any model, so only
     files that were checked are read, and they can ask for no more memory than they fill."""
+    import torch  # the check before each stage reads this file, and must stay quick
+
     path = model_file(model, revision, "config.json")
-    _check_config(read_json(path, MAX_CONFIG), path, model)
+    _read_config(path, model)
     size = sum(file.stat().st_size for file in _weights(model, revision))
     with loading(model) as library, torch.random.fork_rng(devices=[]):
         kind, folder = library.AutoModelForImageTextToText, str(path.parent)
@@ -49,12 +57,35 @@ def load_smolvlm(model: str, revision: str | None) -> Any:
         return load_tower(kind, folder, None, torch.device("cpu"))
 
 
-def _check_config(config: Any, path: Path, model: str) -> None:
+def check_image_size(model: str, revision: str | None, size: int) -> None:
+    own, cell = _read_config(model_file(model, revision, "config.json"), model)
+    if size != own and size % cell:
+        raise UserError(f"{model}: image_size must be its own, {own}, or a multiple of {cell}")
+
+
+def mark_ids(model: str, revision: str | None) -> tuple[int, ...]:
+    path = model_file(model, revision, "tokenizer.json")
+    try:
+        added = read_json(path, MAX_TOKENIZER)["added_tokens"]
+        ids = {token["content"]: token["id"] for token in added}
+    except (KeyError, TypeError):
+        raise UserError(f"{path}: not a tokenizer") from None
+    if missing := [mark for mark in MARKS if mark not in ids]:
+        raise UserError(f"{model}: its tokenizer lacks {missing[0]} of SmolVLM's chat form")
+    return tuple(ids[mark] for mark in MARKS)
+
+
+def _read_config(path: Path, model: str) -> tuple[int, int]:
+    """Check it. Returns the sides, in pixels, of the model's own photo and of one token."""
+    config = read_json(path, MAX_CONFIG)
     try:
         text, vision = config["text_config"], config["vision_config"]
         is_known = config["model_type"] in FAMILY and text.get("model_type", "llama") == "llama"
         layers = max(part.get("num_hidden_layers", 0) for part in (text, vision))
-        is_known = is_known and layers <= MAX_LAYERS
+        # With the defaults of transformers.
+        side, patch = vision.get("image_size", 224), vision.get("patch_size", 32)
+        scale = config.get("scale_factor", 2)
+        is_known = is_known and layers <= MAX_LAYERS and min(side, patch, scale, 1) == 1
     except (KeyError, TypeError, AttributeError):
         is_known = False
     if not is_known:
@@ -62,6 +93,7 @@ def _check_config(config: Any, path: Path, model: str) -> None:
     redirects = any(key in part for key in REDIRECTS for part in (config, text, vision))
     if redirects or path.with_name("adapter_config.json").exists():
         raise UserError(f"{model}: is quantized or an adapter; name the plain model")
+    return side, patch * scale
 
 
 def _weights(model: str, revision: str | None) -> list[Path]:

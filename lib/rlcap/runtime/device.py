@@ -13,19 +13,32 @@ import torch
 from rlcap.errors import UserError
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+# PyPI's PyTorch is built with CUDA 13, which needs this compute capability, and driver 580.
+OLDEST_FOR_CUDA_13 = (7, 5)
 
 
 def stage_device() -> torch.device:
-    """Say where a stage computes. Days on the CPU beside an idle GPU must be asked for."""
-    if not os.environ.get("RLCAP_DEVICE") and (cause := _why_no_gpu()):
-        raise UserError(
-            f"there is a GPU, but PyTorch cannot use it: {cause}. Update the driver or install "
-            "a PyTorch that fits it, or set RLCAP_DEVICE=cpu to run on the CPU"
-        )
+    """Say where a stage computes."""
+    refuse_an_idle_gpu()
     device = choose_device()
     threads = torch.get_num_threads()
     print(f"device: {device_name(device)}, {threads} thread{'s' * (threads > 1)}", file=sys.stderr)
     return device
+
+
+def refuse_an_idle_gpu() -> None:
+    """Days on the CPU beside a GPU must be asked for."""
+    if not os.environ.get("RLCAP_DEVICE") and (cause := _why_no_gpu()):
+        raise UserError(
+            f"there is a GPU, but PyTorch cannot use it: {cause}. Update the driver or install a "
+            f"PyTorch that fits it, or set RLCAP_DEVICE=cpu to run on the CPU. For a driver older "
+            f"than 580, a V100 or a P100, run {_install('cu126')}"
+        )
+
+
+def require_precision(precision: str, device: torch.device) -> None:
+    if precision == "bfloat16" and device.type == "cuda" and not gpu_has_bfloat16():
+        raise UserError("params.yaml: precision: this GPU has no bfloat16; set it to float32")
 
 
 def choose_device() -> torch.device:
@@ -45,10 +58,22 @@ def find_device(wanted: torch.device | str | None = None) -> torch.device:
     name = str(wanted or os.environ.get("RLCAP_DEVICE") or default)
     if name == "cuda" and "LOCAL_RANK" in os.environ:  # torchrun's number for this process
         name = f"cuda:{os.environ['LOCAL_RANK']}"
+    if name.partition(":")[0] == "mps":
+        raise UserError(
+            "rlcap does not run on Apple's GPU (mps), which lacks the float64 that rewards and "
+            "decoders need; use the CPU, as with RLCAP_DEVICE=cpu"
+        )
     try:
         return torch.ones(1, device=name).device  # a GPU may be seen, and yet run no kernel
     except (RuntimeError, AssertionError) as error:
         cause = str(error).splitlines()[0]
+        if "no kernel image" in cause:
+            is_old = torch.cuda.get_device_capability(name) < OLDEST_FOR_CUDA_13
+            cause = (
+                f"PyTorch {torch.__version__} has no kernels for the "
+                f"{torch.cuda.get_device_name(name)}; for a build that has, run "
+                f"{_install('cu126' if is_old else 'cu130')}"
+            )
         raise UserError(f"cannot use the device {name} (see RLCAP_DEVICE): {cause}") from None
 
 
@@ -74,6 +99,14 @@ def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return f"cuda ({torch.cuda.get_device_name(device)})"
     return f"{device.type} ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()})"
+
+
+def _install(build: str) -> str:
+    """pip would take any installed build for the one that is asked for."""
+    return (
+        "`pip uninstall -y torch torchvision && pip install torch torchvision "
+        f"--index-url https://download.pytorch.org/whl/{build}`"
+    )
 
 
 def _why_no_gpu() -> str | None:

@@ -4,24 +4,57 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
+from rlcap.errors import UserError, warn
 
-from rlcap.errors import UserError
+if TYPE_CHECKING:  # the check before each stage asks the hub, and must stay quick
+    import torch
+
+LOG_IN = "`hf auth login`"
 
 
 @contextmanager
 def quiet_hub() -> Iterator[None]:
-    """Its client would print two lines for each attempt. Call it after importing that library."""
-    log = logging.getLogger("huggingface_hub")
-    level = log.level
-    log.setLevel(logging.ERROR)
+    """Its client would print two lines for each attempt. Only a rate limit, which can make it
+    wait for minutes, is worth one."""
+
+    def tell_of_waits(record: logging.LogRecord) -> bool:
+        if wait := re.match(r"Rate limited\. Waiting (\d+)", record.getMessage()):
+            warn(f"at the Hugging Face hub's rate limit; trying again in {wait[1]} seconds")
+        return record.levelno >= logging.ERROR
+
+    log = logging.getLogger("huggingface_hub.utils._http")
+    log.addFilter(tell_of_waits)
     try:
         yield
     finally:
-        log.setLevel(level)
+        log.removeFilter(tell_of_waits)
+
+
+def why_refused(error: BaseException | None) -> str | None:
+    """None unless the hub answered. Its client and transformers blame the network for much."""
+    from huggingface_hub import errors
+
+    while error and not isinstance(error, errors.HfHubHTTPError):
+        error = error.__cause__
+    if not isinstance(error, errors.HfHubHTTPError):
+        return None
+    if isinstance(error, errors.GatedRepoError):
+        return f"it is gated; ask for access on its page there, and then run {LOG_IN}"
+    if isinstance(error, errors.RepositoryNotFoundError):  # the hub won't say which
+        return f"there is no such model, or it is private and needs {LOG_IN}"
+    if isinstance(error, errors.RevisionNotFoundError):
+        return "it has no such revision"
+    if isinstance(error, errors.EntryNotFoundError):
+        return "it has no such file"
+    if error.response.status_code == HTTPStatus.UNAUTHORIZED:
+        return f"the hub rejects your token; run {LOG_IN}"
+    if error.response.status_code == HTTPStatus.TOO_MANY_REQUESTS:
+        return f"you are at the hub's rate limit; try again in some minutes. {LOG_IN} raises it"
+    return brief(error)
 
 
 def hub_file(model: str, revision: str, name: str) -> Path:
@@ -37,11 +70,31 @@ def hub_file(model: str, revision: str, name: str) -> Path:
                 return Path(cached)
             return Path(hf_hub_download(model, name, revision=revision))
     except Exception as error:  # its HTTP and Xet clients have no class of error in common
-        raise UserError(
-            f"cannot get {name} of {model!r} at revision {revision} from the Hugging Face hub: "
-            f"{brief(error.__cause__ or error)}; check the network and the encoder's `model`, "
-            "or set `source` to a weights file"
-        ) from None
+        raise _cannot_get(model, revision, name, error) from None
+
+
+def require_access(model: str, revision: str, name: str) -> None:
+    """Ask once for a file that is not cached. Only a refusal that waiting won't mend counts."""
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+
+    try:
+        if not isinstance(try_to_load_from_cache(model, name, revision=revision), str):
+            with quiet_hub():
+                get_hf_file_metadata(hf_hub_url(model, name, revision=revision))
+    except Exception as error:
+        lasting = errors.RepositoryNotFoundError, errors.RevisionNotFoundError
+        if isinstance(error, (*lasting, errors.HFValidationError)):
+            raise _cannot_get(model, revision, name, error) from None
+
+
+def _cannot_get(model: str, revision: str, name: str, error: Exception) -> UserError:
+    cause = why_refused(error) or (
+        f"{brief(error.__cause__ or error)}; check the network and the encoder's `model`, "
+        "or set `source` to a weights file"
+    )
+    return UserError(
+        f"cannot get {name} of {model!r} at revision {revision} from the Hugging Face hub: {cause}"
+    )
 
 
 @contextmanager
@@ -55,18 +108,21 @@ def loading(model: str) -> Iterator[Any]:
     log.set_verbosity_error()
     log.disable_progress_bar()
     try:
-        yield transformers
+        with quiet_hub():
+            yield transformers
     except MemoryError:
         raise
     except Exception as error:  # its HTTP clients and its loaders have no class of error in common
-        raise UserError(f"{model}: cannot be loaded: {brief(error)}") from None
+        raise UserError(
+            f"{model}: cannot be loaded: {why_refused(error) or brief(error)}"
+        ) from None
     finally:
         log.set_verbosity(level)
         if has_bars:
             log.enable_progress_bar()
 
 
-def load_tower(kind: Any, model: str, revision: str | None, device: torch.device) -> Any:
+def load_tower(kind: Any, model: str, revision: str | None, device: "torch.device") -> Any:
     """A weight that is missing would be left random, and so is refused."""
     tower, found = kind.from_pretrained(
         model,
@@ -74,7 +130,7 @@ def load_tower(kind: Any, model: str, revision: str | None, device: torch.device
         use_safetensors=True,
         trust_remote_code=False,
         attn_implementation="sdpa",  # or its configuration could name code on the hub
-        dtype=torch.float32,
+        dtype="float32",
         output_loading_info=True,
     )
     if found["missing_keys"]:

@@ -20,21 +20,32 @@ SECONDS_PER_CAPTION = 1.0
 def require_java(metrics: Sequence[str], spice_jars: Path | None) -> None:
     """Refuse metrics that this machine cannot compute, before any slow work starts."""
     wanted = [metric for metric in ("meteor", "spice") if metric in metrics]
-    if wanted and shutil.which("java") is None:
+    if wanted and (fault := _why_no_java()):
         raise UserError(
-            f"Java is needed for {' and '.join(wanted)}, but there is no `java` on the PATH; "
-            "install a Java runtime (Debian and Ubuntu: `apt install default-jre-headless`), "
-            "or ask only for bleu, rouge_l and cider"
+            f"Java is needed for {' and '.join(wanted)}, but {fault}; install a Java runtime "
+            "(Debian and Ubuntu: `apt install default-jre-headless`; macOS: "
+            "`brew install --cask temurin`), or ask only for bleu, rouge_l and cider"
         )
     if "spice" in metrics:
         require_corenlp(spice_jars)
 
 
+def _why_no_java() -> str | None:
+    if shutil.which("java") is None:
+        return "there is no `java` on the PATH"
+    try:
+        java_version("`java -version`")
+    except (UserError, OSError) as error:  # a Mac has a `java` that only says that there is none
+        return f"the one on the PATH does not work ({error})"
+    return None
+
+
 def java_version(metric: str) -> int:
-    output = run_java(metric, ["-version"], Path(), captions=0)
+    # A cluster's login node may not grant the default heap, a quarter of its memory.
+    output = run_java(metric, ["-Xmx32m", "-version"], Path(), captions=0)
     found = re.search(r'version "(?:1\.)?(\d+)', output)  # Java 8 calls itself 1.8
     if found is None:
-        raise UserError(f"{metric}: `java -version` names no version: {tail(output)}")
+        raise UserError(f"{metric}: Java names no version: {tail(output)}")
     return int(found[1])
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rlcap.errors import UserError
-from rlcap.runtime.hub import brief, quiet_hub
+from rlcap.runtime.hub import brief, quiet_hub, why_refused
 
 
 @contextmanager
-def asking_the_hub(failure: str, if_denied: str) -> Iterator[None]:
-    """The hub answers alike for what does not exist and for what the token may not see."""
+def asking_the_hub(failure: str, if_denied: str | None = None) -> Iterator[None]:
+    """`if_denied` is for writing, where the hub's refusals all mean that the token may not."""
     from huggingface_hub import errors
 
     try:
@@ -17,10 +17,8 @@ def asking_the_hub(failure: str, if_denied: str) -> Iterator[None]:
             yield
     except (UserError, MemoryError):
         raise
-    except errors.RevisionNotFoundError:
-        raise UserError(f"{failure}: it has no such revision") from None
     except Exception as error:  # its HTTP and Xet clients have no class of error in common
         status = error.response.status_code if isinstance(error, errors.HfHubHTTPError) else None
         is_denied = status in (401, 403) or isinstance(error, errors.RepositoryNotFoundError)
-        cause = if_denied if is_denied else brief(error.__cause__ or error)
+        cause = (is_denied and if_denied) or why_refused(error) or brief(error.__cause__ or error)
         raise UserError(f"{failure}: {cause}") from None

@@ -53,8 +53,7 @@ def _download(name: str, repository: str, revision: str | None) -> Path:
 
     def fetch(revision: str | None, files: Sequence[str]) -> Path:
         with asking_the_hub(
-            f"{name}: not a local folder, and cannot be fetched from the Hugging Face hub",
-            "there is no such model, or it is private and needs `hf auth login`",
+            f"{name}: not a local folder, and cannot be fetched from the Hugging Face hub"
         ):
             return Path(snapshot_download(repository, revision=revision, allow_patterns=[*files]))
 
