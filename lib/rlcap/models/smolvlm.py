@@ -85,7 +85,7 @@ def _read_config(path: Path, model: str) -> tuple[int, int]:
         # With the defaults of transformers.
         side, patch = vision.get("image_size", 224), vision.get("patch_size", 32)
         scale = config.get("scale_factor", 2)
-        is_known = is_known and layers <= MAX_LAYERS and min(side, patch, scale, 1) == 1
+        is_known = is_known and layers <= MAX_LAYERS and min(side, patch, scale) >= 1
     except (KeyError, TypeError, AttributeError):
         is_known = False
     if not is_known:

@@ -41,8 +41,8 @@ def _why_no_java() -> str | None:
 
 
 def java_version(metric: str) -> int:
-    # A cluster's login node may not grant the default heap, a quarter of its memory.
-    output = run_java(metric, ["-Xmx32m", "-version"], Path(), captions=0)
+    # METEOR's heap. A cluster's login node may not grant the default, a quarter of its memory.
+    output = run_java(metric, ["-Xmx2G", "-version"], Path(), captions=0)
     found = re.search(r'version "(?:1\.)?(\d+)', output)  # Java 8 calls itself 1.8
     if found is None:
         raise UserError(f"{metric}: Java names no version: {tail(output)}")
