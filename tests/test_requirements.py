@@ -20,7 +20,12 @@ def test_a_library_whose_internals_we_use_is_held_to_the_tested_series(name):
     assert PINNED[name] in RANGES[name] and f"{major}.{int(minor) + 1}" not in RANGES[name]
 
 
-@pytest.mark.parametrize(("name", "last"), [("h5py", "3.10.0"), ("scipy", "1.12.0")])
-def test_no_build_for_numpy_1_is_admitted(name, last):
-    """It would not import beside the NumPy 2 that imagecodecs needs."""
-    assert PINNED[name] in RANGES[name] and last not in RANGES[name]
+@pytest.mark.parametrize(
+    ("name", "broken"),
+    [
+        ("h5py", "3.10.0"),  # does not import beside the NumPy 2 that imagecodecs needs
+        ("transformers", "5.2.0"),  # cannot load SigLIP's tokenizer
+    ],
+)
+def test_a_version_that_is_known_to_fail_is_not_admitted(name, broken):
+    assert PINNED[name] in RANGES[name] and broken not in RANGES[name]
