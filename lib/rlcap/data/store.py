@@ -53,6 +53,11 @@ class FeatureStore:
             self._regions, self._boxes = self._file["regions"], self._file["boxes"]
             self._offsets = self._file["offsets"][:]
 
+    @property
+    def is_of_a_tower(self) -> bool:
+        """Only a pretrained policy reads such features."""
+        return self.encoder.get("kind") == "tower"
+
     def read(self, rows: Sequence[int], regions: bool) -> Features:
         """Half-precision features of `rows`, in that order. Without `regions`, only `pooled`."""
         index = np.asarray(rows, dtype=np.int64)

@@ -46,7 +46,7 @@ def extract_features(
 ) -> None:
     """Write the store of `photos`, in their order, less damaged ones that are not `required`."""
     allowance = Allowance(len(photos), settings.max_skipped, required)
-    device = stage_device()
+    device = stage_device(is_pretrained=True)
     if isinstance(settings, BottomUpFeatures):
         distributed.run_on_first_process(
             partial(import_bottom_up, settings, photos, output, allowance)

@@ -11,17 +11,18 @@ import warnings
 import torch
 
 from rlcap.errors import UserError
+from rlcap.runtime.threads import stage_threads
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 # PyPI's PyTorch is built with CUDA 13, which needs this compute capability, and driver 580.
 OLDEST_FOR_CUDA_13 = (7, 5)
 
 
-def stage_device() -> torch.device:
-    """Say where a stage computes."""
+def stage_device(is_pretrained: bool = False) -> torch.device:
+    """Choose where a stage computes, and on how many threads, and say so."""
     refuse_an_idle_gpu()
     device = choose_device()
-    threads = torch.get_num_threads()
+    torch.set_num_threads(threads := stage_threads(is_pretrained))
     print(f"device: {device_name(device)}, {threads} thread{'s' * (threads > 1)}", file=sys.stderr)
     return device
 

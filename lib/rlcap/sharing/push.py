@@ -11,7 +11,7 @@ from rlcap.errors import UserError, warn
 from rlcap.models.model import DESCRIPTION, FREQUENCIES, load_model
 from rlcap.sharing.client import asking_the_hub
 from rlcap.sharing.contents import MODEL_FILES, REPOSITORY, local_part
-from rlcap.training.card import CARD
+from rlcap.training.card_edits import CARD, update_card
 
 
 def push_model(folder: Path, repository: str, public: bool) -> str:
@@ -61,6 +61,7 @@ def _files_to_push(folder: Path) -> list[str]:
             "load; train it with one from the hub"
         )
     load_model(folder, torch.device("cpu"))  # so that a damaged one replaces no good one
+    update_card(folder)
     if not (folder / CARD).is_file():
         warn(f"{folder} has no model card, {CARD}")
     return [name for name in (*MODEL_FILES, CARD) if (folder / name).is_file()]

@@ -16,6 +16,7 @@ from rlcap.settings.params import PARAMS, read_yaml
 from rlcap.settings.rules import Study, check_study
 from rlcap.study.gitignore import keep_out_of_git
 from rlcap.study.system import refuse_windows
+from rlcap.training.card_edits import update_cards
 from rlcap.watch import watch_files
 
 
@@ -67,3 +68,4 @@ if __name__ == "__main__":
         check_pretrained(checked)
         check_encoding(checked)
         guard_inputs(checked, Path())
+        update_cards()  # before DVC can delete an edited one

@@ -16,9 +16,21 @@ CARD, AS_TRAINED = "README.md", "card.md"
 KEPT = ".cards"
 
 
-def update_cards(study: Path = Path(), run: str = "*") -> None:
-    for card in (study / "models").glob(f"{run}/**/{AS_TRAINED}"):
-        _update(card.parent, study / KEPT / card.parent.relative_to(study / "models"))
+def update_cards(run: str = "*") -> None:
+    """Of the study in the working directory."""
+    for card in Path("models").glob(f"{run}/**/{AS_TRAINED}"):
+        _update(card.parent, Path(KEPT, *card.parent.parts[1:]))
+
+
+def update_card(folder: Path) -> None:
+    """Of a model anywhere. After `dvc checkout` or `dvc pull`, it is another's or missing."""
+    folder = folder.absolute()
+    if (folder / AS_TRAINED).exists():
+        for models in folder.parents:
+            if models.name == "models" and models.with_name("dvc.yaml").exists():
+                _update(folder, models.with_name(KEPT) / folder.relative_to(models))
+        if not (folder / CARD).exists():
+            write_text(folder / CARD, read_text(folder / AS_TRAINED))
 
 
 def with_edits(old: str, edited: str, new: str) -> str:

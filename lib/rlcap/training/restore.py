@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from rlcap.files import atomic, read_versioned
 from rlcap.models.model import seed_folder
 from rlcap.scratch import scratch_folder
-from rlcap.training.card import CARD
+from rlcap.training.card_edits import AS_TRAINED
 from rlcap.training.history import FORMAT, History
 
 
@@ -32,7 +32,9 @@ def restore_seeds(keys: Mapping[int, str], folder: Path, record: Path) -> dict[i
             return {}
         for seed in same:
             source = seed_folder(Path(name, "models"), list(stored), seed)
-            for file in (*source.glob("*.json"), *source.glob("*.safetensors"), *source.glob(CARD)):
+            for file in (
+                f for kind in ("*.json", "*.safetensors", AS_TRAINED) for f in source.glob(kind)
+            ):
                 with atomic(seed_folder(folder, list(keys), seed) / file.name) as partial:
                     partial.write_bytes(file.read_bytes())
     return {seed: History(**stored[seed]["history"]) for seed in same}

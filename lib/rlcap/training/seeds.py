@@ -7,16 +7,16 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from rlcap.data.store import FeatureStore
-from rlcap.errors import UserError
 from rlcap.files import write_json
 from rlcap.inputs import discard
 from rlcap.models.model import seed_folder
 from rlcap.runtime import distributed
-from rlcap.runtime.device import gpu_has_bfloat16, stage_device
+from rlcap.runtime.device import require_precision, stage_device
 from rlcap.runtime.precision import computing_in
 from rlcap.scratch import scratch_folder
 from rlcap.settings.base import Precision
 from rlcap.settings.runs import RankingRun, Run
+from rlcap.training.card_edits import update_cards
 from rlcap.training.history import FORMAT, History
 from rlcap.training.run import Job, train_seed
 
@@ -37,9 +37,8 @@ def train_run(
     restore: Restore | None = None,
 ) -> None:
     """Write `models/<name>` and its reports. The curve and the summary are the first seed's."""
-    device = stage_device(is_pretrained=FeatureStore(features).encoder.get("kind") == "tower")
-    if precision == "bfloat16" and device.type == "cuda" and not gpu_has_bfloat16():
-        raise UserError("params.yaml: precision: this GPU has no bfloat16; set it to float32")
+    device = stage_device(is_pretrained=FeatureStore(features).is_of_a_tower)
+    require_precision(precision, device)
     folder, record = Path("models", name), Path(f"reports/history/{name}.json")
     jobs = {}
     for seed in seeds:
@@ -66,6 +65,7 @@ def train_run(
         if not is_first:
             return
         _write_reports(name, {seed: done[seed] for seed in seeds}, keys, record)
+        update_cards(run=name)
         # Only now: until the stage has ended, a finished seed lives on in its checkpoint.
         discard(p for each in checkpoints.values() for p in (each, each.with_suffix(".json")))
 

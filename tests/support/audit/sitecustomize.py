@@ -4,6 +4,7 @@ import atexit
 import json
 import os
 import sys
+import traceback
 from pathlib import Path
 
 
@@ -13,7 +14,15 @@ def watch(log):
 
     files, params = [], []
 
+    def is_the_guard():
+        """It looks at all of a stage's dependencies, whether the stage reads them or not."""
+        return any(
+            f.f_globals.get("__name__") == "rlcap.inputs" for f, _ in traceback.walk_stack(None)
+        )
+
     def on_event(event, arguments):
+        if event not in ("open", "os.listdir", "os.scandir") or is_the_guard():
+            return
         if event == "open" and not isinstance(arguments[0], int):
             if arguments[2] & os.O_ACCMODE != os.O_WRONLY:
                 files.append(os.fsdecode(arguments[0]))
