@@ -45,6 +45,8 @@ class Prepared:
         self.name: str = stored["name"]
         self.tokenizer: Tokenizer = stored.get("tokenizer", "ptb")
         self.whole_splits = whole_splits(stored)
+        # How many photos of a held-out split have a copy in an earlier one.
+        self.leaks: dict[str, int] = stored.get("leaks", {})
         self._examples = []
         for photo in stored["photos"]:
             # COCO has millions of tokens but few words: keep one string for each word.

@@ -18,6 +18,7 @@ from rlcap.photos.formats import png, read_header
 from rlcap.photos.formats.header import Bands, Header, Refusal, check_size
 from rlcap.photos.formats.levels import to_picture
 from rlcap.photos.formats.orientation import upright
+from rlcap.photos.listing import check_unchanged
 
 LOSSY_IN_PILLOW = ("PNG", "TIFF")  # it drops bands, the lower bits of colour, and no-data values
 
@@ -29,17 +30,13 @@ class PhotoFile:
     digest: str  # of the file's content; empty in a dataset that came without its photos
     bands: Bands = None
 
-    def load(self) -> Image.Image:
+    def load(self, side: int | None = None) -> Image.Image:
         """The very picture that was listed. A disk that fails is an OSError, and no damage."""
         with naming(self.path):
             content = self.path.read_bytes()
-        if bytes_digest(content) != self.digest:
-            raise UserError(
-                f"{self.path}: changed since the download stage listed it; "
-                "run `dvc repro --force --single-item download`, and then `dvc repro`"
-            )
+        check_unchanged(self.path, bytes_digest(content), self.digest)
         with _refusing(self.path):
-            return _read(io.BytesIO(content), self.bands)
+            return _read(io.BytesIO(content), self.bands, side)
 
 
 class UnreadablePhoto(UserError):
@@ -60,11 +57,9 @@ def load_image(path: Path, bands: Bands = None) -> Image.Image:
 
 
 def preview(path: Path, bands: Bands, side: int) -> Image.Image:
-    """As `PhotoFile.load` reads it, but a JPEG quickly, and little larger than `side`."""
+    """As `PhotoFile.load` reads it, of a file that is not listed."""
     with naming(path), path.open("rb") as file, _refusing(path):
-        header = _header(file)
-        header.shrink(side)
-        return _in_rgb(header.decode(bands))
+        return _read(file, bands, side)
 
 
 def image_size(path: Path) -> tuple[int, int]:
@@ -100,8 +95,12 @@ def _unedited(image: Image.Image, name: str) -> bytes | None:
     return None
 
 
-def _read(file: IO[bytes], bands: Bands) -> Image.Image:
-    return _in_rgb(_header(file).decode(bands))
+def _read(file: IO[bytes], bands: Bands, side: int | None = None) -> Image.Image:
+    """With a `side`, a JPEG is read quickly, and little larger than that."""
+    header = _header(file)
+    if side:
+        header.shrink(side)
+    return _in_rgb(header.decode(bands))
 
 
 def _header(file: IO[bytes]) -> Header:

@@ -15,6 +15,15 @@ def dataset_folder(root: str | None, raw: Path) -> Path:
     return raw if root is None else Path(root).expanduser()
 
 
+def check_unchanged(path: Path, digest: str, listed: str) -> None:
+    """DVC sees only the list, so it would file a stage's outputs under the earlier content."""
+    if digest != listed:
+        raise UserError(
+            f"{path}: changed since the download stage listed it; "
+            "run `dvc repro --force --single-item download`, and then `dvc repro`"
+        )
+
+
 def read_photo_files(prepared: Path, raw: Path) -> list[tuple[str, Path, str]]:
     """Each photo's id as text, its path and its content digest."""
     stored = read_versioned(prepared / PHOTOS, FORMAT)
@@ -27,11 +36,7 @@ def read_instances_files(prepared: Path, raw: Path) -> list[Path]:
     stored = read_versioned(prepared / PHOTOS, FORMAT)
     folder, digests = dataset_folder(stored["root"], raw), stored.get("instances", {})
     for file, digest in digests.items():
-        if file_digest(folder / file) != digest:
-            raise UserError(
-                f"{folder / file}: changed since the download stage listed it; "
-                "run `dvc repro --force --single-item download`, and then `dvc repro`"
-            )
+        check_unchanged(folder / file, file_digest(folder / file), digest)
     return [folder / file for file in digests]
 
 

@@ -1,8 +1,7 @@
 """`rlcap check`: read a dataset as the pipeline would, and say what came of it."""
 
 from collections import Counter
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -10,25 +9,22 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from rlcap.data.splits import HELD_OUT, SPLITS, check_whole
 from rlcap.errors import UserError
 from rlcap.files import file_digest
 from rlcap.ingest.captions import has_photos_inside, read_captions
-from rlcap.ingest.check.copies import SIDE, copies_across_splits, sketch
 from rlcap.ingest.check.wording import LEFT_OUT, advise, problem_line
-from rlcap.ingest.prepare.dataset import LEAKS, Captioned, own_dataset
+from rlcap.ingest.prepare.dataset import Captioned, own_dataset
 from rlcap.ingest.prepare.length import fitted_length
-from rlcap.ingest.prepare.splits import published_splits
+from rlcap.ingest.prepare.sketches import sketch_photos
+from rlcap.ingest.prepare.splits import Copies, leaking, published_splits
 from rlcap.photos.finding import list_folder
-from rlcap.photos.images import Bands, UnreadablePhoto, preview
+from rlcap.photos.images import Bands, preview
 from rlcap.settings.base import AnyTokenizer
 from rlcap.settings.data import Columns, Corpus, Holdout
 from rlcap.text.tokenizer import markers_in
 from rlcap.text.vocabulary import Vocabulary
-
-READERS = 4  # threads, each of which may hold a whole photo
 
 
 @dataclass(frozen=True)
@@ -66,24 +62,22 @@ def _check(
     files = list_folder(images or source) if (images or source).is_dir() else []
     root = images or (source if files else None)
     contents = {} if root is None else _contents(root, files)
-    captioned, tokenizer = own_dataset(
-        source, photos, columns, Holdout(), root, contents, options.tokenizer, report
+    folder, damaged = images or source, dict[str, str]()
+
+    def sketch(files: Sequence[str]) -> dict[str, np.ndarray]:
+        seen = dict(sketch_photos(files, lambda f, side: preview(folder / f, options.bands, side)))
+        damaged.update((file, why) for file, why in seen.items() if isinstance(why, str))
+        return {file: each for file, each in seen.items() if not isinstance(each, str)}
+
+    captioned, tokenizer, copies = own_dataset(
+        source, photos, columns, Holdout(), root, contents, sketch, options.tokenizer, report
     )
-    # `prepare` builds it before any photo is opened.
+    # `prepare` builds it with the captions of damaged photos.
     vocabulary = _vocabulary(captioned, corpus, fitted_length(corpus, captioned, source))
-    copies = []
-    if root is not None:
-        splits = {photo.file: str(photo.split) for photo, _ in captioned}
-        sketches, damaged = _look_at(root, list(splits), options.bands)
-        report(root, "photos that cannot be read", [f"{f}: {why}" for f, why in damaged.items()])
-        check_whole(splits, sketches, published_splits(source, columns), source)
-        captioned = [pair for pair in captioned if pair[0].file in sketches]
-        pairs = copies_across_splits(sketches, {file: splits[file] for file in sketches})
-        copies = [{file: splits[file] for file in pair} for pair in pairs]
-        kept = {contents[file]: file for file, split in splits.items() if split in HELD_OUT}
-        for file in (f for each in problems if each["what"] == LEAKS for f in each["places"]):
-            if same := kept.get(contents[file]):
-                copies.append({same: splits[same], file: LEFT_OUT})
+    splits = {photo.file: photo.split for photo, _ in captioned}
+    report(folder, "photos that cannot be read", [f"{f}: {why}" for f, why in damaged.items()])
+    check_whole(splits, splits.keys() - damaged, published_splits(source, columns), source)
+    captioned = [pair for pair in captioned if pair[0].file not in damaged]
     if not captioned:
         lines = [f"{source}: nothing can be used", *map(problem_line, problems)]
         raise UserError("\n  ".join(lines))
@@ -100,7 +94,7 @@ def _check(
         "photos_checked": root is not None,
         "vocabulary": vocabulary,
         "seen_in_training": _seen_in_training(captioned, corpus),
-        "copies": copies,
+        "copies": [*leaking(copies), *_left_out(copies)],
         "problems": problems,
     }
     markers = markers_in(caption for _, example in captioned for caption in example.captions)
@@ -114,22 +108,12 @@ def _contents(root: Path, files: Sequence[str]) -> dict[str, str]:
     return {f: file_digest(root / f) if counts[size] > 1 else f for f, size in sizes.items()}
 
 
-def _look_at(
-    root: Path, files: Sequence[str], bands: Bands
-) -> tuple[dict[str, np.ndarray], dict[str, str]]:
-    """A sketch of each photo that can be read, and the reason for each that cannot."""
-
-    def look(file: str) -> np.ndarray | str:
-        try:
-            return sketch(preview(root / file, bands, 8 * SIDE))
-        except UnreadablePhoto as error:
-            return error.reason
-
-    with ThreadPoolExecutor(READERS) as pool:
-        looks = tqdm(pool.map(look, files), "checking", len(files), leave=False, disable=None)
-        seen = dict(zip(files, looks, strict=True))
-    damaged = {file: why for file, why in seen.items() if isinstance(why, str)}
-    return {file: each for file, each in seen.items() if not isinstance(each, str)}, damaged
+def _left_out(copies: Copies) -> Iterator[dict[str, str]]:
+    """Each copy that is left out, after the held-out file that is the cause."""
+    for group in copies:
+        held = {file: split for file, split in group.items() if split and split in HELD_OUT}
+        if cause := max(held, key=lambda file: SPLITS.index(held[file]), default=None):
+            yield from ({cause: held[cause], f: LEFT_OUT} for f in group if group[f] is None)
 
 
 def _tokens_by_split(captioned: Captioned, corpus: Corpus) -> dict[str, list[tuple[str, ...]]]:

@@ -1,10 +1,11 @@
 """From a caption file and a list of photos to the dataset: what is used, and in which split."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from tqdm import tqdm
 
 from rlcap.data.prepared import Example
@@ -15,14 +16,19 @@ from rlcap.ingest.captions.entries import Photo
 from rlcap.ingest.captions.folders import implied_split
 from rlcap.ingest.captions.matching import Files, caption_folder
 from rlcap.ingest.layouts import Layout
+from rlcap.ingest.prepare.copies import find_copies
 from rlcap.ingest.prepare.lists import read_split_lists, with_listed_splits
-from rlcap.ingest.prepare.splits import check_splits, complete_splits, published_splits
+from rlcap.ingest.prepare.splits import (
+    Copies,
+    check_splits,
+    groups,
+    published_splits,
+    split_together,
+)
 from rlcap.problems import Report
 from rlcap.settings.base import AnyTokenizer, Tokenizer
 from rlcap.settings.data import Columns, Holdout
 from rlcap.text.tokenizer import choose_tokenizer, tokenize
-
-LEAKS = "copies of a photo that another split holds out"
 
 Captioned = list[tuple[Photo, Example]]
 
@@ -30,6 +36,7 @@ Captioned = list[tuple[Photo, Example]]
 class Tokenized(NamedTuple):
     captioned: Captioned
     tokenizer: Tokenizer
+    copies: Copies = ()
 
 
 def standard_dataset(
@@ -55,7 +62,7 @@ def standard_dataset(
     _report_unpaired(photos, found, files, source, report)
     report(source, "photos in no split", [photo.id for photo in found if photo.split is None])
     used = [photo for photo in found if photo.split is not None]
-    captioned, tokenizer = _tokenize(used, asked, source, report)
+    captioned, tokenizer, _ = _tokenize(used, asked, source, report)
     check_whole(listed, {str(photo.id) for photo, _ in captioned}, HELD_OUT, source)
     if "train" in listed.values():  # or restval would stand in for photos that have gone missing
         require_splits(captioned, ["train"], source)
@@ -75,6 +82,7 @@ def own_dataset(
     holdout: Holdout,
     root: Path | None,
     files: Mapping[str, str],
+    sketch: Callable[[Sequence[str]], Mapping[str, np.ndarray]],
     asked: AnyTokenizer,
     report: Report,
 ) -> Tokenized:
@@ -89,49 +97,28 @@ def own_dataset(
         photos = _locate(photos, source, root, list(files), report)
         if columns.split is not None:
             photos = with_listed_splits(photos, root, report)
-    captioned, tokenizer = _tokenize(_join(photos, source), asked, source, report)
+    captioned, tokenizer, _ = _tokenize(_join(photos, source), asked, source, report)
     given = {photo.file: photo.split for photo, _ in captioned}
     if columns.split is not None:
         given = {file: split or implied_split(Path(file)) for file, split in given.items()}
     usable = {str(photo.id) for photo in photos if photo.file in given}
     check_whole(listed, usable, published, source)
-    splits = _split_copies_together(given, _with_views(files, photos), holdout, published)
-    leaks = [file for file in given if file not in splits]
-    report(source, LEAKS, leaks)
+    identical = _sharing({file: files.get(file, file) for file in given})
+    # Views that share one report count as the same, or training would learn a test photo's.
+    views = _sharing({p.file: p.group for p in photos if p.group and p.file in given})
+    alike = [] if root is None else list(find_copies(sketch(list(given))))
+    splits = split_together(given, identical + views, alike, holdout, published)
+    left_out = [file for file in given if file not in splits]
+    report(source, "copies of a photo that another split holds out", left_out)
     kept = [(replace(p, split=splits[p.file]), text) for p, text in captioned if p.file in splits]
-    return Tokenized(kept, tokenizer)
+    copies = [group for group in groups(given, identical + alike) if len(group) > 1]
+    return Tokenized(kept, tokenizer, [{f: splits.get(f) for f in group} for group in copies])
 
 
-def _with_views(content: Mapping[str, str], photos: Sequence[Photo]) -> Mapping[str, str]:
-    """Views that share one report count as copies, or training would learn a test photo's."""
-    own = {photo.file: content.get(photo.file, photo.file) for photo in photos}
+def _sharing(values: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Each file with the first that has its value."""
     first: dict[str, str] = {}
-    joined = {own[p.file]: first.setdefault(p.group, own[p.file]) for p in photos if p.group}
-    return {file: joined.get(value, value) for file, value in own.items()}
-
-
-def _split_copies_together(
-    given: Mapping[str, str | None],
-    content: Mapping[str, str],
-    holdout: Holdout,
-    published: Sequence[str],
-) -> dict[str, str]:
-    """Each file's split. Copies of a photo draw one lot, or training would see a test photo.
-
-    Where they were given different splits, those in the one that is scored last are kept.
-    """
-    copies: dict[str, list[str]] = {}
-    for file in sorted(given, key=lambda file: (len(file), file)):  # a copy's name is longer
-        copies.setdefault(content.get(file, file), []).append(file)
-    kept: dict[str, list[str]] = {}  # by the first name, whose lot they share
-    splits: dict[str, str] = {}
-    for files in copies.values():
-        held = next((s for s in reversed(HELD_OUT) if any(given[f] == s for f in files)), None)
-        alike = [file for file in files if held in (None, given[file])]
-        kept[alike[0]] = alike
-        splits |= {file: str(given[file]) for file in files if given[file] in published}
-    drawn = complete_splits({first: given[first] for first in kept}, holdout)
-    return splits | {file: drawn[first] for first, files in kept.items() for file in files}
+    return [(file, first.setdefault(value, file)) for file, value in values.items()]
 
 
 def _locate(

@@ -4,12 +4,14 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from rlcap.data.prepared import CAPTIONS, FORMAT, corpus_file
 from rlcap.data.splits import HELD_OUT, SPLITS
-from rlcap.errors import UserError
+from rlcap.errors import UserError, warn
 from rlcap.files import file_digest, read_versioned, write_json
 from rlcap.ingest.captions import read_captions
 from rlcap.ingest.layouts import LAYOUTS
@@ -22,10 +24,11 @@ from rlcap.ingest.prepare.dataset import (
     standard_dataset,
 )
 from rlcap.ingest.prepare.length import fitted_length
-from rlcap.ingest.prepare.splits import published_splits
+from rlcap.ingest.prepare.sketches import kept_sketches
+from rlcap.ingest.prepare.splits import Copies, leaking, published_splits
 from rlcap.photos import listing
-from rlcap.photos.listing import PHOTOS, dataset_folder
-from rlcap.problems import report_left_out
+from rlcap.photos.listing import PHOTOS, check_unchanged, dataset_folder
+from rlcap.problems import first_few, report_left_out
 from rlcap.settings.base import AUTO, AnyTokenizer
 from rlcap.settings.data import Columns, Corpus, Holdout
 from rlcap.text.vocabulary import Vocabulary
@@ -38,7 +41,8 @@ def prepare_dataset(
     manifest = read_versioned(raw / MANIFEST, MANIFEST_FORMAT)
     name, root, digests = manifest["name"], manifest["root"], manifest["files"]
     read = _read_own if name == "custom" else _read_standard
-    source, (captioned, tokenizer) = read(manifest, raw, asked)
+    source, (captioned, tokenizer, copies) = read(manifest, raw, asked)
+    leaks = _tell_of(copies, source)
     sizes = Counter(photo.split for photo, _ in captioned)
     is_val2014 = name != "custom" and sizes["restval"] > 0 and not sizes["train"]
     require_splits(captioned, HELD_OUT if is_val2014 else ("train", *HELD_OUT), source)
@@ -64,7 +68,8 @@ def prepare_dataset(
     if name in LAYOUTS and (boxes := [file for file in LAYOUTS[name].instances if file in digests]):
         photos["instances"] = {file: digests[file] for file in boxes}
     write_json(output / PHOTOS, photos, indent=None)
-    write_json(output / CAPTIONS, {**common, "tokenizer": tokenizer, "photos": texts}, indent=None)
+    captions = {**common, "tokenizer": tokenizer, "photos": texts}
+    write_json(output / CAPTIONS, captions | ({"leaks": leaks} if leaks else {}), indent=None)
 
     counts = ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS if sizes[split])
     print(f"{name}: {counts} photos; tokenizer {tokenizer}", file=sys.stderr)
@@ -80,7 +85,7 @@ def _read_standard(
 ) -> tuple[Path, Tokenized]:
     folder, layout = dataset_folder(manifest["root"], raw), LAYOUTS[manifest["name"]]
     for file in layout.text_files:
-        _check_unchanged(folder / file, file_digest(folder / file), manifest["files"][file], raw)
+        check_unchanged(folder / file, file_digest(folder / file), manifest["files"][file])
     listed = [file for file in manifest["files"] if file.startswith(layout.photo_folders)]
     files = listed if manifest.get("has_photos", True) else None
     dataset = standard_dataset(folder, layout, files, asked, report_left_out)
@@ -90,22 +95,33 @@ def _read_standard(
 def _read_own(manifest: dict[str, Any], raw: Path, asked: AnyTokenizer) -> tuple[Path, Tokenized]:
     own, digests = manifest["captions"], manifest["files"]
     source = Path(own["source"])
-    root = dataset_folder(manifest["root"], raw) if manifest.get("has_photos", True) else None
-    _check_unchanged(source, captions_digest(source, root), own["digest"], raw)
+    folder = dataset_folder(manifest["root"], raw)
+    root = folder if manifest.get("has_photos", True) else None
+    check_unchanged(source, captions_digest(source, root), own["digest"])
     columns, holdout = Columns(**own["columns"]), Holdout(**own["holdout"])
     taken, photos = read_captions(source, columns, format=own.get("format", AUTO))
     print(f"{source}: read as {taken}", file=sys.stderr)
-    dataset = own_dataset(source, photos, columns, holdout, root, digests, asked, report_left_out)
-    return source, dataset
+    sketch = partial(kept_sketches, folder, digests)
+    return source, own_dataset(
+        source, photos, columns, holdout, root, digests, sketch, asked, report_left_out
+    )
 
 
-def _check_unchanged(path: Path, digest: str, listed: str, raw: Path) -> None:
-    """DVC sees only the manifest, so it would file this stage's outputs under the earlier text."""
-    if digest != listed:
-        raise UserError(
-            f"{path}: changed since {raw / MANIFEST} was written; "
-            "run `dvc repro --force --single-item download` first"
-        )
+def _tell_of(copies: Copies, source: Path) -> dict[str, int]:
+    """Returns how many photos of each held-out split have a copy in an earlier one."""
+    if shared := [" = ".join(islice(g, 2)) for g in copies if len(set(g.values())) == 1]:
+        told = f"photos whose copies share their split: {len(shared):,} ({first_few(shared)})"
+        print(f"{source}: {told}", file=sys.stderr)
+    pairs: dict[str, list[str]] = {split: [] for split in HELD_OUT}
+    for pair in leaking(copies):
+        pairs[next(iter(pair.values()))].append(" = ".join(pair))
+    for split, own in pairs.items():
+        if own:
+            warn(
+                f"{source}: {split} photos with a copy in an earlier split, which raises their "
+                f"scores: {len(own):,} ({first_few(own)}); `rlcap check --json` lists them"
+            )
+    return {split: len(own) for split, own in pairs.items() if own}
 
 
 def _build_corpus(name: str, corpus: Corpus, captioned: Captioned, source: Path) -> dict[str, Any]:

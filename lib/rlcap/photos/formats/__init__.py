@@ -50,6 +50,8 @@ def read_header(file: IO[bytes]) -> Header:
 
 def _header(image: Image.Image) -> Header:
     def shrink(side: int) -> None:
-        image.draft(None, (side, side))
+        nonlocal image
+        if drafted := image.draft(None, (side, side)):  # its last pixels may reach past the edge
+            image = image.resize(image.size, box=drafted[1])
 
     return Header(image.size, lambda _: upright(image, image.info), shrink)
