@@ -18,6 +18,8 @@ import psutil
 
 from rlcap.errors import UserError
 
+MAX_CONTAINERS = 10_000_000  # COCO's largest instances file has about 4 million
+
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
@@ -87,7 +89,16 @@ def write_text(path: Path, text: str, through: bool = False) -> None:
 
 
 def read_json(path: Path, limit: int | None = None) -> Any:
-    return parse_json(read_text(path, limit), path)
+    text = read_text(path, limit)
+    if limit is not None:
+        check_containers(text, path)
+    return parse_json(text, path)
+
+
+def check_containers(text: str, path: Path) -> None:
+    """Before it is parsed, as an object or a list takes up to 40 times its room in the file."""
+    if text.count("{") + text.count("[") > MAX_CONTAINERS:
+        raise UserError(f"{path}: has more than the limit of {MAX_CONTAINERS:,} objects and lists")
 
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:

@@ -2,6 +2,7 @@ import filecmp
 import json
 import os
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -103,10 +104,43 @@ def test_results_for_a_test_server(caption, models, photos, expected, capsys):
 
     images = [{"id": 70, "file_name": names[2]}, {"id": 71, "file_name": "gone.jpg"}]
     write_json(Path("info.json"), {"images": images})
-    main(["caption", "test", "--model", str(models / "updown"), "--format=coco", "--ids=info.json"])
+    with pytest.raises(SystemExit, match=r"1 of 2 photos have no caption:\s+listed .*: gone\.jpg"):
+        caption("test", "--format=coco", "--ids=info.json")
     out, err = capsys.readouterr()
     assert json.loads(out) == [{"image_id": 70, "caption": expected[2]}]
     assert "not given: 1 left out (gone.jpg)" in err and "does not list: 2 left out" in err
+    assert caption("test", "--ids=info.json") == f"test/{names[2]}\t{expected[2]}\n"
+
+
+def test_a_submission_gets_every_id_and_resumes_once_its_photos_are_there(
+    caption, photos, expected, monkeypatch
+):
+    names = [photos[0].name, photos[0].name, "late.png"]
+    write_json(Path("i.json"), {"images": [{"id": n, "file_name": f} for n, f in enumerate(names)]})
+    given = ("mes photos", "--format=coco", "--ids=i.json", "--output=out.json")
+    with pytest.raises(SystemExit, match=r"late\.png"):
+        caption(*given)
+    shutil.copy(photos[1], "mes photos/late.png")
+    read, load = [], command.load_image
+    monkeypatch.setattr(command, "load_image", lambda f, b: read.append(f.name) or load(f, b))
+    caption(*given)
+    assert read == ["late.png"]
+    assert read_json(Path("out.json")) == [
+        {"image_id": n, "caption": expected[photo]} for n, photo in enumerate((0, 0, 1))
+    ]
+
+
+@pytest.mark.parametrize("form", ["text", "coco"])
+def test_brackets_come_out_as_brackets(caption, models, photos, form):
+    shutil.copytree(models / "updown", "bracketed")
+    words = ["-lrb-", "-rrb-", "-lsb-", "-rsb-", "-lcb-", "-rcb-", "=", "%"]
+    stored = read_json(Path("bracketed/model.json"))
+    write_json(Path("bracketed/model.json"), stored | {"words": words})
+    out = caption(photos[0], "--format", form, model=Path("bracketed").absolute())
+    text = json.loads(out)[0]["caption"] if form == "coco" else out.split("\t")[1].strip()
+    assert (
+        text and set(text) <= set("()[]{}=% ") and text == rlcap.Captioner("bracketed")(photos[0])
+    )
 
 
 @pytest.mark.parametrize(
@@ -121,8 +155,9 @@ def test_ids_from_a_list_of_names(caption, photos, expected, listed, image):
     Path("cats").mkdir()
     shutil.copy(photos[0], "cats/1.png")
     Path("list.txt").write_text(listed)
-    found = json.loads(caption("cats", "--format", "coco", "--ids", "list.txt"))
-    assert found == [{"image_id": image, "caption": expected[0]}]
+    with pytest.raises(SystemExit, match="dogs") if "dogs" in listed else nullcontext():
+        caption("cats", "--format", "coco", "--ids", "list.txt", "--output", "out.json")
+    assert read_json(Path("out.json")) == [{"image_id": image, "caption": expected[0]}]
 
 
 def test_like_names_keep_their_own_ids_and_figures(caption, photos):

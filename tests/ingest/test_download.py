@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import pytest
+from requests.adapters import HTTPAdapter
 
 from rlcap.errors import UserError
-from rlcap.ingest.download.archives import ATTEMPTS, CHUNK, download, unpack
+from rlcap.ingest.download.archives import ATTEMPTS, CHUNK, download, unpack, unpacked
 from rlcap.settings.data import Archive
 from support.server import serve
 
@@ -74,6 +75,20 @@ def test_a_link_that_keeps_breaking_finishes_while_it_gains(site):
     assert len(log) > ATTEMPTS
 
 
+@pytest.mark.parametrize("lengths", [True, False])
+def test_a_break_that_raises_no_error_is_resumed_too(site, monkeypatch, lengths):
+    build, log = HTTPAdapter.build_response, []
+
+    def as_in_urllib3_1_26(adapter, request, raw):
+        raw.enforce_content_length = False
+        return build(adapter, request, raw)
+
+    monkeypatch.setattr(HTTPAdapter, "build_response", as_in_urllib3_1_26)
+    with serve(site, break_after=7 * CHUNK, log=log, lengths=lengths) as url:
+        assert fetch(url).read_bytes() == BODY
+    assert log == [None, f"bytes={7 * CHUNK}-"]
+
+
 @pytest.mark.parametrize("ranges", [True, False])
 def test_the_next_run_resumes_or_starts_afresh_as_the_server_allows(site, ranges):
     break_off(site)
@@ -92,9 +107,10 @@ def test_a_run_killed_after_the_last_byte_only_checks_the_file(site):
     assert log == [None, f"bytes={len(BODY)}-"]
 
 
-def test_a_bad_checksum_names_the_url_and_keeps_nothing(site):
+@pytest.mark.parametrize("lengths", [True, False])
+def test_a_bad_checksum_names_the_url_and_keeps_nothing(site, lengths):
     (site / "photos.zip").write_bytes(BODY[::-1])
-    with serve(site) as url:
+    with serve(site, lengths=lengths) as url:
         with pytest.raises(UserError, match=re.escape(f"{url}/photos.zip: wrong checksum")):
             fetch(url)
         (site / "photos.zip").write_bytes(BODY)
@@ -128,6 +144,36 @@ def zipped(path, *names):
         for name in names:
             archive.writestr(name, name)
     return path
+
+
+def two_archives(site, url):
+    paths = zipped(site / "large.zip", *"abcdef"), zipped(site / "small.zip", "g")
+    return [Archive(f"{url}/{p.name}", hashlib.md5(p.read_bytes()).hexdigest()) for p in paths]
+
+
+def test_the_smallest_archive_comes_first(site, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    with serve(site) as url:
+        unpacked(two_archives(site, url))
+    told = capsys.readouterr().err
+    assert told.index("small.zip") < told.index("large.zip")
+
+
+def test_a_source_that_is_down_stops_at_once_and_a_copy_by_hand_serves(site, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with serve(site) as url:
+        archives = two_archives(site, url)
+        copy = (site / "small.zip").rename(tmp_path / "copy.zip")
+        with pytest.raises(UserError, match=r"small\.zip: .*404") as error:
+            unpacked(archives)
+        assert not list(tmp_path.glob("scratch/downloads/*large*"))
+        place = tmp_path / re.search("save it as (.*), or", str(error.value))[1]
+        place.write_text("<html>")
+        with pytest.raises(UserError, match="404"):
+            unpacked(archives)
+        assert place.read_text() == "<html>"
+        copy.replace(place)
+        assert sorted(path.name for path in unpacked(archives).iterdir()) == list("abcdefg")
 
 
 def test_unpacking_leaves_out_macos_entries(tmp_path):

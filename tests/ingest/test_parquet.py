@@ -129,9 +129,6 @@ def test_a_small_file_that_unpacks_past_the_limits_is_refused(monkeypatch):
     monkeypatch.setattr("rlcap.ingest.captions.parquet.MAX_BYTES", 10**6)
     with pytest.raises(UserError, match=r"bomb\.parquet: unpacks to more than the limit of 1 MB"):
         read_captions(Path("bomb.parquet"))
-    monkeypatch.setattr("rlcap.ingest.captions.parquet.MAX_ROWS", 2999)
-    with pytest.raises(UserError, match="has 3,000 rows; the limit is 2,999"):
-        read_captions(Path("bomb.parquet"))
     with pytest.raises(UserError, match=r"row 1: a caption of 10,001 characters"):
         read_captions(save("long.parquet", [{"image": "a.jpg", "text": "a" * 10_001}]))
 

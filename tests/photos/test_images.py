@@ -10,7 +10,7 @@ from PIL import Image
 
 from rlcap.errors import UserError
 from rlcap.photos.finding import find_images
-from rlcap.photos.images import load_image
+from rlcap.photos.images import as_shown, load_image
 
 
 def noise():
@@ -121,3 +121,14 @@ def test_folders_are_searched_and_junk_is_left(tmp_path):
 def test_files_are_kept_as_given_and_once(tmp_path):
     paths = [tmp_path / name for name in ("z.dat", "a.jpg", "Thumbs.db", "z.dat")]
     assert find_images(paths) == paths[:2]
+
+
+@pytest.mark.parametrize("kind", ["PNG", "BMP", "TIFF"])
+@pytest.mark.parametrize("turn", [1, -1])
+def test_a_side_past_the_limit_is_refused_however_few_the_pixels(tmp_path, kind, turn):
+    Image.new("L", (1, 100_000)[::turn]).save(path := tmp_path / "strip", kind)
+    assert load_image(path).size == (1, 100_000)[::turn]
+    (strip := Image.new("L", (1, 100_001)[::turn])).save(path, kind)
+    for read in (lambda: load_image(path), lambda: as_shown(strip)):
+        with pytest.raises(UserError, match=r"100,001 .*the limit for a side is 100,000"):
+            read()

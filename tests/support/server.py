@@ -3,20 +3,21 @@
 import mimetypes
 import re
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote
 
 
 @contextmanager
-def serve(folder, *, ranges=True, break_after=None, errors=(), log=None):
+def serve(folder, *, ranges=True, break_after=None, errors=(), log=None, lengths=True):
     """Serve the files of `folder` and yield the base URL, which has no trailing slash.
 
     ranges: whether to honour a Range header.
     break_after: hang up after this many bytes of each body.
     errors: statuses with which to answer the first requests.
     log: a list that gets each request's Range header, or None where it had none.
+    lengths: whether to state the length of each body.
     """
     pending = list(errors)
 
@@ -40,9 +41,11 @@ def serve(folder, *, ranges=True, break_after=None, errors=(), log=None):
                 self.send_header("Content-Range", f"bytes {start}-{len(body) - 1}/{len(body)}")
             kind = mimetypes.guess_type(path)[0] or "application/octet-stream"
             self.send_header("Content-Type", kind)
-            self.send_header("Content-Length", str(len(body) - start))
+            if lengths:
+                self.send_header("Content-Length", str(len(body) - start))
             self.end_headers()
-            self.wfile.write(body[start:][:break_after])
+            with suppress(ConnectionError):  # a client may want the headers alone
+                self.wfile.write(body[start:][:break_after])
 
         def log_message(self, *_):
             pass

@@ -10,6 +10,7 @@ import pytest
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS, STANFORD_CORENLP_3_4_1_JAR
 
 from rlcap.text.tokenizer import tokenize
+from rlcap.text.vocabulary import Vocabulary
 
 needs_java = pytest.mark.skipif(shutil.which("java") is None, reason="needs Java")
 
@@ -172,3 +173,14 @@ def test_imports_bring_no_library_that_they_do_not_need(modules, unwanted):
         f"print(sorted(set({unwanted.split()}) & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, *sys.path], text=True) == "[]\n"
+
+
+@needs_java
+def test_written_brackets_change_no_token_for_ptb():
+    brackets = tokenize("( ) [ ] { }")
+    words = [word for caption in AWKWARD for word in tokenize(caption)] + ["=", "555"]
+    vocabulary, draw = Vocabulary.build([words], 1), random.Random(0)
+    tokens = [[draw.choice(draw.choice([words, brackets])) for _ in range(6)] for _ in range(3000)]
+    written = [vocabulary.write(vocabulary.encode(each, 9), to_score=True) for each in tokens]
+    assert set(brackets).isdisjoint(" ".join(written).split())
+    assert ptb_one_by_one(written) == ptb_one_by_one(map(" ".join, tokens))

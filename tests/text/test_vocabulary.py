@@ -46,3 +46,24 @@ def test_unknown_reference_words_match_only_themselves():
 
 def test_references_are_never_cut():
     assert VOCABULARY.encode_references([[["cat"] * 500]], eos=True) == [[[CAT] * 500 + [EOS]]]
+
+
+@pytest.mark.parametrize(
+    ("tokens", "written"),
+    [
+        ("a -lrb- wet -rrb- cat -lsb- -lcb- sic -rcb- -rsb-", "a (wet) cat [{sic}]"),
+        ("a cat -rrb- naps -lrb-", "a cat) naps ("),
+        ("a -lrb- b = -rrb-", "a ( b = )"),
+    ],
+)
+def test_brackets_are_written_as_brackets_and_stay_tokens_for_the_counts(tokens, written):
+    vocabulary = Vocabulary.build([tokens.split()], 1)
+    ids = vocabulary.encode(tokens.split(), 99)
+    assert vocabulary.write(ids) == vocabulary.write(ids, to_score=True) == written
+    assert "".join(map(vocabulary.spell, ids[:-1])) == written.replace(" ", "")
+    assert vocabulary.decode(ids) == tokens
+
+
+def test_an_emoticon_is_escaped_only_for_a_scorer():
+    vocabulary = Vocabulary((":-rrb-",))
+    assert (vocabulary.write([4]), vocabulary.write([4], to_score=True)) == (":)", ":-rrb-")

@@ -15,8 +15,10 @@ from tqdm import tqdm
 from rlcap.errors import UserError
 from rlcap.files import atomic_through, write_text
 from rlcap.inference.engine import PHOTOS_AT_ONCE, Caption, Engine
+from rlcap.inference.inputs import Wanted
 from rlcap.inference.journal import Journal
 from rlcap.photos.images import UnreadablePhoto, load_image
+from rlcap.problems import first_few
 
 READER_THREADS = 8  # at most, as each holds a whole photo in memory
 
@@ -30,10 +32,12 @@ class Output:
 
 
 def caption_photos(
-    engine: Engine, names: Mapping[Path, str], ids: Mapping[Path, int | str], output: Output
+    engine: Engine, names: Mapping[Path, str], wanted: Wanted, output: Output
 ) -> None:
-    """Caption the photos that have an id. Those that cannot be read are an error, at the end."""
-    n, problems = output.n_best or 1, []
+    """Caption the photos that have an id. Those that cannot be read are an error, at the end, and
+    so are those that a COCO results file would lack.
+    """
+    n, ids, problems = output.n_best or 1, wanted.ids, []
     if output.figures is not None:
         engine.check_explainable()
     to_score = output.form == "coco"
@@ -46,7 +50,7 @@ def caption_photos(
             if isinstance(found, UnreadablePhoto):
                 problems.append(str(found))
                 continue
-            entries.append(_entry(file, ids[file], found, output))
+            entries += _entries(file, ids[file], found, output)
             if output.figures is not None:
                 entries[-1] |= _draw(engine, file, n, output.figures / names[file], output)
             if streams:
@@ -54,13 +58,17 @@ def caption_photos(
 
     if not streams:
         _write(entries, output)
-    if journal is not None:
+    missing = wanted.missing if to_score else ()
+    if journal is not None and not (entries and (problems or missing)):  # or the rerun resumes
         journal.remove()
     if output.figures is not None and len(problems) < len(ids):
         print(f"the figures are in {output.figures}", file=sys.stderr)
-    if problems:
-        heading = f"{len(problems):,} of {len(ids):,} photos have no caption:"
-        raise UserError("\n  ".join([heading, *problems]))
+    if problems or missing:
+        lacking, asked = len(problems) + len(missing), len(ids) + len(missing)
+        problems += [f"listed in --ids, but not given: {first_few(missing)}"] * bool(missing)
+        raise UserError(
+            "\n  ".join([f"{lacking:,} of {asked:,} photos have no caption:", *problems])
+        )
 
 
 def _captions(
@@ -87,13 +95,15 @@ def _captions(
                 yield file, new[file] if isinstance(each, Tensor) else each
 
 
-def _entry(file: Path, image: int | str, found: list[Caption], output: Output) -> dict[str, Any]:
+def _entries(
+    file: Path, ids: Sequence[int | str], found: list[Caption], output: Output
+) -> list[dict[str, Any]]:
     if output.form == "coco":
-        return {"image_id": image, "caption": found[0].text}
+        return [{"image_id": image, "caption": found[0].text} for image in ids]
     entry: dict[str, Any] = {"image": str(file), "caption": found[0].text}
     if output.n_best is not None:
         entry["best"] = [{"caption": each.text, "score": round(each.score, 4)} for each in found]
-    return entry
+    return [entry]
 
 
 def _draw(engine: Engine, file: Path, n: int, stem: Path, output: Output) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from rlcap.errors import UserError
 from rlcap.ingest.captions import list_photos
@@ -13,6 +14,11 @@ from rlcap.problems import first_few, report_left_out
 from rlcap.settings.data import Columns
 
 FIGURE_NAME = re.compile(r"\.\w+\.(gate|attention|lookahead)\.png$")
+
+
+class Wanted(NamedTuple):
+    ids: dict[Path, list[int | str]]  # a list may give one file several
+    missing: Sequence[str] = ()  # the names that are listed, and have no file
 
 
 def name_photos(paths: Sequence[Path]) -> dict[Path, str]:
@@ -29,16 +35,15 @@ def name_photos(paths: Sequence[Path]) -> dict[Path, str]:
     return {file: name for name, file in names.items()}
 
 
-def own_ids(names: dict[Path, str]) -> dict[Path, int | str]:
+def own_ids(names: dict[Path, str]) -> Wanted:
     """COCO's numbers if all the photos are named as COCO's are, and otherwise their names."""
     found = {file: COCO_NAME.fullmatch(file.stem) for file in names}
-    numbers: dict[Path, int | str] = {file: int(each[1]) for file, each in found.items() if each}
-    return numbers if len(set(numbers.values())) == len(names) else dict(names)
+    numbers = {file: int(each[1]) for file, each in found.items() if each}
+    are_numbered = len(set(numbers.values())) == len(names)
+    return Wanted({file: [numbers[file] if are_numbered else names[file]] for file in names})
 
 
-def listed_ids(
-    names: dict[Path, str], listing: Path, columns: Columns, format: str
-) -> dict[Path, int | str]:
+def listed_ids(names: dict[Path, str], listing: Path, columns: Columns, format: str) -> Wanted:
     """The ids that a caption file gives. Photos that it does not list are left out."""
     photos = list_photos(listing, columns, format=format).photos
     wanted = [photo.file or str(photo.id) for photo in photos]
@@ -54,10 +59,11 @@ def listed_ids(
         raise UserError(f"{listing}: cannot tell which photo is meant by {first_few(unclear)}")
     if not found:
         raise UserError(f"{listing}: lists none of these photos, such as {next(iter(files))}")
-    ids: dict[Path, int | str] = {}
+    ids: dict[Path, list[int | str]] = {}
     for photo, name in zip(photos, wanted, strict=True):
         if name in found:
-            ids.setdefault(files[found[name]], photo.id)
-    report_left_out(listing, "photos that were not given", [n for n in wanted if n not in found])
+            ids.setdefault(files[found[name]], []).append(photo.id)
+    missing = [name for name in wanted if name not in found]
+    report_left_out(listing, "photos that were not given", missing)
     report_left_out(listing, "photos that it does not list", [f for f in names if f not in ids])
-    return ids
+    return Wanted(ids, missing)

@@ -15,7 +15,7 @@ from PIL import Image
 from rlcap.errors import UserError, opening
 from rlcap.files import bytes_digest, naming
 from rlcap.photos.formats import png, read_header
-from rlcap.photos.formats.header import Bands, Header, Refusal, check_size
+from rlcap.photos.formats.header import Bands, Header, Refusal, check_sides, check_size
 from rlcap.photos.formats.levels import to_picture
 from rlcap.photos.formats.orientation import upright
 from rlcap.photos.listing import check_unchanged
@@ -73,6 +73,7 @@ def as_shown(image: Image.Image, bands: Bands = None) -> Image.Image:
     name = os.fsdecode(getattr(image, "filename", ""))
     path = Path(name or "a PIL image")
     with opening(path), _refusing(path):
+        check_sides(*image.size)
         if image.format in LOSSY_IN_PILLOW and image.tell() == 0:
             if getattr(image, "tile", None) and (file := getattr(image, "fp", None)):
                 return _read(file, bands)

@@ -12,13 +12,9 @@ from collections.abc import Iterator
 # What PTB turns into an item of pycocoevalcap's punctuation list. "!!" is not one.
 _DROPPED = re.compile(r"""[.?!,:;"]|['’]{1,2}|`{1,2}|-{1,4}|\.{3,5}""")
 _FUSED = frozenset(["cannot", "gonna", "gotta", "wanna", "gimme", "lemme"])  # cut after 3 letters
+BRACKETS = {"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "-lcb-": "{", "-rcb-": "}"}
 _RENAMED = {
-    "(": "-lrb-",
-    ")": "-rrb-",
-    "[": "-lsb-",
-    "]": "-rsb-",
-    "{": "-lcb-",
-    "}": "-rcb-",
+    **{bracket: escape for escape, bracket in BRACKETS.items()},
     "¼": "1/4",
     "½": "1/2",
     "¾": "3/4",

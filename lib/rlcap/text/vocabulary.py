@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Self
 
 from rlcap.settings.base import Tokenizer
-from rlcap.text.writing import as_scored, as_written
+from rlcap.text.writing import as_scored, as_written, unescaped, with_brackets
 
 PAD, BOS, EOS, UNK = 0, 1, 2, 3
 SPECIALS = ("<pad>", "<bos>", "<eos>", "<unk>")
@@ -43,16 +43,23 @@ class Vocabulary:
         return [*(self.ids.get(token, UNK) for token in tokens), EOS][:max_length]
 
     def spell(self, index: int) -> str:
+        """As a person reads it."""
+        return unescaped(self._token(index))
+
+    def _token(self, index: int) -> str:
         index = index if index < len(self) else UNK
         return SPECIALS[index] if index < len(SPECIALS) else self.words[index - len(SPECIALS)]
 
     def decode(self, ids: Iterable[int]) -> str:
-        """The words before the first EOS or PAD, joined by spaces."""
-        return " ".join(map(self.spell, takewhile(lambda index: index not in (EOS, PAD), ids)))
+        """The tokens before the first EOS or PAD, joined by spaces."""
+        return " ".join(map(self._token, takewhile(lambda index: index not in (EOS, PAD), ids)))
 
     def write(self, ids: Iterable[int], to_score: bool = False) -> str:
         """The same words as their language writes them."""
-        return (as_scored if to_score else as_written)(self.decode(ids), self.tokenizer)
+        words = with_brackets(self.decode(ids))
+        if to_score:
+            return as_scored(words, self.tokenizer)
+        return as_written(unescaped(words), self.tokenizer)
 
     def encode_references(
         self, references: Iterable[Iterable[Sequence[str]]], eos: bool

@@ -2,12 +2,30 @@
 
 import regex
 
+from rlcap.text.ptb import BRACKETS, ptb_tokens
+
 # A letter of Chinese or Japanese, or of Thai, Lao, Khmer and the others that Unicode classes so.
 UNSPACED = r"[[\p{L}&&[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}]]\p{Line_Break=SA}]"
 
 _UNWRITTEN = regex.compile(rf"(?<={UNSPACED}) | (?={UNSPACED})", regex.V1)
 # PTB drops only English punctuation. These are the stops of Indic, Arabic and Ethiopic script.
 _BEFORE_A_STOP = regex.compile(r" (?=[।॥،؛؟۔።፣])")
+_ESCAPE = regex.compile("|".join(BRACKETS))
+_INSIDE_A_BRACKET = regex.compile(r"(?<=(?:^| )[(\[{]) | (?=[)\]}](?: |$))")
+
+
+def unescaped(text: str) -> str:
+    """Also within a token, as in the emoticon `:-rrb-`, which a scorer would then cut otherwise."""
+    return _ESCAPE.sub(lambda escape: BRACKETS[escape[0]], text)
+
+
+def with_brackets(words: str) -> str:
+    """`a -lrb- wet -rrb- dog` as `a (wet) dog`. A scorer must find the same tokens in it, so the
+    spaces stay where the tight form would be another token, such as the emoticon `=)`.
+    """
+    spaced = " ".join(BRACKETS.get(word, word) for word in words.split(" "))
+    tight = _INSIDE_A_BRACKET.sub("", spaced)
+    return tight if tight == words or ptb_tokens(tight) == ptb_tokens(words) else spaced
 
 
 def as_written(text: str, tokenizer: str | None = None) -> str:

@@ -16,6 +16,7 @@ from rlcap.ingest.captions.folders import (
     split_of_captions,
 )
 from rlcap.ingest.captions.formats import read_file, refuse_columns
+from rlcap.ingest.captions.limits import Tally
 from rlcap.ingest.captions.parquet import Unpacker, holds_photos, open_parquet
 from rlcap.ingest.captions.sidecars import read_sidecars
 from rlcap.problems import Report, first_few, report_left_out
@@ -83,7 +84,7 @@ def _read_files(
 ) -> tuple[str, list[Photo]]:
     if source.is_dir() and columns.split is not None:
         check_shards(source, files)
-    formats, photos = [], []
+    formats, photos, tally = [], [], Tally(source)
     sharded: dict[tuple[str, str | None], Photo] = {}
     for path in files:
         relative = Path() if path == source else path.relative_to(source)
@@ -95,6 +96,7 @@ def _read_files(
         taken, found = read_file(file, format, report)
         formats.append(taken)
         for photo in found:
+            tally.add(photo.captions)
             photo = replace(photo, split=photo.split or split) if split else photo
             if METADATA.fullmatch(relative.name):  # its names start from its own folder
                 name = (relative.parent / photo.file).as_posix()

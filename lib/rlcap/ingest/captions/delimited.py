@@ -15,7 +15,8 @@ from rlcap.errors import UserError
 from rlcap.ingest.captions.cells import is_quoted, split_rows, unquote
 from rlcap.ingest.captions.columns import Chosen, plain, role_of
 from rlcap.ingest.captions.entries import MAX_CHARACTERS, Photo, is_photo_name
-from rlcap.ingest.captions.table import Table, check_width
+from rlcap.ingest.captions.limits import check_table
+from rlcap.ingest.captions.table import Table
 from rlcap.ingest.captions.values import MISSING
 from rlcap.problems import Report
 from rlcap.settings.base import AUTO
@@ -82,13 +83,14 @@ def parse_table(path: Path, text: str, columns: Columns) -> Table:
             "between them, give --format descriptions, or data.format=descriptions in a study"
         )
     headings, width = shape.headings, len(shape.headings)
-    check_width(path, width)
+    check_table(path, 0, width)
     table = Delimited(path, headings, {}, shape)
     for line, written in split_rows(text, shape.delimiter):
         cells = [unquote(cell) for cell in written]
         is_title = line < shape.first_line and not any(map(is_photo_name, cells))
         if is_title or not any(cells) or cells[:width] == headings:  # as where two files are joined
             continue
+        check_table(path, len(table.rows) + 1, width)
         table.rows[f"line {line}"] = list(map(_listed, cells[:width]))
         if any(cells[width:]):
             table.too_wide[f"line {line}"] = written

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rlcap.errors import UserError
+from rlcap.ingest.captions.limits import Tally
 from rlcap.photos.finding import SUFFIXES
 
 MAX_BYTES = 250_000_000  # of a caption file; Karpathy's for all of COCO has 144 MB
@@ -70,7 +71,9 @@ def gather_photos(path: Path, entries: Iterable[Entry]) -> list[Photo]:
     captions: dict[str, list[str]] = {}
     splits: dict[str, str] = {}
     more: dict[str, tuple[str | None, str | None]] = {}
+    tally = Tally(path)
     for place, name, texts, given, other_id, group in entries:
+        tally.add(texts)
         where = f"{path}, {place}"
         captions.setdefault(name, []).extend(caption_text(text, where) for text in texts)
         more.setdefault(name, (other_id, group))

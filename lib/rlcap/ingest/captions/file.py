@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from rlcap.errors import UserError
-from rlcap.files import parse_json, read_text
+from rlcap.files import check_containers, parse_json, read_text
 from rlcap.ingest.captions.columns import role_of
-from rlcap.ingest.captions.delimited import find_headings, parse_table
+from rlcap.ingest.captions.delimited import DELIMITERS, find_headings, parse_table
 from rlcap.ingest.captions.entries import MAX_BYTES, SPLIT_NAMES, is_photo_name
+from rlcap.ingest.captions.limits import MAX_CELLS, check_count, check_lines
 from rlcap.ingest.captions.table import Records, Table
 from rlcap.settings.data import Columns
 
@@ -36,16 +37,25 @@ class CaptionFile:
         if suffix in WORKBOOKS:
             raise UserError(f'{path}: a workbook; save its sheet as "CSV UTF-8"')
         text = read_text(path, MAX_BYTES)
+        # Quotes count for the lists that NumPy writes into a cell, which have no commas.
+        cells = max(text.count('"') // 2, text.count("'") // 2, *map(text.count, DELIMITERS))
+        check_count(path, cells, "cells or values", MAX_CELLS)
+        check_containers(text, path)
         start = _STARTS_AS_JSON.match(text)
         is_list = bool(start and start[1])
         if (suffix in (".jsonl", ".ndjson") and not is_list) or _TWO_RECORDS.match(text):
+            check_lines(path, text)
             lines = {n: line for n, line in enumerate(text.split("\n"), 1) if line.strip()}
             records = [parse_json(line, path, number) for number, line in lines.items()]
             return cls(path, columns, text, records, [f"line {number}" for number in lines])
         if suffix != ".json" and not start:
+            check_lines(path, text)
             return cls(path, columns, text)
         if not isinstance(document := parse_json(text, path), dict | list):
             raise UserError(f"{path}: expected an object or a list, found {document!r:.40}")
+        parts = document.values() if isinstance(document, dict) else ()
+        longest = max(len(each) for each in (document, *parts) if isinstance(each, dict | list))
+        check_count(path, longest, "records")
         return cls(path, columns, text, document)
 
     @property
@@ -89,6 +99,7 @@ class CaptionFile:
         if not isinstance(self.document, dict):
             raise UserError(f"{self.path}: expected an object whose keys name the photos")
         json.loads(self.text, object_pairs_hook=keep)
+        check_count(self.path, len(objects[0]), "records")
         return objects[0]
 
 

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from rlcap.ingest.captions.columns import Headings, role_of
 from rlcap.ingest.captions.entries import Photo
 from rlcap.ingest.captions.file import CaptionFile
+from rlcap.ingest.captions.limits import check_table
 from rlcap.ingest.captions.table import Table
 from rlcap.ingest.captions.values import as_names, optional, required
 from rlcap.problems import Report
@@ -78,6 +79,7 @@ def _nested(file: CaptionFile, report: Report) -> dict[str, dict[str, Any]]:
         fields |= dict.fromkeys(written)
         records[place] = required(task, "data", where, dict), written
     report(file.path, "annotations that were cancelled", cancelled)
+    check_table(file.path, len(records), len(fields))
     # A text among the data was shown, not written. Of several fields, a heading has to tell.
     is_clear = len(fields) == 1 and file.columns.caption == AUTO
     names = {field: "caption" if is_clear else field for field in fields}

@@ -15,13 +15,12 @@ from rlcap.files import bytes_digest, naming
 from rlcap.ingest.captions.columns import FILE, PHOTO_ID, Headings, plain
 from rlcap.ingest.captions.entries import MAX_BYTES, is_photo_name
 from rlcap.ingest.captions.file import CaptionFile
+from rlcap.ingest.captions.limits import MAX_CELLS, check_count, check_table
 from rlcap.ingest.captions.matching import name_parts
-from rlcap.ingest.captions.table import check_width
 from rlcap.ingest.captions.values import as_names
 from rlcap.settings.base import AUTO
 from rlcap.settings.data import Columns
 
-MAX_ROWS, MAX_VALUES = 5_000_000, 100_000_000  # of a file; the values in one column's lists
 BATCH_BYTES = 500_000_000  # the most that a batch can unpack to
 
 
@@ -63,7 +62,6 @@ def open_parquet(
     """Its rows as records. A column that can hold no name or caption is left empty."""
     with _opened(path) as file:
         schema, records = file.schema_arrow, []
-        check_width(path, len(schema))
         key = _photo_column(path, schema, columns)
         wanted = [f.name for f in schema if f.name == key or _is_text(f.type)]
         names = [n for kind in (FILE, PHOTO_ID) for n in wanted if kind.fullmatch(plain(n))]
@@ -103,20 +101,21 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def _rows(path: Path, file: Any, keys: list[str], photos: str | None) -> Iterator[dict[str, Any]]:
     """Compression and dictionaries can unpack a small file to any size, so each step is bounded."""
-    if file.metadata.num_rows > MAX_ROWS:
-        raise UserError(f"{path}: has {file.metadata.num_rows:,} rows; the limit is {MAX_ROWS:,}")
+    check_table(path, file.metadata.num_rows, len(file.schema_arrow))
     too_large = UserError(
         f"{path}: unpacks to more than the limit of {MAX_BYTES // 10**6} MB of text, or in a photo"
     )
-    text = 0
+    text = values = 0
     for number in range(file.num_row_groups):
         group, size = file.metadata.row_group(number), 1
         for chunk in map(group.column, range(group.num_columns)):
             key = next((k for k in keys if f"{chunk.path_in_schema}.".startswith(f"{k}.")), None)
             if key is not None:
                 limit = MAX_BYTES * (max(1, group.num_rows) if key == photos else 1)
-                if chunk.total_uncompressed_size > limit or chunk.num_values > MAX_VALUES:
+                if chunk.total_uncompressed_size > limit:
                     raise too_large
+                values += chunk.num_values
+                check_count(path, values, "values or more", MAX_CELLS)
                 size += chunk.total_uncompressed_size
         for batch in file.iter_batches(min(4096, 1 + BATCH_BYTES // size), [number], keys):
             text += sum(batch[key].nbytes for key in keys if key != photos)

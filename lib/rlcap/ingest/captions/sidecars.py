@@ -8,6 +8,7 @@ from pathlib import Path
 from rlcap.files import read_text
 from rlcap.ingest.captions.entries import MAX_BYTES, Entry, Photo, filled_lines, gather_photos
 from rlcap.ingest.captions.folders import implied_split, photos_by_stem
+from rlcap.ingest.captions.limits import MAX_TEXT, check_count
 from rlcap.photos.finding import files_under
 from rlcap.settings.base import AUTO
 
@@ -18,7 +19,12 @@ _SENTENCE_END = re.compile(r"[.!?]\s+\S|[。！？]\S")
 
 def read_sidecars(folder: Path, files: Sequence[Path], format: str) -> tuple[str, list[Photo]]:
     """As `sidecars`, each line is a caption. As `paragraphs`, each file is one."""
-    texts = {path: read_text(path, MAX_BYTES).strip() for path in files}
+    texts, lines, characters = {}, 0, 0
+    for path in files:
+        texts[path] = text = read_text(path, MAX_BYTES).strip()
+        lines, characters = lines + text.count("\n") + 1, characters + len(text)
+        check_count(folder, lines, "lines or more")
+        check_count(folder, characters, "characters of captions or more", MAX_TEXT)
     photos, entries = photos_by_stem(files_under(folder)), []
     if format == AUTO:
         named = {*photos, *(photo for own in photos.values() for photo in own)}

@@ -6,7 +6,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from rlcap.errors import UserError
 from rlcap.ingest.captions.columns import PHOTO_ID, Chosen, Headings, plain, role_of
 from rlcap.ingest.captions.entries import (
     CAPTION_NUMBER,
@@ -16,21 +15,16 @@ from rlcap.ingest.captions.entries import (
     gather_photos,
     is_photo_name,
 )
+from rlcap.ingest.captions.limits import check_count, check_table
 from rlcap.ingest.captions.values import MISSING, as_captions, as_names, as_text
 from rlcap.problems import Report
 from rlcap.settings.base import AUTO
 from rlcap.settings.data import Columns
 
-MAX_COLUMNS = 200
 SAMPLED = 200  # cells that a check reads of a column
 MAY_BE_SPLITS = ("set", "setname", "subset", "partition", "phase", "datasplit", "dataset")
 
 Records = Mapping[str, dict[str, Any]]  # by their place in the file
-
-
-def check_width(path: Path, columns: int) -> None:
-    if columns > MAX_COLUMNS:
-        raise UserError(f"{path}: has {columns:,} columns or keys; the limit is {MAX_COLUMNS}")
 
 
 @dataclass
@@ -42,7 +36,7 @@ class Table:
     @staticmethod
     def of(path: Path, records: Records) -> "Table":
         keys = list(dict.fromkeys(key for record in records.values() for key in record))
-        check_width(path, len(keys))
+        check_table(path, len(records), len(keys))
         return Table(path, keys, dict(records))
 
     def cell(self, row: Any, column: int) -> Any:
@@ -95,6 +89,7 @@ class Table:
             split = None if chosen.split is None else as_text(self.cell(row, chosen.split))
             ids = [] if other is None else as_names(self.cell(row, other))
             group = names[0] if len(names) > 1 else None
+            check_count(self.path, len(entries) + len(names), "names of photos or more")
             for name in dict.fromkeys(names):
                 bare = CAPTION_NUMBER.sub("", name) if is_photo_name(name) else name
                 entries.append(Entry(place, bare, texts, split, ids.pop() if ids else None, group))

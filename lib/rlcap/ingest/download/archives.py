@@ -7,6 +7,7 @@ import time
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
@@ -39,13 +40,22 @@ def unpacked(archives: Sequence[Archive]) -> Path:
     """The folder with what the archives hold. Once it is there, they are never needed again."""
 
     def fill(folder: Path) -> None:
-        paths = [download(archive) for archive in archives]
-        for path in paths:
-            unpack(path, folder)
-        print(f"unpacked to {whole}; you may delete {paths[0].parent}", file=sys.stderr)
+        # The smallest first, so that a source that is down stops the stage before the long wait.
+        paths = {archive: download(archive) for archive in sorted(archives, key=_size_to_fetch)}
+        for archive in archives:
+            unpack(paths[archive], folder)
+        print(f"unpacked to {whole}; you may delete {scratch_folder('downloads')}", file=sys.stderr)
 
     whole = unpacked_folder(archives)
     return filled_once(whole, fill)
+
+
+def _size_to_fetch(archive: Archive) -> int:
+    """As the server states it, or else 0."""
+    if not kept_path(archive).exists():
+        with suppress(requests.RequestException), _request(archive.url) as response:
+            return (response.ok and _length(response)) or 0
+    return 0
 
 
 def filled_once(folder: Path, fill: Callable[[Path], object]) -> Path:
@@ -67,25 +77,45 @@ def download(archive: Archive, pause: float = 1.0) -> Path:
     """
     path = kept_path(archive)
     md5, _, name = path.name.partition("-")
+    by_hand = path.parent / name
     with taking_turns(path, f"downloading {name}"):
-        if not path.exists():
-            _fetch_checked(archive.url, md5, path, name, pause)
+        if not path.exists() and by_hand.is_file():
+            if (found := _md5(by_hand)) == md5:
+                by_hand.replace(path)
+            else:
+                warn(f"{by_hand}: not used, as its MD5 is {found}, and data.archives says {md5}")
+        try:
+            if not path.exists():
+                _fetch_checked(archive.url, md5, path, name, pause)
+        except UserError as error:
+            raise UserError(
+                f"{error}\n  If that source stays unusable, get {name} elsewhere (its MD5 is "
+                f"{md5}) and save it as {by_hand.absolute()}, or put another url in "
+                "data.archives. Or set data.root to a folder that holds the dataset"
+            ) from None
     return path
 
 
 def _fetch_checked(url: str, md5: str, path: Path, name: str, pause: float) -> None:
     partial = path.with_name(f"{path.name}.partial")
     partial.touch()
-    _fetch_with_retries(url, partial, name, pause)
-    with partial.open("rb") as file:
-        found = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-    if found != md5:
-        partial.unlink()
-        raise UserError(
-            f"{url}: wrong checksum: its MD5 is {found}, but data.archives says {md5}; "
-            "the download was discarded"
-        )
-    partial.replace(path)
+    while True:
+        before = partial.stat().st_size
+        is_whole = _fetch_with_retries(url, partial, name, pause)
+        if (found := _md5(partial)) == md5:
+            partial.replace(path)
+            return
+        if is_whole or partial.stat().st_size <= before:
+            partial.unlink()
+            raise UserError(
+                f"{url}: wrong checksum: its MD5 is {found}, but data.archives says {md5}; "
+                "the download was discarded"
+            )
+
+
+def _md5(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
 def unpack(path: Path, folder: Path) -> None:
@@ -105,12 +135,11 @@ def unpack(path: Path, folder: Path) -> None:
         raise UserError(f"{path}: not a readable zip archive: {error}") from None
 
 
-def _fetch_with_retries(url: str, partial: Path, name: str, pause: float) -> None:
+def _fetch_with_retries(url: str, partial: Path, name: str, pause: float) -> bool:
     furthest, failures = partial.stat().st_size, 0
     while True:
         try:
-            _fetch_rest(url, partial, name)
-            return
+            return _fetch_rest(url, partial, name)
         except requests.RequestException as error:
             if not _may_pass(error):
                 raise UserError(f"{url}: cannot be downloaded: {error}") from None
@@ -120,7 +149,7 @@ def _fetch_with_retries(url: str, partial: Path, name: str, pause: float) -> Non
             if failures == ATTEMPTS:
                 raise UserError(
                     f"{url}: gave up after {ATTEMPTS} attempts: {error}. Run again to resume "
-                    f"at byte {size:,}, or set data.root to a folder that holds the dataset"
+                    f"at byte {size:,}"
                 ) from None
             warn(f"{url}: {type(error).__name__} at byte {size:,}; trying again")
             time.sleep(pause * 2**failures)
@@ -135,14 +164,24 @@ def _may_pass(error: requests.RequestException) -> bool:
     return isinstance(error, broken)
 
 
-def _fetch_rest(url: str, partial: Path, name: str) -> None:
-    start = partial.stat().st_size
+def _request(url: str, start: int = 0) -> requests.Response:
     headers = {"Accept-Encoding": "identity"}  # ranges count the bytes as they are sent
     if start:
         headers["Range"] = f"bytes={start}-"
-    with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT) as response:
+    return requests.get(url, headers=headers, stream=True, timeout=TIMEOUT)
+
+
+def _length(response: requests.Response) -> int | None:
+    length = response.headers.get("Content-Length", "")
+    return int(length) if length.isdecimal() else None
+
+
+def _fetch_rest(url: str, partial: Path, name: str) -> bool:
+    """Whether the file is known to be whole. With no stated length, a break looks like the end."""
+    start = partial.stat().st_size
+    with _request(url, start) as response:
         if start and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
-            return  # nothing lies past what is here; the checksum decides whether it is right
+            return True  # nothing lies past what is here; the checksum decides whether it is right
         response.raise_for_status()
         if response.headers.get("Content-Type", "").lower().startswith("text/html"):
             raise UserError(
@@ -151,11 +190,12 @@ def _fetch_rest(url: str, partial: Path, name: str) -> None:
             )
         if response.status_code != HTTPStatus.PARTIAL_CONTENT:
             start = 0  # the server ignores ranges and sends the whole file
-        length = response.headers.get("Content-Length", "")
-        total = start + int(length) if length.isdecimal() else None
+        total = None if (length := _length(response)) is None else start + length
+        response.raw.enforce_content_length = True  # urllib3 1.26 does not by default
         with (
             partial.open("ab" if start else "wb") as file,
             tqdm(desc=name, initial=start, total=total, unit="B", unit_scale=True) as progress,
         ):
             for chunk in response.iter_content(CHUNK):
                 progress.update(file.write(chunk))
+    return total is not None

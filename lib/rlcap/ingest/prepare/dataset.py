@@ -1,5 +1,6 @@
 """From a caption file and a list of photos to the dataset: what is used, and in which split."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -166,7 +167,8 @@ def _tokenize(photos: list[Photo], asked: AnyTokenizer, source: Path, report: Re
     tokenizer = choose_tokenizer((text for photo in photos for text in photo.captions), asked)
     captioned, empty, uncaptioned = [], [], []
     for photo in tqdm(photos, desc="tokenizing", unit="photo", leave=False, disable=None):
-        pairs = [(caption, tuple(tokenize(caption, tokenizer))) for caption in photo.captions]
+        # One string for each word, of which a dataset has few.
+        pairs = [(c, tuple(map(sys.intern, tokenize(c, tokenizer)))) for c in photo.captions]
         empty += [photo.id for _, tokens in pairs if not tokens]
         if kept := [(caption, tokens) for caption, tokens in pairs if tokens]:
             captions, tokens = zip(*kept, strict=True)

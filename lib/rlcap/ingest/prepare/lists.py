@@ -7,6 +7,7 @@ from pathlib import Path
 from rlcap.errors import UserError
 from rlcap.files import read_text
 from rlcap.ingest.captions.entries import MAX_BYTES, Photo, filled_lines
+from rlcap.ingest.captions.limits import check_lines
 from rlcap.ingest.layouts import find_split_lists
 from rlcap.problems import Report
 
@@ -15,7 +16,8 @@ def read_split_lists(lists: Mapping[str, Path]) -> dict[str, str]:
     """The split of each name."""
     splits: dict[str, str] = {}
     for split, path in lists.items():
-        for name in filled_lines(read_text(path, MAX_BYTES)):
+        check_lines(path, text := read_text(path, MAX_BYTES))
+        for name in filled_lines(text):
             if splits.setdefault(name, split) != split:
                 raise UserError(
                     f"{path}: photo {name} is in two splits, {splits[name]} and {split}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from PIL import Image
 
 MAX_PIXELS = 200_000_000
+MAX_SIDE = 100_000  # to resize a strip takes memory by its length, however few pixels it has
 
 Bands = Sequence[int] | None  # red, green and blue, counted from 1, in a photo that has more
 
@@ -24,3 +25,9 @@ class Header:
 def check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise Refusal(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels")
+    check_sides(width, height)
+
+
+def check_sides(width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE:
+        raise Refusal(f"{width:,} x {height:,} pixels; the limit for a side is {MAX_SIDE:,}")
