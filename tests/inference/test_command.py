@@ -3,9 +3,11 @@ import json
 import os
 import shutil
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
 from PIL import Image
 
 import rlcap
@@ -13,6 +15,8 @@ from rlcap.cli import main
 from rlcap.files import read_json, write_json
 from rlcap.inference import command
 from rlcap.inference.engine import Engine
+from rlcap.models.model import load_model
+from rlcap.text.vocabulary import Vocabulary
 
 
 @pytest.fixture
@@ -132,10 +136,9 @@ def test_a_submission_gets_every_id_and_resumes_once_its_photos_are_there(
 
 @pytest.mark.parametrize("form", ["text", "coco"])
 def test_brackets_come_out_as_brackets(caption, models, photos, form):
-    shutil.copytree(models / "updown", "bracketed")
-    words = ["-lrb-", "-rrb-", "-lsb-", "-rsb-", "-lcb-", "-rcb-", "=", "%"]
-    stored = read_json(Path("bracketed/model.json"))
-    write_json(Path("bracketed/model.json"), stored | {"words": words})
+    words = Vocabulary(("-lrb-", "-rrb-", "-lsb-", "-rsb-", "-lcb-", "-rcb-", "=", "%"))
+    model = load_model(models / "best", torch.device("cpu"))
+    replace(model, folder=Path("bracketed"), vocabulary=words).save()
     out = caption(photos[0], "--format", form, model=Path("bracketed").absolute())
     text = json.loads(out)[0]["caption"] if form == "coco" else out.split("\t")[1].strip()
     assert (

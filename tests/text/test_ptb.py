@@ -178,7 +178,8 @@ def test_imports_bring_no_library_that_they_do_not_need(modules, unwanted):
 @needs_java
 def test_written_brackets_change_no_token_for_ptb():
     brackets = tokenize("( ) [ ] { }")
-    words = [word for caption in AWKWARD for word in tokenize(caption)] + ["=", "555"]
+    words = [word for caption in AWKWARD for word in tokenize(caption) if word != "<unk>"]
+    words += ["=", "555"]
     vocabulary, draw = Vocabulary.build([words], 1), random.Random(0)
     tokens = [[draw.choice(draw.choice([words, brackets])) for _ in range(6)] for _ in range(3000)]
     written = [vocabulary.write(vocabulary.encode(each, 9), to_score=True) for each in tokens]

@@ -78,7 +78,7 @@ class Table:
         """A row that names several photos gives each its captions."""
         other = self._other_id(chosen)
         columns = (as_captions(self._column(column)) for column in chosen.captions)
-        entries, lacking = [], []
+        entries, lacking = list[Entry](), []
         for (place, row), *cells in zip(self.rows.items(), *columns, strict=True):
             names = as_names(self.cell(row, chosen.image))
             if not names or all(cell is None for cell in cells):

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -109,8 +108,9 @@ def _read_own(manifest: dict[str, Any], raw: Path, asked: AnyTokenizer) -> tuple
 
 def _tell_of(copies: Copies, source: Path) -> dict[str, int]:
     """Returns how many photos of each held-out split have a copy in an earlier one."""
-    if shared := [" = ".join(islice(g, 2)) for g in copies if len(set(g.values())) == 1]:
-        told = f"photos whose copies share their split: {len(shared):,} ({first_few(shared)})"
+    shared = [file for group in copies if len(set(group.values())) == 1 for file in [*group][1:]]
+    if shared:
+        told = f"copies that share their photo's split: {len(shared):,} ({first_few(shared)})"
         print(f"{source}: {told}", file=sys.stderr)
     pairs: dict[str, list[str]] = {split: [] for split in HELD_OUT}
     for pair in leaking(copies):

@@ -63,10 +63,12 @@ def split_together(
     for files in groups(given, same):
         held = next((s for s in reversed(HELD_OUT) if any(given[f] == s for f in files)), None)
         left_out |= {file for file in files if held and given[file] not in (held, *published)}
-    drawing, splits = {}, {}
+    splits: dict[str, str] = {}
+    drawing = {}  # by the name whose lot they share
     for group in groups(given, [*same, *alike]):
         files = [file for file in group if file not in left_out]
         if any(given[file] in HELD_OUT for file in files):
+            # One with no split of its own is left out, rather than trained on.
             splits |= {file: split for file in files if (split := given[file])}
         elif any(given[file] == "restval" for file in files):
             splits |= {file: given[file] or "train" for file in files}
