@@ -86,20 +86,24 @@ stages:
              lib/rlcap/data, lib/rlcap/runtime, lib/rlcap/text, lib/rlcap/scoring/corpus.py,
              lib/rlcap/scoring/scorers.py, lib/rlcap/scoring/java.py, lib/rlcap/scoring/jars.py,
              lib/rlcap/scoring/meteor.py, lib/rlcap/scoring/spice, lib/rlcap/scoring/siglip.py,
+             lib/rlcap/scoring/cider_r.py,
              lib/rlcap/scoring/__init__.py, lib/rlcap/photos/images.py, lib/rlcap/photos/listing.py,
              lib/rlcap/photos/formats, lib/rlcap/photos/__init__.py,
              lib/rlcap/settings/variants.py, lib/rlcap/settings/networks.py, lib/rlcap/settings/decoders.py,
              lib/rlcap/settings/base.py, lib/rlcap/settings/params.py, lib/rlcap/settings/__init__.py,
              lib/rlcap/scratch.py, lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py,
              lib/rlcap/__init__.py, stages/checkout.py]
-      outs: ["reports/captions/${key}.json", "reports/details/${key}.json"]
-      metrics:
+      outs:
+        - reports/captions/${key}.json
+        - reports/details/${key}.json
         - reports/metrics/${key}.json: {cache: false}
+      metrics:  # which DVC compares between experiments, so not those of the test split
+        - reports/validation/${key}.json: {cache: false}
 
   report:
     cmd: python stages/report.py
     params: [runs, variants, headline, report]
-    deps: [reports/details, reports/metrics, reports/curves, reports/training, data/raw, data/prepared/photos.json,
+    deps: [reports/details, reports/validation, reports/curves, reports/training, data/raw, data/prepared/photos.json,
            data/prepared/captions.json,
            stages/report.py, lib/rlcap/report, lib/rlcap/scoring/corpus.py, lib/rlcap/scoring/__init__.py,
            lib/rlcap/photos/images.py, lib/rlcap/photos/formats, lib/rlcap/photos/listing.py,

@@ -1,4 +1,4 @@
-"""Caption the chosen split with one entry of `variants`, and score it."""
+"""Caption `eval.split` and validation with one entry of `variants`, and score both."""
 
 import sys
 from pathlib import Path

@@ -132,10 +132,10 @@ variants.*.metrics: further ones, beside those of eval
 variants.*.looks: shares of looks at which the gate is compared with blind ones
 
 eval: how variants are scored
-eval.split: val while you choose settings, test for the final table
+eval.split: of the tables and the page; validation is always scored too, for experiments
 eval.metrics: also meteor and spice, which need Java, and siglip
 eval.spice_jars: a folder of CoreNLP 3.6.0's jars for spice, if not through Maven
-headline: the variant whose metrics go to reports/headline.json
+headline: the variant whose validation scores go to reports/headline.json
 report: the tables, the figures and the page
 report.resamples: of the photos, for each bootstrap interval
 report.photos: the most photos in the page's browser

@@ -197,3 +197,16 @@ def test_spice_scores_the_chosen_decoder_and_no_swept_point(setting, monkeypatch
     metrics, details = setting.evaluate(metrics=("spice",))
     assert metrics["spice"] == 0.25 and asked == [details["seeds"][0]["captions"]]
     assert {tuple(t["scores"]) for t in details["seeds"][0]["trials"]["beam"]} == {("cider",)}
+
+
+def test_validation_is_scored_beside_the_test_split_but_not_by_spice(setting, monkeypatch):
+    monkeypatch.setattr("rlcap.scoring.scorers.require_java", lambda *_: None)
+    monkeypatch.setattr("rlcap.scoring.scorers.spice", lambda ours, *_: [0.25] * len(ours))
+    metrics, details = setting.evaluate(seeds=SEEDS, metrics=("spice",))
+    on_val = read_json(setting.folder / "reports/validation/v.json")
+    each = [setting.cider("val", *setting.best("val", seed), seed) for seed in SEEDS]
+    assert (metrics["split"], on_val["split"]) == ("test", "val") and "spice" not in on_val
+    assert [on_val["seeds"][str(seed)]["cider"] for seed in SEEDS] == pytest.approx(each)
+    assert details["validation"]["ids"] == list(SPLITS["val"])
+    counts = [seed["counts"]["cider"] for seed in details["validation"]["seeds"]]
+    assert [fmean(score for score, _ in own) for own in counts] == pytest.approx(each)

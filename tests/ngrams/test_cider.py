@@ -1,10 +1,15 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import torch
 from pycocoevalcap.cider.cider import Cider
 
-from rlcap.ngrams.cider import CiderD
+from emulation import as_on_a_gpu
+from rlcap.ngrams.cider import CiderD, CiderR, mutual_cider
 from rlcap.ngrams.counting import count
+from rlcap.ngrams.frequencies import Frequencies
+from support.long import plain_cider_r
 
 
 def official(references, captions):
@@ -97,3 +102,24 @@ def test_an_image_with_a_thousand_references_pads_few_others_and_moves_no_score(
     found = score(references, captions, np.arange(300))
     np.testing.assert_allclose(found, official(references, captions), atol=1e-9)
     assert max(compared) < 2e7
+
+
+@pytest.mark.parametrize("device", [nullcontext, as_on_a_gpu])
+@pytest.mark.parametrize("words", [4, 60])
+def test_cider_r_is_the_plain_one_against_references_and_between_captions(words, device):
+    rng = np.random.default_rng(words)
+
+    def caption(longest=50):
+        return rng.integers(1, words, rng.integers(longest)).tolist()
+
+    references = [[caption() for _ in range(1 + image % 3)] for image in range(7)] + [[[], [1, 2]]]
+    captions = [[], *(own[0][: rng.integers(40)] + caption(20) for own in references[1:])]
+    tokens = torch.from_numpy(padded(captions))
+    with device():
+        found = CiderR(references, tokens.device)(tokens, torch.arange(len(tokens)))
+    pairs = zip(captions, references, strict=True)
+    np.testing.assert_allclose(found, [plain_cider_r(*p, references) for p in pairs], atol=1e-9)
+    mutual = mutual_cider(tokens, 5, Frequencies.of(references, is_long=True))
+    expected = [[plain_cider_r(a, [b], references) for b in captions] for a in captions[:5]]
+    np.testing.assert_allclose(mutual, expected, atol=1e-9)
+    assert found.max() > 0.5

@@ -109,7 +109,7 @@ def test_every_variant_is_scored_and_tabled(study):
         assert re.search(rf"^\| {name} .*[ *]{metrics['cider']:.3f}\** \[", table, re.MULTILINE)
     assert (
         study.json("reports/headline.json").items()
-        > study.json("reports/metrics/ca_s3.json").items()
+        > study.json("reports/validation/ca_s3.json").items()
     )
     assert len((study.folder / "reports/tables/claims.csv").read_bytes().splitlines()) == 1 + 23
 

@@ -54,10 +54,11 @@ def test_every_recipe(tmp_path):
     assert stored("blind", "training/ca_s3")["best_epoch"] > 0  # so its model is never the base's
     assert "ca_s3.csv" in (study.folder / "dvc_plots/index.html").read_text(encoding="utf-8")
     assert stages_run(of("--name fixed")) == ["evaluate@ren_full", "report"]
-    compared = {"blind": "headline", "mixed": "headline", "fixed": "metrics/ren_full"}
+    compared = {"blind": "headline", "mixed": "headline", "fixed": "validation/ren_full"}
     for block, path in compared.items():
         scores = study.json(f"reports/{path}.json")["cider"], stored(block, path)["cider"]
         assert re.search(r"CIDEr +{:.3f} +{:.3f} ".format(*scores), of(f"--name {block}").stdout)
+        assert "No record" not in of(f"--name {block}").stdout  # of a revision's training
     assert "A: ca_s2\nB: ca_s3" in of("compare ca_s2 ca_s3").stdout
     for name, cause in (("mixd", "is no file, variant"), ("HEAD:greedy", "has no reports/details")):
         assert cause in study.run("rlcap", "compare", "ca_s3", name, succeeds=False).stderr

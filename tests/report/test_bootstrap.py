@@ -33,8 +33,8 @@ def test_where_photos_do_not_differ_it_is_students_over_the_seeds():
     assert Estimate.of(draws[:1], 3).spread is None
 
 
-@pytest.mark.parametrize(("count", "most"), [(2, 0.11), (3, 0.065)])
-@pytest.mark.parametrize("between_seeds", [0.05, 0.3, 1])
+@pytest.mark.parametrize(("count", "most"), [(2, 0.06), (3, 0.065)])
+@pytest.mark.parametrize("between_seeds", [0.05, 0.3, 0.5, 1])
 def test_an_interval_covers_the_mean_over_all_photos_and_seeds(between_seeds, count, most):
     ids, draw = range(100), np.random.default_rng(2)
     bootstrap = Bootstrap(ids, 200)
@@ -44,7 +44,7 @@ def test_an_interval_covers_the_mean_over_all_photos_and_seeds(between_seeds, co
         seeds += draw.normal(size=(count, 1)) * between_seeds
         return Estimate.of(mean_of(bootstrap, ids, *seeds), 100).excludes_zero
 
-    assert 0.005 < fmean(misses() for _ in range(1000)) < most
+    assert 0.001 < fmean(misses() for _ in range(1000)) < most
 
 
 def test_pairing_follows_the_photos_and_sees_a_shift_that_separate_intervals_hide():

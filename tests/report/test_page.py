@@ -80,6 +80,7 @@ def test_the_first_screen_says_which_is_best_by_how_much_and_which_claims_held(p
         "Transformer + consensus: CIDEr 1.000",
         "+0.300 over Cascaded agents, S2",
     )
+    assert "clearly" not in page.inner_text("#lead") and "one seed" in page.inner_text("#lead")
     held = page.locator("#held li", has_text="S2 helps")
     assert all(is_on_screen(page, each) for each in (*answers.all(), page.locator("#held .holds")))
     assert held.count() == 1 and (screen == PHONE or is_on_screen(page, held))

@@ -1,5 +1,6 @@
 """`rlcap compare`. The recipes' test has it read experiments."""
 
+import copy
 import json
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from scipy import stats
 from rlcap.cli import main
 from rlcap.files import write_json
 from support.results import Results
+from support.study import PARAMS
 
 WORDS = ["otter", "kite", "plum", "red", "wet", "swims", "flies", "near"]
 
@@ -18,7 +20,8 @@ WORDS = ["otter", "kite", "plum", "red", "wet", "swims", "flies", "near"]
 @pytest.fixture
 def study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("params.yaml").write_text("variants: {ca_s1: {}, ca_s2: {}, ca_s3: {}}")
+    variants = {name: PARAMS["variants"][name] for name in ("ca_s1", "ca_s2", "ca_s3")}
+    write_json(Path("params.yaml"), {"runs": PARAMS["runs"], "variants": variants})
     write_json(Path("reports/headline.json"), {"variant": "ca_s2"})
     return Results(tmp_path, seeds=3, only=("ca_s1", "ca_s2", "sl"))
 
@@ -46,10 +49,10 @@ def test_two_results_files_get_a_paired_t_interval(tmp_path, monkeypatch, capsys
     assert (found["low"], found["high"]) == pytest.approx((low, high), abs=0.03 * (high - low))
     main(["compare", "b.json", "a.json", "--references", "refs.json"])
     text = capsys.readouterr().out
-    assert "B is worse than A" in text and "leave out the variation between training runs" in text
+    assert "B's captions score lower" in text and "says nothing about how to train" in text
     write_json(Path("part.json"), results[:50])
     main(["compare", "b.json", "part.json", "--references", "refs.json"])
-    assert "A and B score the same on every photo" in capsys.readouterr().out
+    assert "A and B score the same" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("b", ["ca_s2", "workspace:ca_s2", "reports/details/ca_s2.json"])
@@ -116,3 +119,94 @@ def test_what_cannot_be_compared_is_refused(study, change, b, message):
             details |= {"references": "a"} | own
     with pytest.raises(SystemExit, match=message):
         main(["compare", "ca_s1", *b.split()])
+
+
+def said(capsys, *arguments):
+    main(["compare", *arguments])
+    return capsys.readouterr().out
+
+
+def test_b_is_called_better_only_over_several_seeds(study, capsys):
+    with study.details("ca_s2") as details:
+        for seed in details["seeds"]:
+            seed["counts"]["cider"] = [[score + 5, 1] for score, _ in seed["counts"]["cider"]]
+    assert "B is better than A" in said(capsys, "ca_s1", "ca_s2")
+    with study.details("ca_s2") as details:
+        details["seeds"] = [details["seeds"][0] | {"joined": [0, 1, 2]}]
+    assert "better" not in said(capsys, "ca_s1", "ca_s2")
+    with study.details("ca_s2") as details:
+        del details["seeds"][0]["joined"]
+    text = said(capsys, "ca_s1", "ca_s2")
+    assert "better" not in text and "score higher" in text and "One seed says nothing" in text
+
+
+@pytest.mark.parametrize("b", ["ca_s2", "reports/details/ca_s2.json"])
+def test_it_says_when_a_side_kept_its_parents_weights(study, capsys, b):
+    assert "kept" not in said(capsys, "ca_s1", b)
+    study.set_best_epochs("ca_s2", 0)
+    assert "In B, the run ca_s2 kept its parent's weights, as" in said(capsys, "ca_s1", b)
+    study.set_best_epochs("ca_s1", 1, 0, 1)
+    assert "A, the run ca_s1 kept its starting weights in 1 of 3" in said(capsys, "ca_s1", b)
+    Path("reports/training/ca_s2.json").unlink()
+    assert "No record of B's training" in said(capsys, "ca_s1", b)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        ({}, {}, None),
+        ({}, {"threads": 8}, "but B on cpu with 1 thread and on cpu with 8 threads."),
+        ({}, {"device": "cuda (X)"}, "but B on cpu with 1 thread and on cuda (X)."),
+        ({"device": "cuda (X)"}, {"device": "cuda (X)", "threads": 8}, None),
+    ],
+)
+def test_it_says_when_the_sides_were_trained_on_other_threads_or_devices(
+    study, capsys, a, b, expected
+):
+    for run, own in (("ca_s1", a), ("ca_s2", b)):
+        environment = {"device": "cpu", "threads": 1, "processes": 1} | own
+        summary = {"best_epoch": 1, "environment": environment}
+        write_json(Path(f"reports/training/{run}.json"), summary)
+    text = said(capsys, "ca_s1", "ca_s2")
+    assert expected in text if expected else "trained on" not in text
+
+
+def test_it_says_which_side_read_true_boxes(study, capsys):
+    assert "boxes" not in said(capsys, "ca_s1", "ca_s2")
+    with study.details("ca_s2") as details:
+        details["encoder"] = {"kind": "boxes"}
+    assert "\nB read each photo's true boxes" in said(capsys, "ca_s1", "ca_s2")
+
+
+def score_both_splits(study, name, gain_on_test):
+    with study.details(name) as details:
+        details["validation"] = copy.deepcopy({k: details[k] for k in ("split", "ids", "seeds")})
+        details |= {"split": "test", "ids": [f"test{i}" for i in study.ids]}
+        for seed in details["seeds"]:
+            seed["counts"]["cider"] = [[s + gain_on_test, 1] for s, _ in seed["counts"]["cider"]]
+
+
+def test_variants_are_compared_on_validation_unless_the_test_split_is_asked_for(study, capsys):
+    def found(*options):
+        result = compared(capsys, "ca_s1", "ca_s2", *options)
+        return result["split"], round(result["metrics"]["cider"]["difference"], 6)
+
+    score_both_splits(study, "ca_s2", 1)
+    assert found() == ("val", 0.3)  # ca_s1 is as an earlier release scored validation
+    with pytest.raises(SystemExit, match="ca_s1 was not scored on the test split"):
+        found("--split", "test")
+    score_both_splits(study, "ca_s1", 0)
+    assert (found(), found("--split", "test")) == (("val", 0.3), ("test", 1.3))
+    with study.details("ca_s1") as details:
+        del details["validation"]  # and as one scored the test split
+    main(["compare", "ca_s1", "ca_s2"])
+    out, err = capsys.readouterr()
+    assert "+1.300" in out and "comparing on the test split" in err
+
+
+def test_a_results_file_meets_a_variant_on_the_split_of_its_photos(study, capsys):
+    with study.details("ca_s1") as details:
+        others = {"split": "val", "ids": list(range(40)), "seeds": details["seeds"]}
+        details |= {"split": "test", "validation": others}
+    write_json(Path("mine.json"), [{"image_id": i, "caption": "a dog"} for i in study.ids])
+    assert compared(capsys, "ca_s1", "mine.json")["split"] == "test"

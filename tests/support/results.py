@@ -56,7 +56,7 @@ class Results:
             details |= {"encoder": {"kind": "grid", "model": model, "image_size": 64}}
             details["seeds"] = [self._seed(name, seed) for seed in range(seeds)]
             write_json(self.reports / f"details/{name}.json", details)
-            write_json(self.reports / f"metrics/{name}.json", {"cider": LEVELS[name]})
+            write_json(self.reports / f"validation/{name}.json", {"cider": LEVELS[name]})
 
     def set_best_epochs(self, run, *epochs):
         """One for each seed, or one for all."""

@@ -13,7 +13,7 @@ from rlcap.models import actions
 from rlcap.models.actions import Choice, choose
 from rlcap.models.layers import lstm_update
 from rlcap.models.model import new_network
-from rlcap.ngrams.cider import CiderD
+from rlcap.ngrams.cider import CiderD, CiderR
 from rlcap.rewards.bleu import SentenceBleu
 from rlcap.settings.runs import RUNS
 from rlcap.training.checkpoint import TrainingState
@@ -26,7 +26,7 @@ from support.shared_steps import small_run, without_group_baseline
 from support.study import PARAMS
 
 REFERENCES = [[[4, 5, 2], [5, 2]], [[4, 4, 4, 5, 5, 6, 2]], [[6, 2], [5, 4, 2], [4, 6, 4, 2]]]
-METRICS = (CiderD, SentenceBleu)
+METRICS = (CiderD, CiderR, SentenceBleu)
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 GPUS = ["emulated", pytest.param("cuda", marks=needs_cuda)]
 

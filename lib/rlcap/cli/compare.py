@@ -20,6 +20,9 @@ def declare(command: ArgumentParser) -> None:
         "--variant", metavar="NAME", help="the one that a revision stands for (default: headline)"
     )
     command.add_argument(
+        "--split", choices=("val", "test"), help="on which variants are compared (default: val)"
+    )
+    command.add_argument(
         "--references",
         type=Path,
         metavar="FILE",
@@ -33,7 +36,7 @@ def run(arguments: Namespace) -> None:
     from rlcap.data.prepared import Prepared
     from rlcap.data.splits import SPLITS
     from rlcap.scoring.results import Scoring
-    from rlcap.study.compare.difference import compare
+    from rlcap.study.compare.difference import compare, on_one_split
     from rlcap.study.compare.sides import load_side, variant_named
 
     names = arguments.a, arguments.b
@@ -50,8 +53,10 @@ def run(arguments: Namespace) -> None:
         return scoring_by(arguments, path, references, tokenizer)
 
     variant = arguments.variant or next(filter(None, map(variant_named, names)), None)
-    sides = [load_side(name, variant, score) for name in names]
-    are_files = [side.dataset is None for side in sides]
+    a, b = (load_side(name, variant, score) for name in names)
+    are_files = [sides[0].dataset is None for sides in (a, b)]
+    if all(are_files) and arguments.split:
+        raise UserError("--split is for variants; results files are compared on their own photos")
     if not all(are_files) and (arguments.references or arguments.tokenizer != AUTO):
         raise UserError(
             "a variant's scores are fixed; with --references or --tokenizer, "
@@ -59,5 +64,5 @@ def run(arguments: Namespace) -> None:
         )
     if (arguments.metrics or arguments.images) and not any(are_files):
         raise UserError("--metrics and --images are for results files; a variant has eval.metrics")
-    found = compare(*sides)
+    found = compare(*on_one_split(a, b, arguments.split))
     print(json.dumps(found.as_json(), indent=2) if arguments.json else found.as_text())

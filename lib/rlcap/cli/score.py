@@ -27,8 +27,8 @@ def declare_scoring(command: ArgumentParser) -> None:
     command.add_argument("--images", type=Path, metavar="DIR", help="the photos, for siglip")
     command.add_argument(
         "--metrics",
-        help="any of bleu, meteor, rouge_l, cider, spice and siglip "
-        "(default: bleu,rouge_l,cider with references, and siglip with --images)",
+        help="any of bleu, meteor, rouge_l, cider, cider_r, spice and siglip (default: "
+        "bleu,rouge_l,cider with references, cider_r if they are long, and siglip with --images)",
     )
     command.add_argument(
         "--spice-jars",

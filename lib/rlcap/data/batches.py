@@ -48,10 +48,12 @@ class Dataset:
         regions: bool,
         device: torch.device,
         subwords: Subwords | None = None,
+        is_long: bool = False,
     ) -> None:
         """Photos that feature extraction had to skip are left out.
 
         With `subwords`, tokens and `max_length` are in those. References are always in words.
+        `is_long` is what `has_long_captions` says of all the splits together.
         """
         row_of = {photo: row for row, photo in enumerate(store.ids)}
         self.examples = [example for example in examples if str(example.id) in row_of]
@@ -59,6 +61,7 @@ class Dataset:
         self.store = store
         self.vocabulary = vocabulary
         self.subwords = subwords
+        self.is_long = is_long
         self.spelling = subwords or vocabulary
         self.max_length = max_length
         self.regions = regions
@@ -83,7 +86,7 @@ class Dataset:
         return torch.from_numpy(table).split([len(example.tokens) for example in self.examples])
 
     def references(self, eos: bool) -> list[list[list[int]]]:
-        """Whole references for CIDEr-D, in which unknown words stay distinct."""
+        """Whole references for CIDEr, in which unknown words stay distinct."""
         return self.vocabulary.encode_references((e.tokens for e in self.examples), eos)
 
     def as_words(self, tokens: Tensor) -> Tensor:
@@ -97,7 +100,7 @@ class Dataset:
     @cached_property
     def frequencies(self) -> Frequencies:
         """Of its captions' n-grams, for consensus."""
-        return Frequencies.of(self.references(eos=False))
+        return Frequencies.of(self.references(eos=False), self.is_long)
 
     def in_order(self, size: int) -> tuple[Tensor, ...]:
         return torch.arange(len(self)).split(size)

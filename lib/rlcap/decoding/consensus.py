@@ -22,7 +22,7 @@ def agreement(
     frequencies: Frequencies,
     subwords: Subwords | None = None,
 ) -> Tensor:
-    """Each candidate's CIDEr-D, (photos, places), with the `voters` as its references, or else
+    """Each candidate's CIDEr, (photos, places), with the `voters` as its references, or else
     with all other candidates."""
     groups = [candidates] if voters is None else [candidates, voters]
     tokens, times = (torch.cat(parts, dim=1).cpu() for parts in zip(*groups, strict=True))

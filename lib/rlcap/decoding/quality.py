@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from rlcap.data.batches import Dataset
-from rlcap.ngrams.cider import CiderD
+from rlcap.data.length import cider_key
+from rlcap.ngrams.cider import cider_type
 from rlcap.text.statistics import caption_statistics
 from rlcap.text.vocabulary import EOS, PAD
 
@@ -14,12 +15,15 @@ class CaptionQuality:
 
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
-        self._cider = CiderD(dataset.references(eos=False), torch.device("cpu"))
+        self.metric = cider_key(dataset.is_long)
+        self._cider = cider_type(dataset.is_long)(
+            dataset.references(eos=False), torch.device("cpu")
+        )
 
     def __call__(self, tokens: Tensor) -> dict[str, float]:
-        """`tokens` has a caption for each photo."""
+        """`tokens` has a caption for each photo. The first figure, `metric`, chooses."""
         statistics = caption_statistics(list(map(self._dataset.spelling.decode, tokens.tolist())))
         words = self._dataset.as_words(tokens)
         words = words.masked_fill(words == EOS, PAD)
         cider = float(self._cider(words, torch.arange(len(words))).mean())
-        return {"cider": cider} | {key: statistics[key] for key in ("words", "bad_endings")}
+        return {self.metric: cider} | {key: statistics[key] for key in ("words", "bad_endings")}

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from rlcap.data.batches import Dataset
+from rlcap.data.length import cider_key
 from rlcap.files import read_versioned, value_digest, write_json
 from rlcap.runtime import distributed
 from rlcap.runtime.provenance import TORCH_LIBRARIES, arithmetic
@@ -39,12 +40,14 @@ class KnownScores:
         texts = [(example.id, example.tokens) for example in val.examples]
         machine = arithmetic(val.device, TORCH_LIBRARIES)
         self._data = value_digest([val.store.fingerprint, texts, machine])
+        self._metric = metric = cider_key(val.is_long)
         self.scores: dict[Decoder, float] = {}
         with suppress(FileNotFoundError):
             if (stored := read_versioned(path, FORMAT))["data"] == self._data:
-                self.scores = {DECODERS.choose(t["decoder"]): t["cider"] for t in stored["trials"]}
+                trials = (trial for trial in stored["trials"] if metric in trial)
+                self.scores = {DECODERS.choose(t["decoder"]): t[metric] for t in trials}
 
     def save(self, path: Path) -> None:
-        trials = [{"decoder": asdict(each), "cider": cider} for each, cider in self.scores.items()]
+        trials = [{"decoder": asdict(each), self._metric: s} for each, s in self.scores.items()]
         if distributed.is_first():
             write_json(path, {"format": FORMAT, "data": self._data, "trials": trials})

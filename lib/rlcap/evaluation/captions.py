@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from rlcap.data.batches import Dataset
+from rlcap.data.length import has_long_captions
 from rlcap.data.prepared import Prepared
 from rlcap.data.splits import check_whole
 from rlcap.data.store import FeatureStore
@@ -44,6 +45,7 @@ class VariantCaptions:
     ) -> None:
         """The policies of all seeds in `group` decode together, with its first seed's helpers."""
         self.data, self.store, self.device = data, store, device
+        self.is_long = has_long_captions(data)
         policies = [seed_folder(Path(p), seeds, seed) for seed in group for p in variant.policies]
         helpers = {r: seed_folder(Path(p), seeds, group[0]) for r, p in variant.helpers.items()}
         folders = dict.fromkeys([*policies, *helpers.values()])
@@ -74,6 +76,7 @@ class VariantCaptions:
                 regions,
                 self.device,
                 model.subwords,
+                self.is_long,
             )
             if len(made) == 0:
                 raise UserError(f"{self.store.path}: holds no photo of the {split} split")
@@ -111,7 +114,7 @@ class VariantCaptions:
         scores = dict(self._known.scores) if self._is_alone else {}  # from the end of its training
         if missing := [decoder for decoder in decoders if decoder not in scores]:
             for decoder, tokens in zip(missing, self.sweep(missing, "val"), strict=True):
-                scores[decoder] = self._quality(tokens)["cider"]
+                scores[decoder] = self._quality(tokens)[self._quality.metric]
         return [scores[decoder] for decoder in decoders]
 
     @cached_property

@@ -57,8 +57,8 @@ def trade_off(search: Search, dataset: Dataset, shares: Sequence[float]) -> list
             tokens.append(found.cpu())
             looks.append(seen.gate_action[real] == VISUAL)
             margins.append((seen.gate_logits[..., VISUAL] - seen.gate_logits[..., SENTINEL])[real])
-        share, cider = torch.cat(looks).float().mean().item(), quality(torch.cat(tokens))["cider"]
-        return {"visual_share": share, "cider": cider}, torch.cat(margins)
+        share, scores = torch.cat(looks).float().mean().item(), quality(torch.cat(tokens))
+        return {"visual_share": share, quality.metric: scores[quality.metric]}, torch.cat(margins)
 
     def forced(looks: Tensor) -> dict[str, float]:
         return decode(torch.where(looks, torch.inf, -torch.inf))[0]

@@ -1,4 +1,4 @@
-"""Caption one split with one variant, once for each seed, and score the captions."""
+"""Caption a split and validation with one variant, once for each seed, and score the captions."""
 
 from dataclasses import asdict
 from functools import cache
@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+from rlcap.data.length import cider_key
 from rlcap.data.prepared import Prepared
 from rlcap.data.splits import SPLITS
 from rlcap.data.store import FeatureStore
@@ -25,7 +26,7 @@ from rlcap.scoring.corpus import corpus_scores
 from rlcap.scoring.scorers import count
 from rlcap.settings.base import Seeds
 from rlcap.settings.decoders import Decoder
-from rlcap.settings.variants import Evaluation, Variant
+from rlcap.settings.variants import SLOW_METRICS, Evaluation, Variant
 from rlcap.text.statistics import caption_statistics
 from rlcap.text.tokenizer import tokenizer_label
 
@@ -48,27 +49,39 @@ def evaluate_variant(
     device, data, store = stage_device(), Prepared(prepared), FeatureStore(features)
     kept: list[Path] = []
     results: list[dict[str, Any]] = []
+    validated: list[dict[str, Any]] = []
     photos = _photos(prepared, raw, store) if "siglip" in settings.metrics_of(variant) else {}
     for group in variant.seed_groups(seeds):
         source = VariantCaptions(variant, seeds, group, data, store, device)
-        found = _one_seed(source, variant, settings, photos, is_first=not results)
-        joined = {"joined": group} if len(group) > 1 else {}
-        results.append({"seed": group[0]} | joined | found)
+        found, on_val = _one_seed(source, variant, settings, photos, is_first=not results)
+        which = {"seed": group[0]} | ({"joined": group} if len(group) > 1 else {})
+        results.append(which | found)
+        validated.append(which | on_val)
         kept += source.kept_files
 
-    ids = [example.id for example in source.dataset(settings.split).examples]
-    pairs = zip(ids, results[0]["captions"], strict=True)
+    dataset = {"dataset": _label(data, store)}
+    scored = _of_split(source, settings.split, results)
+    validation = _of_split(source, "val", validated)
+    pairs = zip(scored["ids"], results[0]["captions"], strict=True)
     write_json(reports / f"captions/{name}.json", [{"image_id": i, "caption": c} for i, c in pairs])
-    where = {"dataset": _label(data, store), "split": settings.split}
-    write_json(reports / f"metrics/{name}.json", where | {"images": len(ids)} | _metrics(results))
-    details = {"format": FORMAT, **where, "encoder": store.encoder, "ids": ids, "seeds": results}
-    references = sorted((str(e.id), e.captions) for e in source.dataset(settings.split).examples)
-    details["references"] = value_digest(references)
+    for folder, part in (("metrics", scored), ("validation", validation)):
+        where = dataset | {"split": part["split"], "images": len(part["ids"])}
+        write_json(reports / f"{folder}/{name}.json", where | _metrics(part["seeds"]))
+    details = {"format": FORMAT, **dataset, "encoder": store.encoder, **scored}
+    details["validation"] = validation
+    details["chosen_by"] = cider_key(source.is_long)
     details["tokenizer"] = tokenizer_label(data.tokenizer)
     details["environment"] = environment(device, libraries=(*TORCH_LIBRARIES, "pycocoevalcap"))
     write_json(reports / f"details/{name}.json", details, indent=None)
     for path in kept:
         path.unlink(missing_ok=True)
+
+
+def _of_split(source: VariantCaptions, split: str, seeds: list[dict[str, Any]]) -> dict[str, Any]:
+    examples = source.dataset(split).examples
+    references = value_digest(sorted((str(e.id), e.captions) for e in examples))
+    ids = [example.id for example in examples]
+    return {"split": split, "ids": ids, "seeds": seeds, "references": references}
 
 
 def _photos(prepared: Path, raw: Path, store: FeatureStore) -> dict[str, PhotoFile]:
@@ -91,21 +104,21 @@ def _one_seed(
     settings: Evaluation,
     photos: dict[str, PhotoFile],
     is_first: bool,
-) -> dict[str, Any]:
-    dataset, model = source.dataset(settings.split), source.model
-    references = {str(example.id): example.captions for example in dataset.examples}
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Its results on the split of `settings`, and in brief on validation."""
+    model, split = source.model, settings.split
     training = {" ".join(words) for e in source.data.examples(model.splits) for words in e.tokens}
-
     spelling, tokenizer = model.spelling, model.vocabulary.tokenizer
 
-    def tokens_of(decoder: Decoder) -> Rows:
-        return tuple(map(tuple, source.tokens(decoder, settings.split).tolist()))
+    def tokens_of(decoder: Decoder, split: str) -> Rows:
+        return tuple(map(tuple, source.tokens(decoder, split).tolist()))
 
     def captions(rows: Rows) -> list[str]:
         return [spelling.write(row, to_score=True) for row in rows]
 
     @cache  # wide beams often give the same captions
-    def scored(rows: Rows, metrics: frozenset[str]) -> dict[str, Any]:
+    def scored(rows: Rows, split: str, metrics: frozenset[str]) -> dict[str, Any]:
+        references = {str(e.id): e.captions for e in source.dataset(split).examples}
         candidates = dict(zip(references, captions(rows), strict=True))
         counts = count(candidates, references, sorted(metrics), settings.jars, photos, tokenizer)
         return {
@@ -114,31 +127,38 @@ def _one_seed(
             "habits": caption_statistics(list(map(spelling.decode, rows)), training),
         }
 
-    metrics = frozenset(settings.metrics_of(variant))
-    swept = metrics - {"spice", "siglip"}  # they take minutes a point, and no paper sweeps them
+    def chosen(split: str, metrics: frozenset[str], in_full: bool) -> dict[str, Any]:
+        steps = describe_steps(search, source.dataset(split), source.tokens(best, split), in_full)
+        return {
+            "decoder": asdict(best),
+            "constant": search.constant,
+            **scored(tokens_of(best, split), split, metrics),
+            "captions": captions(tokens_of(best, split)),
+            "steps": steps,
+            "looked": visual_shares(steps),
+        }
+
+    metrics = frozenset(settings.metrics_of(variant, is_long=source.is_long))
+    quick, chooser = metrics - SLOW_METRICS, f"val_{cider_key(source.is_long)}"
     best, trials = choose_decoder(variant.decoder, source.validation_cider)
     if variant.sweep:
         for tried in trials.values():
-            source.sweep(list(tried), settings.split)  # together, they share most work
-    search, tokens = source.search(best), source.tokens(best, settings.split)
-    steps = describe_steps(search, dataset, tokens, in_full=is_first)
-    return {
-        "decoder": asdict(best),
-        "constant": search.constant,
-        **scored(tokens_of(best), metrics),
-        "captions": captions(tokens_of(best)),
-        "steps": steps,
-        "looked": visual_shares(steps),
-        "looks": trade_off(search, dataset, variant.looks) if variant.looks else [],
+            source.sweep(list(tried), split)  # together, they share most work
+    search = source.search(best)
+    own = chosen(split, metrics, in_full=is_first)
+    on_val = own if split == "val" else chosen("val", quick, in_full=False)
+    brief = {key: on_val[key] for key in on_val if key != "steps"} | {"trials": list(trials)}
+    return own | {
+        "looks": trade_off(search, source.dataset(split), variant.looks) if variant.looks else [],
         "trials": {
             setting: [
-                {"decoder": asdict(each), "val_cider": score}
-                | (scored(tokens_of(each), swept) if variant.sweep else {})
+                {"decoder": asdict(each), chooser: score}
+                | (scored(tokens_of(each, split), split, quick) if variant.sweep else {})
                 for each, score in scores.items()
             ]
             for setting, scores in trials.items()
         },
-    }
+    }, brief
 
 
 def _metrics(results: list[dict[str, Any]]) -> dict[str, Any]:

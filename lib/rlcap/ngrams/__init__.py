@@ -1,1 +1,1 @@
-"""N-grams of token ids, and CIDEr-D on them, for rewards, validation and consensus."""
+"""N-grams of token ids, and CIDEr on them, for rewards, validation and consensus."""

@@ -1,4 +1,4 @@
-"""CIDEr-D's weight for each n-gram: the fewer images' references hold it, the more it counts."""
+"""CIDEr's weight for each n-gram: the fewer images' references hold it, the more it counts."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -27,9 +27,10 @@ class Frequencies:
 
     keys: Sequence[Tensor]
     weights: Sequence[Tensor]
+    is_long: bool = False  # whether the captions are, so that consensus goes by CIDEr-R
 
     @classmethod
-    def of(cls, references: TokenIds) -> "Frequencies":
+    def of(cls, references: TokenIds, is_long: bool = False) -> "Frequencies":
         """To keep. What only one image has is left out, as it weighs the same as what none has."""
         tables, moved = [], None
         for keys, idf, _ in tabulate(*end_to_end(references)):
@@ -39,13 +40,14 @@ class Frequencies:
                 short = np.searchsorted(moved, short // _PREFIX) * _PREFIX + short % _PREFIX
             tables.append((np.append(short, _END), np.append(idf[kept], idf[-1]) ** 2))
             moved = kept
-        return cls(
-            *([torch.from_numpy(part) for part in each] for each in zip(*tables, strict=True))
-        )
+        listed, weights = (list(map(torch.from_numpy, each)) for each in zip(*tables, strict=True))
+        return cls(listed, weights, is_long)
 
     def save(self, path: Path) -> None:
         tensors = {f"keys.{order}": part for order, part in enumerate(self.keys)}
         tensors |= {f"weights.{order}": part for order, part in enumerate(self.weights)}
+        if self.is_long:
+            tensors["long"] = torch.tensor(True)
         with atomic(path) as partial:
             partial.write_bytes(save(tensors))
 
@@ -63,7 +65,8 @@ class Frequencies:
             )
             if not (is_table and keys.equal(keys.sort().values) and weights.isfinite().all()):
                 raise problem
-        return cls([keys.long() for keys, _ in tables], [weights.double() for _, weights in tables])
+        listed = [keys.long() for keys, _ in tables]
+        return cls(listed, [weights.double() for _, weights in tables], "long" in stored)
 
     def weigh(self, own: Tensor) -> Tensor:
         """For each n-gram of `own`, (orders, steps, captions). Zero if it runs into the padding."""

@@ -104,7 +104,7 @@ def _comparisons(
                 name,
                 paper,
                 text,
-                f"CIDEr: {better} − {worse}",
+                f"{first.cider_name}: {better} − {worse}",
                 (better, worse),
                 first.own.cider - second.own.cider,
                 len(first.ids),
@@ -149,7 +149,8 @@ def _on_lambda(full: Result) -> Iterator[Claim]:
             "interior_lambda",
             REN,
             "The best λ is interior",
-            f"CIDEr of ren_full: λ {at} − λ {at_end}, validation's best inside and at an end",
+            f"{full.cider_name} of ren_full: λ {at} − λ {at_end}, "
+            "validation's best inside and at an end",
             (full.name,),
             inside - end,
             len(full.ids),
@@ -159,7 +160,7 @@ def _on_lambda(full: Result) -> Iterator[Claim]:
         "policy_over_value",
         REN,
         "The policy alone beats the value alone",
-        "CIDEr of ren_full: λ 1 − λ 0",
+        f"{full.cider_name} of ren_full: λ 1 − λ 0",
         (full.name,),
         sweep[1].cider - sweep[0].cider,
         len(full.ids),
@@ -185,7 +186,7 @@ def _on_beams(sl: Result, full: Result | None) -> Iterator[Claim]:
     if len(as_theirs := [b for b in beams if b in published_sweep("ren_4", sl.name)]) > 1:
         beams = as_theirs
     if len(beams) > 1:
-        measure = f"CIDEr of sl: beam {min(beams)} − beam {max(beams)}"
+        measure = f"{sl.cider_name} of sl: beam {min(beams)} − beam {max(beams)}"
         ours, theirs, expected = loss(sl, beams)
         text = "Wide beams hurt SL"
         yield Claim("wide_beams_hurt", REN, text, measure, ("sl",), ours, photos, theirs, expected)
@@ -200,7 +201,7 @@ def _on_beams(sl: Result, full: Result | None) -> Iterator[Claim]:
             "less_hurt_by_beams",
             REN,
             "Lookahead is less hurt by wide beams",
-            f"CIDEr lost from beam {min(beams)} to {max(beams)}: sl − ren_full",
+            f"{sl.cider_name} lost from beam {min(beams)} to {max(beams)}: sl − ren_full",
             (sl.name, full.name),
             of_sl - of_full,
             photos,

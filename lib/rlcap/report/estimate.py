@@ -9,11 +9,13 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+from scipy.optimize import brentq
 from scipy.special import stdtr, stdtrit
 
 from rlcap.report.bootstrap import Draws
 
 ALPHA = 0.05
+LEAST_ALPHA = 1e-12  # a smaller p-value is given as 0
 
 
 class Variance(NamedTuple):
@@ -36,6 +38,27 @@ class Variance(NamedTuple):
         if not self.size:
             return float(value == 0)
         return 2 * float(stdtr(self.freedom, -abs(value) / math.sqrt(self.size)))
+
+
+class Bound(NamedTuple):
+    """Banerjee's bound for a sum of variances, in which each has its own Student's t."""
+
+    parts: tuple[Variance, ...]
+
+    def reach(self, alpha: float) -> float:
+        return math.hypot(*(part.reach(alpha) for part in self.parts))
+
+    def p_value(self, value: float) -> float:
+        """The `alpha` at which the interval reaches zero."""
+        if not value or self.reach(LEAST_ALPHA) <= abs(value):
+            return float(value == 0)
+        return float(brentq(lambda alpha: self.reach(alpha) - abs(value), LEAST_ALPHA, 1))
+
+
+def both(photos: Variance, seeds: Variance, power: int = 1) -> Variance | Bound:
+    """Two seeds so often agree by luck that pooled degrees of freedom would miss twice as often as
+    they claim."""
+    return Bound((photos, seeds)) if seeds.freedom == 1 else photos.plus(seeds, power)
 
 
 def over_photos(draws: Draws, photos: int) -> Variance:
@@ -63,7 +86,7 @@ class Estimate:
     @classmethod
     def of(cls, draws: Draws, photos: int) -> Self:
         """With a 95% interval."""
-        return cls.within(draws, over_photos(draws, photos).plus(over_seeds(draws)).reach(ALPHA))
+        return cls.within(draws, both(over_photos(draws, photos), over_seeds(draws)).reach(ALPHA))
 
     @classmethod
     def within(cls, draws: Draws, reach: float) -> Self:

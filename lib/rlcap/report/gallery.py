@@ -53,8 +53,8 @@ def draw_all(
             yield _picture(
                 "ren_figure_4",
                 "Ren et al., Figure 4: SL and the full model",
-                "The photos whose CIDEr differs most, each with its first reference. "
-                "These are the extremes, not typical cases.",
+                f"The photos whose {results['sl'].cider_name} differs most, each with its first "
+                "reference. These are the extremes, not typical cases.",
                 draw_examples(results["sl"], results["ren_full"], photos),
             )
         if curves := {name: r for name, r in results.items() if r.seeds[0].get("looks")}:

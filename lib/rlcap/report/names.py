@@ -18,18 +18,21 @@ PAPERS = {
 }
 METRICS = {
     **{f"bleu_{order}": f"BLEU-{order}" for order in (1, 2, 3, 4)},
-    **{"meteor": "METEOR", "rouge_l": "ROUGE-L", "cider": "CIDEr", "spice": "SPICE"},
-    "siglip": "SigLIP",
+    **{"meteor": "METEOR", "rouge_l": "ROUGE-L", "cider": "CIDEr", "cider_r": "CIDEr-R"},
+    **{"spice": "SPICE", "siglip": "SigLIP"},
 }
 ABOUT_METRICS = {
     "cider": "CIDEr is how well a caption agrees with people's own, with most weight on rare "
     "phrases. Higher is better.",
+    "cider_r": "CIDEr-R is how well a caption agrees with people's own, with most weight on rare "
+    "phrases and a price on repeats. It is made for long captions. Higher is better.",
     "bleu_4": "BLEU-n is the share of a caption's phrases of up to n words that a reference has.",
     "meteor": "METEOR matches words with a reference's, also by stem and synonym.",
     "rouge_l": "ROUGE-L goes by the most words that stand in a reference in the same order.",
     "spice": "SPICE matches the objects, attributes and relations that the captions name.",
     "siglip": "SigLIP is that model's similarity between the caption and the photo.",
 }
+TOO_LONG = "These captions are too long for CIDEr, whose penalty on length drowns all else."
 DATASETS = {
     "coco": "COCO",
     "coco_boxes": "COCO's true boxes",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from rlcap.files import read_json, read_versioned
 from rlcap.report.bootstrap import Bootstrap, Draws, PhotoId
 from rlcap.report.estimate import Estimate
-from rlcap.report.names import dataset_name, variant_words
+from rlcap.report.names import METRICS, dataset_name, variant_words
 from rlcap.settings.decoders import (
     DECODERS,
     AdvantageDecoder,
@@ -24,7 +25,7 @@ from rlcap.settings.runs import Run
 from rlcap.settings.variants import Variant
 
 DETAILS_FORMAT = 1
-REWARDS = {"cider": "CIDEr-D", "bleu": "BLEU-4", "siglip": "SigLIP"}
+REWARDS = {"cider": "CIDEr-D", "cider_r": "CIDEr-R", "bleu": "BLEU-4", "siglip": "SigLIP"}
 TRUE_BOXES = "true boxes, not photos"
 
 
@@ -35,11 +36,12 @@ class Scored:
     decoders: list[Decoder]
     scores: dict[str, Draws]
     statistics: dict[str, float]
+    metric: str  # the CIDEr that chose, and that ranks: cider, or on long captions cider_r
     val_cider: np.ndarray | None = None  # (seeds,), for a point of a sweep
 
     @property
     def cider(self) -> Draws:
-        return self.scores["cider"]
+        return self.scores[self.metric]
 
     @property
     def policy_weight(self) -> float:
@@ -74,6 +76,10 @@ class Result:
         return len(self.lineage.get(run, ())) == len(trained_seeds(self.seeds))
 
     @property
+    def cider_name(self) -> str:
+        return METRICS[self.own.metric]
+
+    @property
     def saw_boxes(self) -> bool:
         return self.encoder.get("kind") == "boxes"
 
@@ -88,7 +94,7 @@ class Result:
     @property
     def photo_cider(self) -> list[float]:
         """Of the first seed's captions."""
-        return [score for score, _ in self.seeds[0]["counts"]["cider"]]
+        return [score for score, _ in self.seeds[0]["counts"][self.own.metric]]
 
 
 def trained_seeds(stored: Iterable[dict[str, Any]]) -> list[int]:
@@ -126,20 +132,25 @@ def load_results(
     bootstrap = Bootstrap((photo for each in stored.values() for photo in each["ids"]), resamples)
     results = {}
     for name, details in stored.items():
-        ids, seeds = details["ids"], details["seeds"]
+        ids, seeds, metric = details["ids"], details["seeds"], chosen_by(details)
+        scored = partial(_scored, metric, ids, bootstrap)
         sweeps = {}
         for setting, first in seeds[0]["trials"].items():
             points = zip(*(seed["trials"][setting] for seed in seeds), strict=True)
             if "counts" in first[0]:
-                swept = {p[0]["decoder"][setting]: _scored(p, ids, bootstrap) for p in points}
+                swept = {p[0]["decoder"][setting]: scored(p) for p in points}
                 sweeps[setting] = dict(sorted(swept.items()))
-        variant, own = variants[name], _scored(seeds, ids, bootstrap)
+        variant, own = variants[name], scored(seeds)
         behind, numbers = _lineage(variant.models, runs), trained_seeds(seeds)
         kept = {
-            run: _kept_start(run, numbers, reports) if runs[run].epochs else [] for run in behind
+            run: kept_start(read_json(reports / f"training/{run}.json"), numbers)
+            if runs[run].epochs
+            else []
+            for run in behind
         }
         named = [Path(model).name for model in (variant.run, *variant.helpers.values())]
         label, about = variant_words(name, _parents(variant.run, runs), own.decoders[0])
+        about = about.replace("CIDEr", METRICS[metric])
         if off := _turned_off(name, own.decoders):
             about = f"Its decoder has {off}, which turns its method off"
         if len(numbers) > len(seeds):
@@ -164,12 +175,21 @@ def load_results(
     return results, bootstrap
 
 
-def _scored(seeds: Sequence[dict[str, Any]], ids: list[PhotoId], bootstrap: Bootstrap) -> Scored:
+def chosen_by(details: Mapping[str, Any]) -> str:
+    """Earlier releases knew only one CIDEr."""
+    return str(details.get("chosen_by", "cider"))
+
+
+def _scored(
+    metric: str, ids: list[PhotoId], bootstrap: Bootstrap, seeds: Sequence[dict[str, Any]]
+) -> Scored:
+    key = f"val_{metric}"
     return Scored(
         [DECODERS.choose(seed["decoder"]) for seed in seeds],
         bootstrap.scores(ids, [seed["counts"] for seed in seeds]),
         {key: fmean(seed["habits"][key] for seed in seeds) for key in seeds[0]["habits"]},
-        np.array([seed["val_cider"] for seed in seeds]) if "val_cider" in seeds[0] else None,
+        metric,
+        np.array([seed[key] for seed in seeds]) if key in seeds[0] else None,
     )
 
 
@@ -217,7 +237,7 @@ def _facts(details: dict[str, Any], runs: Sequence[Run]) -> dict[str, str]:
         features += f" at {encoder['image_size']} px"
     if encoder.get("kind") == "regions" and details["dataset"].startswith("coco"):
         features += ", whose detector has seen the test photos"
-    terms = [term for run in runs for term in run.reward_terms]
+    terms = [term for run in runs for term in run.rewarded_by(chosen_by(details))]
     terms += ["embedding" for run in runs if run.objective == "ranking"]  # it reranks
     rewards = dict.fromkeys(REWARDS.get(term, term) for term in terms)
     return {
@@ -231,7 +251,11 @@ def _facts(details: dict[str, Any], runs: Sequence[Run]) -> dict[str, str]:
     }
 
 
-def _kept_start(run: str, seeds: Sequence[int], reports: Path) -> list[int]:
-    summary = read_json(reports / f"training/{run}.json")
-    by_seed = summary.get("seeds", {})
-    return [seed for seed in seeds if by_seed.get(str(seed), summary)["best_epoch"] == 0]
+def seed_summary(summary: Mapping[str, Any], seed: int) -> Any:
+    """From a run's file in `reports/training`."""
+    return summary.get("seeds", {}).get(str(seed), summary)
+
+
+def kept_start(summary: Mapping[str, Any], seeds: Sequence[int]) -> list[int]:
+    """Those in which no epoch validated better than the weights that the run began with."""
+    return [seed for seed in seeds if seed_summary(summary, seed)["best_epoch"] == 0]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from rlcap.report.names import METRICS
+from rlcap.report.names import METRICS, TOO_LONG
 from rlcap.report.published import published
 from rlcap.report.results import Result, Scored, ranked
 from rlcap.report.table import Column, Row, Signature, Table
@@ -62,11 +62,11 @@ def notes(results: Iterable[Result], interval: str = "the 95% interval") -> list
     if (seeds := max(len(result.seeds) for result in results)) > 1:
         text = f"A figure is the mean of {seeds} seeds, ± their standard deviation. "
         text += f"In brackets: {interval} over photos and seeds."
-        text += " Two seeds say little about their variance, so it may be too narrow." * (
-            seeds == 2
-        )
+        text += " Two seeds say little about their variance, so it is wide." * (seeds == 2)
     else:
         text = f"In brackets: {interval} over photos. {ONE_SEED}"
+    if results[0].own.metric == "cider_r":
+        text += f" {TOO_LONG} Rewards, choices, ranks and verdicts go by CIDEr-R."
     if results[0].facts["split"] == "val":
         text += " These photos also chose the checkpoints and decoders, which favours the variants "
         text += "that had more to choose from. Take verdicts from the test split."
@@ -138,10 +138,10 @@ def results_table(results: Sequence[Result], literature: Sequence[Quoted]) -> Ta
 
 def summary_table(results: Iterable[Result], literature: Sequence[Quoted]) -> Table:
     """The best first, and narrow enough for a terminal."""
-    kept = ("variant", "model", "source", "features", "decoder", "bleu_4", "cider", "words")
-    table = results_table(
-        ranked(results), [row for row in literature if row.scores.keys() & set(kept)]
-    )
+    order = ranked(results)
+    kept = {"variant", "model", "source", "features", "decoder", "bleu_4", "words"}
+    kept.add(order[0].own.metric)
+    table = results_table(order, [row for row in literature if row.scores.keys() & kept])
     return replace(table, name="summary", columns=[c for c in table.columns if c.key in kept])
 
 
@@ -172,9 +172,8 @@ def _paper_table(name: str, results: Mapping[str, Result]) -> Table | None:
         for value, point in result.sweeps[setting.key].items():
             row, signed = _row(result, point, **own)
             assert point.val_cider is not None
-            rows.append(
-                (row | {setting.key: value, "val_cider": float(point.val_cider.mean())}, signed)
-            )
+            on_val = {f"val_{point.metric}": float(point.val_cider.mean())}
+            rows.append((row | {setting.key: value} | on_val, signed))
     theirs: list[Row] = [
         {
             "model": row.label,
@@ -188,7 +187,8 @@ def _paper_table(name: str, results: Mapping[str, Result]) -> Table | None:
 
     scores = metric_columns([*(row for row, _ in rows), *theirs])
     if setting:
-        scores = [setting, *scores, Column("val_cider", "Val. CIDEr", ".3f")]
+        chooser = Column(f"val_{listed[0].own.metric}", f"Val. {listed[0].cider_name}", ".3f")
+        scores = [setting, *scores, chooser]
     columns = [MODEL, replace(VARIANT, title=""), SOURCE, *scores, *STATISTICS, DECODER]
     columns += features_column(listed)
     below = [*notes(listed), *[THEIRS] * bool(theirs), *filter(None, [NOTES.get(name)])]

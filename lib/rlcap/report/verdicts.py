@@ -7,7 +7,7 @@ from statistics import median
 from scipy.special import chdtri
 
 from rlcap.report.claims import SHARE, Claim
-from rlcap.report.estimate import ALPHA, Estimate, Variance, over_photos, over_seeds
+from rlcap.report.estimate import ALPHA, Bound, Estimate, Variance, both, over_photos, over_seeds
 
 HOLDS, REVERSED, RULED_OUT = "holds", "reversed", "ruled out"
 INCONCLUSIVE, NOT_TESTED = "inconclusive", "not tested"
@@ -49,7 +49,7 @@ def judge(claims: Sequence[Claim]) -> list[Judged]:
     return [judged.get(claim.id, Judged(claim, NOT_TESTED)) for claim in claims]
 
 
-def _variances(claims: Sequence[Claim]) -> Iterator[tuple[str, list[Variance]]]:
+def _variances(claims: Sequence[Claim]) -> Iterator[tuple[str, list[Variance | Bound]]]:
     """A few seeds can agree by luck. So among many claims, one must also stand if its seeds vary as
     much as those of the typical claim in its unit."""
     seeds = [(claim, over_seeds(claim.draws)) for claim in claims]
@@ -57,8 +57,8 @@ def _variances(claims: Sequence[Claim]) -> Iterator[tuple[str, list[Variance]]]:
         photos = over_photos(claim.draws, claim.photos)
         alike = [variance.size for other, variance in seeds if other.unit == claim.unit]
         if not own.freedom or len(alike) < 2 * CLAIMS_AS_ONE:
-            yield claim.id, [photos.plus(own)]
+            yield claim.id, [both(photos, own)]
             continue
         size = median(alike) * own.freedom / float(chdtri(own.freedom, 0.5))  # a median runs low
         typical = Variance(size, own.freedom * len(alike) / CLAIMS_AS_ONE)
-        yield claim.id, [photos.plus(each, power=2) for each in (own, typical)]
+        yield claim.id, [both(photos, each, power=2) for each in (own, typical)]

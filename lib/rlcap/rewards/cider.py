@@ -1,10 +1,10 @@
-"""CIDEr-D, the reward of Huang et al."""
+"""CIDEr-D, the reward of Huang et al., or on long captions CIDEr-R."""
 
 from rlcap.data.batches import Dataset
 from rlcap.models.embedding import Embedding
-from rlcap.ngrams.cider import CiderD
+from rlcap.ngrams.cider import cider_type
 from rlcap.rewards.base import Reward, reference_reward
 
 
 def make_reward(dataset: Dataset, embedding: Embedding | None) -> Reward:
-    return reference_reward(CiderD, dataset)
+    return reference_reward(cider_type(dataset.is_long), dataset)

@@ -3,8 +3,10 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+from rlcap.data.length import are_long
 from rlcap.errors import UserError, opening, warn
 from rlcap.files import read_json
 from rlcap.ingest.captions.entries import MAX_BYTES, MAX_CHARACTERS, Photo
@@ -20,6 +22,7 @@ from rlcap.settings.data import Columns
 from rlcap.text.tokenizer import tokenize, tokenizer_label
 
 DEFAULT_METRICS = ("bleu", "rouge_l", "cider")
+WIDEST_GAP = 12  # in words, at which CIDEr-D's penalty on length leaves a seventh of a score
 
 Captions = Mapping[Any, str] | list[dict[str, Any]] | str | os.PathLike[str]
 
@@ -41,7 +44,8 @@ def score(
     `captions` maps image ids to captions, or is a list or a file of COCO results. `references` maps
     them to lists of captions, or is a caption file. Images without a caption play no part.
     `images` is the folder of photos, for siglip. The default is BLEU, ROUGE-L and CIDEr if there
-    are references, and siglip if there are images. The last three describe the references' file.
+    are references, with CIDEr-R if those are long, and siglip if there are images. The last three
+    describe the references' file.
     """
     jars, folder = (None if path is None else Path(path) for path in (spice_jars, images))
     names = [metrics] if isinstance(metrics, str) else metrics
@@ -81,16 +85,31 @@ class Scoring:
                 f"scoring {len(paired):,} of {len(photos):,} images in {theirs} "
                 f"(format: {taken}; tokenizer: {self.tokenizer})"
             )
-            if bare := [i for i, p in paired.items() if not any(map(self._has_words, p.captions))]:
+            if bare := [i for i, p in paired.items() if not any(map(self._words, p.captions))]:
                 raise UserError(f"{theirs}: no caption with a word in it for {_name_ids(bare)}")
-        if empty := [i for i, caption in self._captions.items() if not self._has_words(caption)]:
+        if empty := [i for i, caption in self._captions.items() if not self._words(caption)]:
             warn(f"{ours}: an empty caption scores zero: {_name_ids(empty)}")
         self._references = {image: photo.captions for image, photo in paired.items()}
+        words = {i: list(map(self._words, texts)) for i, texts in self._references.items()}
+        self.is_long = are_long(each for own in words.values() for each in own)
+        if self.is_long and metrics is None:
+            self._metrics.append("cider_r")
+        if "cider" in self._metrics:
+            self._check_lengths(words, ours)
         names = {i: paired[i].file or i if paired else i for i in self._captions}
         self._photos = {} if images is None else find_photos(images, names)
 
-    def _has_words(self, caption: str) -> bool:
-        return bool(tokenize(caption, self._tokenizer))
+    def _words(self, caption: str) -> Sequence[str]:
+        return tokenize(caption, self._tokenizer)
+
+    def _check_lengths(self, references: Mapping[str, list[Sequence[str]]], ours: str) -> None:
+        lengths = {image: len(self._words(caption)) for image, caption in self._captions.items()}
+        gaps = [abs(lengths[i] - len(words)) for i, own in references.items() for words in own]
+        if gaps and (gap := fmean(gaps)) > WIDEST_GAP:
+            warn(
+                f"{ours}: the captions' lengths differ too much from the references' for CIDEr-D "
+                f"(by {gap:.0f} words on average), so cider says next to nothing; go by cider_r"
+            )
 
     @property
     def ids(self) -> list[str]:

@@ -1,16 +1,17 @@
-"""The CIDEr-D reward on text, for a training loop with a vocabulary of its own."""
+"""The CIDEr reward on text, for a training loop with a vocabulary of its own."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from rlcap.data.length import are_long, cider_key
 from rlcap.errors import UserError
 from rlcap.ingest.captions.entries import MAX_CHARACTERS, caption_text
 from rlcap.ingest.captions.values import as_id
-from rlcap.ngrams.cider import CiderD
+from rlcap.ngrams.cider import cider_type
 from rlcap.scoring.completions import Completion, Endings, completion_text
 from rlcap.scoring.references import References, by_id, load_references
 from rlcap.settings.base import AUTO, AnyTokenizer, build
@@ -18,11 +19,14 @@ from rlcap.settings.data import Columns
 from rlcap.text.tokenizer import choose_tokenizer, lacks_spaces, tokenize
 from rlcap.text.vocabulary import EOS, SPECIALS
 
+AnyCider = Literal["auto", "cider", "cider_r"]
+
 
 class CiderReward:
     """CIDEr-D against fixed references, which also give the document frequencies.
 
     `references` is a caption file, or captions by image id: those of the whole training set.
+    If they are long, it is CIDEr-R, unless `metric` names one of the two.
     With `eos`, a caption's end counts as a token, so that one which stops on "with a" pays for it.
     It is also a reward function for TRL, whose dataset has each photo's id in `id_column`, and
     whose completions end on `eos_token_id`. The other options are those of `score`.
@@ -32,6 +36,7 @@ class CiderReward:
         self,
         references: References,
         *,
+        metric: str = AUTO,
         eos: bool = True,
         tokenizer: str = AUTO,
         format: str = AUTO,
@@ -40,7 +45,7 @@ class CiderReward:
         id_column: str = "image_id",
         eos_token_id: int | Iterable[int] | None = None,
     ) -> None:
-        self.__name__ = "cider"  # under which TRL logs it
+        metric = build(AnyCider, metric, "metric")
         self._id_column, self._endings = id_column, Endings(eos_token_id)
         columns = build(Columns, {"image": image_column, "caption": caption_column}, "columns")
         photos = load_references(references, format, columns).photos
@@ -51,12 +56,16 @@ class CiderReward:
         encoded = {}
         for photo in photos:
             if worded := [t for text in photo.captions if (t := tokenize(text, self._tokenizer))]:
-                encoded[photo.id] = [_number(t, self._words, 0) + self._end for t in worded]
+                encoded[photo.id] = [_number(t, self._words, 0) for t in worded]
         if len(encoded) < 2:
             raise UserError("CIDEr-D needs the references of two images or more to weigh n-grams")
         places = {image: place for place, image in enumerate(encoded)}
         self._places = {name: places[p.id] for name, p in by_id(photos).items() if p.id in places}
-        self._cider = CiderD(list(encoded.values()), torch.device("cpu"))
+        if metric == AUTO:
+            metric = cider_key(are_long(ids for own in encoded.values() for ids in own))
+        self.__name__ = metric  # under which TRL logs it
+        ended = [[ids + self._end for ids in own] for own in encoded.values()]
+        self._cider = cider_type(metric == "cider_r")(ended, torch.device("cpu"))
 
     @overload
     def __call__(

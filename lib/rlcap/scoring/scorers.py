@@ -48,7 +48,7 @@ def count(
     if set(metrics) - {"siglip"}:
         counts |= _against_references(candidates, references, metrics, spice_jars, tokenizer)
     if "siglip" in metrics:
-        from rlcap.scoring.siglip import siglip  # no other metric waits for torch
+        from rlcap.scoring.siglip import siglip  # the usual metrics do not wait for torch
 
         pictures = [photos[image] for image in candidates]
         counts["siglip"] = _for_a_mean(siglip(list(candidates.values()), pictures))
@@ -76,10 +76,14 @@ def _against_references(
         counts["meteor"] = np.array(meteor(ours, theirs))
     if "rouge_l" in metrics:
         counts["rouge_l"] = _for_a_mean(Rouge().compute_score(truth, results)[1])
+    if len(ours) == 1 and {"cider", "cider_r"} & set(metrics):
+        warn("CIDEr needs a corpus to weigh its n-grams; for a single image it is always 0")
     if "cider" in metrics:
-        if len(ours) == 1:
-            warn("CIDEr needs a corpus to weigh its n-grams; for a single image it is always 0")
         counts["cider"] = _for_a_mean(Cider().compute_score(truth, results)[1])
+    if "cider_r" in metrics:
+        from rlcap.scoring.cider_r import cider_r  # it waits for torch
+
+        counts["cider_r"] = _for_a_mean(cider_r(ours, theirs))
     if "spice" in metrics:
         counts["spice"] = _for_a_mean(spice(ours, theirs, spice_jars))
     return counts

@@ -35,6 +35,7 @@ class Quoted(Settings):
     meteor: Score = None
     rouge_l: Score = None
     cider: Annotated[Number, _up_to(10)] | None = None
+    cider_r: Annotated[Number, _up_to(10)] | None = None
     spice: Score = None
 
     def __post_init__(self) -> None:

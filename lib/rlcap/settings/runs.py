@@ -29,7 +29,7 @@ Positive = Annotated[Number, within(0, ends="()")]
 class RewardWeights(Settings):
     """A caption's reward is the weighted sum of these terms. Each is a file in `rlcap.rewards`."""
 
-    cider: Weight = 0.0
+    cider: Weight = 0.0  # CIDEr-D, or on long captions CIDEr-R
     bleu: Weight = 0.0
     embedding: Weight = 0.0
     siglip: Weight = 0.0
@@ -75,6 +75,10 @@ class Run(Settings):
         """Those that have a weight."""
         weights = vars(getattr(self, "reward", RewardWeights()))
         return {term: weight for term, weight in weights.items() if weight}
+
+    def rewarded_by(self, cider: str) -> dict[str, float]:
+        """The same for readers, with the term `cider` named for what it is on their dataset."""
+        return {cider if term == "cider" else term: w for term, w in self.reward_terms.items()}
 
     @property
     def models(self) -> dict[str, str]:

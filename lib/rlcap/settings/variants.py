@@ -9,7 +9,8 @@ from pydantic.dataclasses import dataclass
 from rlcap.settings.base import OptionalPath, Seeds, Settings, Share
 from rlcap.settings.decoders import AnyChoices
 
-Metric = Literal["bleu", "meteor", "rouge_l", "cider", "spice", "siglip"]
+Metric = Literal["bleu", "meteor", "rouge_l", "cider", "cider_r", "spice", "siglip"]
+SLOW_METRICS = frozenset({"spice", "siglip"})  # they take minutes, and so score `eval.split` once
 FURTHER_MEMBERS = 3  # an ensemble's slots in dvc.yaml, beside its run
 
 
@@ -55,7 +56,8 @@ class Evaluation(Settings):
     def jars(self) -> Path | None:
         return None if self.spice_jars is None else Path(self.spice_jars)
 
-    def metrics_of(self, *variants: Variant) -> list[Metric]:
-        """All that any of them is scored by. The claims rest on CIDEr."""
+    def metrics_of(self, *variants: Variant, is_long: bool = False) -> list[Metric]:
+        """All that any of them is scored by. The claims rest on CIDEr, or on CIDEr-R."""
         further = [metric for variant in variants for metric in variant.metrics]
-        return list(dict.fromkeys([*self.metrics, *further, "cider"]))
+        needed: list[Metric] = ["cider", "cider_r"] if is_long else ["cider"]
+        return list(dict.fromkeys([*self.metrics, *further, *needed]))

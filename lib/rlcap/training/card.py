@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from rlcap.data.length import cider_key, has_long_captions
 from rlcap.data.prepared import Prepared
 from rlcap.data.splits import SPLITS
 from rlcap.files import read_json, write_text
@@ -20,6 +21,10 @@ CHOICES = (
     *("baseline", "gate_baseline", "negatives", "states"),
 )
 NAME = "OWNER/NAME"  # its id is not known before it is pushed
+LONG = (
+    "The captions are too long for the usual CIDEr, so `cider_r` is CIDEr-R "
+    "(dos Santos et al., 2021). It does not compare with published CIDEr scores."
+)
 
 WITH_RLCAP = f"""\
 ```python
@@ -54,11 +59,12 @@ def write_card(model: Model, run: Run, data: Prepared, history: History) -> None
     networks = {role: asdict(model.get(role).settings) for role in model.networks}
     policy = networks.get("policy", {})
     base = policy if policy.get("architecture") == "pretrained" else None
+    cider = cider_key(has_long_captions(data))
     sections = {
         "Use": _use(model, base),
         "Data": _data(model, data, base),
-        "Training": _training(model, run, history, networks, base),
-        "Validation": _validation(model, run, history),
+        "Training": _training(model, run, history, networks, base, cider),
+        "Validation": _validation(model, run, history, cider),
         "Limits": "\n".join(f"- {limit}" for limit in _limits(model, base)),
     }
     parts = [f"---\n{yaml.safe_dump(_header(model, base), sort_keys=False)}---"]
@@ -137,13 +143,14 @@ def _training(
     history: History,
     networks: Mapping[str, Any],
     base: Mapping[str, Any] | None,
+    cider: str,
 ) -> str:
     kept = history.curve[history.best]
     start = "It went on from an earlier model, whose training is not listed here. "
     result = f"Validation chose the weights of epoch {kept['epoch']:g}, step {kept['step']:,}."
     if history.best == 0:
         result = "No epoch validated better than the weights it began with, so it keeps those."
-    parts = {"Run": asdict(run), "Reward": run.reward_terms}
+    parts = {"Run": asdict(run), "Reward": run.rewarded_by(cider)}
     parts |= {role.capitalize(): settings for role, settings in networks.items()}
     if base:  # its sizes are the base's
         parts["Policy"] = {key: base[key] for key in ("architecture", "rank")}
@@ -154,7 +161,7 @@ def _training(
     return f"{start * continues}{result}\n\n{_table(('Part', 'Settings'), rows)}"
 
 
-def _validation(model: Model, run: Run, history: History) -> str:
+def _validation(model: Model, run: Run, history: History, cider: str) -> str:
     kept = history.curve[history.best]
     rows = [(f"`{key[4:]}`", f"{kept[key]:.3f}") for key in kept if key.startswith("val_")]
     text = _table(("On the split val", "Value"), rows)
@@ -164,7 +171,9 @@ def _validation(model: Model, run: Run, history: History) -> str:
     trials = read_json(model.folder / TUNING)["trials"] if run.decoder is not None else []
     for trial in trials:
         if trial["decoder"] == asdict(model.decoder):
-            text += f" With the model's own decoder, `cider` is {trial['cider']:.3f}."
+            text += f" With the model's own decoder, `{cider}` is {trial[cider]:.3f}."
+    if cider == "cider_r":
+        return f"{text} {LONG}"
     return f"{text} CIDEr is on pycocoevalcap's scale, where papers print 100 times as much."
 
 

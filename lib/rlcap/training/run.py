@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from rlcap.data.batches import Dataset
+from rlcap.data.length import has_long_captions
 from rlcap.data.prepared import CAPTIONS, Prepared, corpus_file
 from rlcap.data.store import FeatureStore
 from rlcap.decoding.building import build_search
@@ -76,10 +77,8 @@ def train_seed(
     if subwords:
         length = subwords.room_for(data.examples(corpus.splits), length)
     regions = any(network.needs_regions for network in networks.values())
-    train_set, val_set = (
-        Dataset(data.examples(splits), store, vocabulary, length, regions, device, subwords)
-        for splits in (corpus.splits, ["val"])
-    )
+    shared = store, vocabulary, length, regions, device, subwords, has_long_captions(data)
+    train_set, val_set = (Dataset(data.examples(own), *shared) for own in (corpus.splits, ["val"]))
     if len(train_set) == 0 or len(val_set) == 0:
         raise UserError(f"{store.path}: holds no photo of the training or the validation split")
     if new:
@@ -98,7 +97,7 @@ def train_seed(
             missing = [trial for trial in trials if trial not in known.scores]
             found = build_search(trials[0], [model]).sweep(val_set, missing)
             for trial, tokens in zip(missing, found, strict=True):
-                known.scores[trial] = quality(tokens)["cider"]
+                known.scores[trial] = quality(tokens)[quality.metric]
                 known.save(progress)
             return [known.scores[trial] for trial in trials]
 

@@ -62,6 +62,11 @@ def advise(found: dict[str, Any], markers: list[str]) -> list[str]:
         advice.append("the model could not say many of the words: add captions or lower min_count")
     if vocabulary["cut"] > MANY_CUT:
         advice.append("many captions are cut short: raise max_length")
+    if found.get("long_captions"):
+        advice.append(
+            "CIDEr-D fails on captions this long, as a reward and as a score: "
+            "rlcap will reward, choose and rank by CIDEr-R, which it calls cider_r"
+        )
     if any(LEFT_OUT not in pair.values() for pair in found["copies"]):
         advice.append("a held-out photo with a copy in another split raises the scores: remove one")
     if found["seen_in_training"].get("test", 0) > MANY_SEEN:

@@ -10,12 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from rlcap.files import read_json, read_text
+from rlcap.report.names import METRICS
 
 PANELS_ACROSS = 4
 WIDTH, HEIGHT = 3.0, 2.0  # inches of a panel, with its margins
 LEFT, RIGHT, BELOW, ABOVE = 0.85, 0.1, 0.5, 0.3
 HEADING, LEAST_WIDTH = 0.3, 4.6  # the heading's room
-LABELS = {"val_cider": "CIDEr", "val_mean_recall": "mean recall", "val_r_squared": "R²"}
+LABELS = METRICS | {"mean_recall": "mean recall", "r_squared": "R²"}
 
 
 def draw_curves(runs: Sequence[str], reports: Path) -> Figure:
@@ -44,7 +45,7 @@ def _draw_run(axes: Axes, run: str, reports: Path) -> None:
     axes.plot(list(scores), list(scores.values()), marker=".")
     axes.plot(kept, scores[kept], marker="o", markersize=10, fillstyle="none", color="black")
     axes.set_title(run, y=1)
-    axes.set(xlabel="epoch", ylabel=LABELS[chooser])
+    axes.set(xlabel="epoch", ylabel=LABELS[chooser.removeprefix("val_")])
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.margins(0.08, 0.12)
     axes.grid(alpha=0.3)

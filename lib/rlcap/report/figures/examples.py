@@ -48,7 +48,7 @@ def draw_examples(base: Result, full: Result, photos: Photos) -> Figure:
         for row, (place, change) in enumerate(changes):
             axes = half.add_subplot(grid[row, int(mirrored)])
             axes.imshow(photos.picture(full.ids[place], 320))
-            axes.set(xticks=[], yticks=[], xlabel=f"CIDEr {change:+.2f}")
+            axes.set(xticks=[], yticks=[], xlabel=f"{full.cider_name} {change:+.2f}")
             axes = half.add_subplot(grid[row, int(not mirrored)])
             _write_captions(axes, captions[place], tall)
     return figure

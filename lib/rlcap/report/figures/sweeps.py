@@ -36,7 +36,8 @@ def draw_sweeps(results: Mapping[str, Result]) -> Figure:
             axes.set_xscale("log")
             axes.minorticks_off()
         axes.set_xticks(sorted(ticks), [f"{tick:g}" for tick in sorted(ticks)])
-        axes.set(xlabel=LABELS[setting], ylabel=f"CIDEr, {swept[0].facts['split']} split")
+        axes.set(xlabel=LABELS[setting])
+        axes.set(ylabel=f"{swept[0].cider_name}, {swept[0].facts['split']} split")
         axes.grid(alpha=0.3)
         axes.legend()
     return figure

@@ -22,7 +22,7 @@ from rlcap.report.table import Table, show
 from rlcap.report.verdicts import VERDICTS
 
 THUMBNAIL_SIZE = 192
-LEADING = ("model", "against_model", "policy_weight", "beam", "cider")  # what a phone must show
+LEADING = ("model", "against_model", "policy_weight", "beam")  # a phone must show these, and CIDEr
 
 
 def render_page(
@@ -44,11 +44,12 @@ def render_page(
     environment.tests["right_to_left"] = is_right_to_left
     browser = _browser(results, photos, most_photos)
     texts = sorted(set(_users_text(tables, pictures, browser)))
+    first = next(iter(results.values()))
+    browser["cider"] = first.cider_name
     # A browser goes by the first word, which may be a Latin name. These need to be told.
     browser["rtl"] = [
         t for t in texts if is_right_to_left(t) and not is_right_to_left(t.split()[0])
     ]
-    first = next(iter(results.values()))
     scored = {metric for result in results.values() for metric in result.own.scores}
     return environment.get_template("index.html").render(
         facts=first.facts,
@@ -57,19 +58,22 @@ def render_page(
         seeds=max(len(result.seeds) for result in results.values()),
         ranking=ranking(results),
         metrics={key: text for key, text in ABOUT_METRICS.items() if key in scored},
+        metric=first.own.metric,
+        cider=first.cider_name,
         papers=PAPERS,
         boxes=boxes_note(list(results.values())),
         claims=claims,
         verdicts=VERDICTS,
-        tables=[_cider_first(table) for table in tables],
+        tables=[_cider_first(table, first.own.metric) for table in tables],
         pictures=pictures,
         browser=browser,
         fonts=web_fonts(" ".join(texts)),
     )
 
 
-def _cider_first(table: Table) -> Table:
-    return replace(table, columns=sorted(table.columns, key=lambda c: c.key not in LEADING))
+def _cider_first(table: Table, metric: str) -> Table:
+    leading = (*LEADING, metric)
+    return replace(table, columns=sorted(table.columns, key=lambda c: c.key not in leading))
 
 
 def _users_text(

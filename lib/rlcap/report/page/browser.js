@@ -1,6 +1,6 @@
 "use strict";
 // Captions and ids are users' text, so they only ever go into textContent.
-const { photos, variants, differences, rtl } = JSON.parse(document.getElementById("data").textContent);
+const { photos, variants, differences, rtl, cider } = JSON.parse(document.getElementById("data").textContent);
 const [a, b, show, difference, cards, more, template] =
   ["a", "b", "show", "difference", "cards", "more", "card"].map((id) => document.getElementById(id));
 const AT_ONCE = 24;
@@ -47,7 +47,7 @@ function compare() {
   if (["gains", "losses"].includes(show.value)) waiting.sort((x, y) => Math.abs(y.change) - Math.abs(x.change));
   difference.textContent = isPair
     ? `Of these photos, B gains on ${those("gains").length}, loses on ${those("losses").length} and ties on ${those("ties").length}. ` +
-      `CIDEr of B − A over the whole split, with its 95% interval: ${differences[`${a.value} ${b.value}`]}`
+      `${cider} of B − A over the whole split, with its 95% interval: ${differences[`${a.value} ${b.value}`]}`
     : variants.length > 1 ? "A and B are the same variant." : "";
   cards.replaceChildren();
   showMore();

@@ -1,6 +1,7 @@
 """B minus A on each metric, paired by photo and by seed."""
 
 from dataclasses import asdict, dataclass
+from itertools import product
 from typing import Any
 
 from rlcap.errors import UserError, warn
@@ -10,6 +11,7 @@ from rlcap.report.names import METRICS
 from rlcap.report.table import show
 from rlcap.settings.report import Report
 from rlcap.study.compare.sides import Side
+from rlcap.study.compare.wording import caveats, finding
 
 NEARLY_ALL = 0.95  # of a variant's photos; an encoder may have had to skip a few
 
@@ -22,6 +24,8 @@ class Comparison:
     photos: int
     seeds: int
     metrics: dict[str, tuple[float, float, Estimate]]  # A's, B's, and their difference
+    finding: str
+    notes: list[str]
 
     def as_json(self) -> dict[str, Any]:
         metrics = {
@@ -46,20 +50,24 @@ class Comparison:
         for key, (a, b, change) in self.metrics.items():
             interval = show(change, "+.3f").interval
             lines.append(f"{METRICS[key]:8}{a:7.3f}{b:8.3f}{change.value:+9.3f}  {interval}")
-        key = "cider" if "cider" in self.metrics else next(iter(self.metrics))
-        change = self.metrics[key][2]
-        if change.excludes_zero:
-            finding = f"B is {'better' if change.value > 0 else 'worse'} than A"
-        elif change.low == change.high:
-            finding = "A and B score the same on every photo"
-        else:
-            finding = "the difference may be chance"
-        lines += ["", f"By {METRICS[key]}, {finding}."]
-        photos = f"{self.photos:,} photos" + (f" of the {self.split} split" if self.split else "")
-        if self.seeds > 1:
-            return "\n".join([*lines, f"The intervals cover {photos}, and {self.seeds} seeds."])
-        one = "With one seed, they leave out the variation between training runs."
-        return "\n".join([*lines, f"The intervals cover {photos}. {one}"])
+        covered = f"{self.photos:,} photos" + f" of the {self.split} split" * bool(self.split)
+        covered += f", and {self.seeds} seeds" * (self.seeds > 1)
+        return "\n".join([*lines, "", self.finding, f"The intervals cover {covered}.", *self.notes])
+
+
+def on_one_split(a: list[Side], b: list[Side], asked: str | None) -> tuple[Side, Side]:
+    """Of each side's splits. Validation, unless another is asked for or is all that they share."""
+    for sides in (a, b):
+        if asked and not any(side.split in (asked, None) for side in sides):
+            raise UserError(f"{sides[0].name} was not scored on the {asked} split")
+    a, b = ([s for s in sides if not asked or s.split in (asked, None)] for sides in (a, b))
+    for first, second in product(a, b):
+        splits = {first.split, second.split} - {None}
+        if len(splits) < 2 and not set(first.ids).isdisjoint(second.ids):
+            if not asked and first.split == second.split == "test":
+                warn("comparing on the test split, as an earlier release did not score validation")
+            return first, second
+    return a[0], b[0]  # which `compare` refuses, with the cause
 
 
 def compare(a: Side, b: Side) -> Comparison:
@@ -81,7 +89,10 @@ def compare(a: Side, b: Side) -> Comparison:
     }
     if not metrics:
         raise UserError(f"{a.name} and {b.name} share no metric; add cider to --metrics")
-    return Comparison(a.name, b.name, a.split or b.split, len(ids), len(seeds[0]), metrics)
+    leading = [*["cider_r"] * (a.is_long or b.is_long), "cider", *metrics]
+    key = next(key for key in leading if key in metrics)
+    said = finding(key, metrics[key][2], a, b, len(seeds[0])), list(caveats(a, b))
+    return Comparison(a.name, b.name, a.split or b.split, len(ids), len(seeds[0]), metrics, *said)
 
 
 def _shared_photos(a: Side, b: Side) -> list[str]:
@@ -90,7 +101,7 @@ def _shared_photos(a: Side, b: Side) -> list[str]:
     if a.split and b.split and a.split != b.split:
         raise UserError(
             f"{a.name} was scored on the {a.split} split, and {b.name} on {b.split}; "
-            "give both the same eval.split"
+            "score the older one again with `dvc repro`"
         )
     if a.tokenizer != b.tokenizer:
         raise UserError(

@@ -10,6 +10,7 @@ import numpy as np
 import requests
 from PIL import Image
 
+from rlcap.data.length import has_long_captions
 from rlcap.data.prepared import Example, Prepared, PreparedCorpus
 from rlcap.data.splits import SPLITS
 from rlcap.errors import UserError
@@ -40,6 +41,7 @@ class Survey:
     files: Sequence[PhotoFile]  # all of them
     required: Collection[str]  # the photos that must not be left out
     folder: Path | None = None  # stands for the study's `data`; None for an invented dataset
+    is_long: bool = False
 
     @property
     def is_invented(self) -> bool:
@@ -76,7 +78,8 @@ def _prepare(data: Data, corpora: Mapping[str, Corpus], wanted: int, temporary: 
     examples = text.examples(SPLITS)[spread][:wanted]
     built = {name: text.corpus(name) for name in corpora}
     photos = [PhotoFile(*row) for row in files]
-    return Survey(sizes, built, examples, photos, read_required(folder), temporary)
+    required = read_required(folder)
+    return Survey(sizes, built, examples, photos, required, temporary, has_long_captions(text))
 
 
 def _invent(name: str, corpora: Mapping[str, Corpus], wanted: int, temporary: Path) -> Survey:

@@ -13,7 +13,7 @@ from rlcap.scoring.photos import find_photos
 from rlcap.scoring.scorers import count
 from rlcap.settings.decoders import BeamDecoder, ConstantDecoder
 from rlcap.settings.runs import PolicyRun
-from rlcap.settings.variants import Variant
+from rlcap.settings.variants import SLOW_METRICS, Variant
 from rlcap.study.doctor.data import Survey
 from rlcap.study.doctor.findings import duration
 from rlcap.study.doctor.rehearsal import Cast, Rehearsal, trials
@@ -72,6 +72,8 @@ def try_variant(
     if isinstance(run, PolicyRun) and not members and set(models.values()) == {variant.run}:
         on_val = [each for each in tried if each not in trials(run.decoder)]  # training kept those
     on_val += [BeamDecoder()] * isinstance(first, ConstantDecoder)
+    is_apart = study.eval.split != "val"  # so that validation is scored as well
+    on_val += [first] * (is_apart and first not in on_val)
     scored = tried if variant.sweep and tried else [first]
     photos = survey.photos(study.eval.split)
     decoding = survey.photos("val") * sum(rehearsal.decoding(cast, each) for each in on_val)
@@ -80,9 +82,10 @@ def try_variant(
     search, data = rehearsal.search(cast, first), rehearsal.dataset(cast, DESCRIBED)
     tokens = search(data.features(torch.arange(1))).cpu().expand(len(data), -1)
     describing = timed(lambda: describe_steps(search, data, tokens, in_full=True), data.device)
-    decoding += photos * describing / len(data)
+    further = survey.photos("val") * is_apart
+    decoding += (photos + further) * describing / len(data)
     decoding += photos * rehearsal.decoding(cast, first) * 3 * len(variant.looks)  # three gates
 
-    once = ("spice", "siglip")
-    metrics = sum(s * (1 if name in once else len(scored)) for name, s in scoring.items())
+    times = len(scored) + further / photos
+    metrics = sum(s * (1 if name in SLOW_METRICS else times) for name, s in scoring.items())
     return decoding + metrics, f"{duration(decoding)} of decoding, {duration(metrics)} of scoring"

@@ -68,7 +68,8 @@ class Rehearsal:
         subwords = subwords_of(policy and sized(policy, {}, store.encoder), corpus.vocabulary)
         if subwords:
             length = subwords.room_for(self.survey.examples, length)
-        return Dataset(examples, store, corpus.vocabulary, length, regions, self.device, subwords)
+        words, is_long = corpus.vocabulary, self.survey.is_long
+        return Dataset(examples, store, words, length, regions, self.device, subwords, is_long)
 
     def shapes(self, cast: Cast) -> dict[str, Any]:
         """New networks by role, on PyTorch's default device."""

@@ -108,7 +108,8 @@ class Doctor(Findings):
         """Before the slow checks, since this fault would otherwise be the last to show."""
         settings = self.study.eval
         scoring: dict[str, float] = {}
-        for metric in settings.metrics_of(*self.study.variants.values()):
+        is_long = data is not None and data.is_long
+        for metric in settings.metrics_of(*self.study.variants.values(), is_long=is_long):
             with self.checking(metric):
                 scoring[metric] = try_metric(metric, settings.jars, data, settings.split)
                 self.say(metric, "works")
@@ -151,9 +152,8 @@ class Doctor(Findings):
         for name, variant in study.variants.items():
             if all(f"train@{Path(model).name}" in self.seconds for model in variant.models):
                 with self.checking(stage := f"evaluate@{name}"):
-                    own: dict[str, float] = {
-                        m: scoring[m] for m in study.eval.metrics_of(variant) if m in scoring
-                    }
+                    metrics = study.eval.metrics_of(variant, is_long=data.is_long)
+                    own: dict[str, float] = {m: scoring[m] for m in metrics if m in scoring}
                     seconds, basis = try_variant(rehearsal, variant, own)
                     seconds *= len(variant.seed_groups(study.seeds))
                     if parsing and "spice" in own:

@@ -1,0 +1,20 @@
+"""CIDEr-R on text. pycocoevalcap lacks it, so this is the reward's own code."""
+
+from collections.abc import Sequence
+
+import torch
+
+from rlcap.ngrams.cider import CiderR
+
+
+def cider_r(captions: Sequence[str], references: Sequence[Sequence[str]]) -> list[float]:
+    """Of each caption. All texts are words joined by spaces."""
+    ids: dict[str, int] = {}
+
+    def encode(text: str) -> list[int]:
+        return [ids.setdefault(word, len(ids) + 1) for word in text.split()]
+
+    metric = CiderR([list(map(encode, texts)) for texts in references], torch.device("cpu"))
+    # One by one, so that no caption is padded to the length of the longest.
+    rows = (torch.tensor([encode(caption) or [0]]) for caption in captions)
+    return [metric(row, torch.tensor([image])).item() for image, row in enumerate(rows)]
