@@ -82,7 +82,8 @@ def steps_of(words):
 
 
 def examples_of(caption):
-    base, full = (SimpleNamespace(ids=[0], captions=[caption], photo_cider=[c]) for c in (0, 1))
+    shared = {"ids": [0], "captions": [caption], "cider_name": "CIDEr"}
+    base, full = (SimpleNamespace(**shared, photo_cider=[c]) for c in (0, 1))
     photos = SimpleNamespace(references={0: [caption]}, picture=lambda *_: PHOTO)
     return draw_examples(base, full, photos)
 

@@ -49,7 +49,7 @@ def test_two_results_files_get_a_paired_t_interval(tmp_path, monkeypatch, capsys
     assert (found["low"], found["high"]) == pytest.approx((low, high), abs=0.03 * (high - low))
     main(["compare", "b.json", "a.json", "--references", "refs.json"])
     text = capsys.readouterr().out
-    assert "B's captions score lower" in text and "says nothing about how to train" in text
+    assert "B's captions score lower" in text and "says nothing about training's settings" in text
     write_json(Path("part.json"), results[:50])
     main(["compare", "b.json", "part.json", "--references", "refs.json"])
     assert "A and B score the same" in capsys.readouterr().out

@@ -23,11 +23,13 @@ def finding(metric: str, change: Estimate, a: Side, b: Side, seeds: int) -> str:
         if side.training and side.training.idle:
             clauses = ", and ".join(side.training.idle)
             sentences.append(f"In {letter}, {clauses}, as no epoch validated better.")
-    luck = "says nothing about how to train: two runs of the same settings can differ by more."
+    luck = "says nothing about training's settings: two runs of the same can differ by more."
     if not are_runs:
-        sentences.append(f"A results file, or an ensemble of the seeds, is one result. That {luck}")
+        sentences.append(
+            f"A results file, or an ensemble of the seeds, is one result.\nThat {luck}"
+        )
     elif seeds == 1:
-        sentences.append(f"One seed {luck} For that, give both sides seeds: [0, 1, 2].")
+        sentences.append(f"One seed {luck}\nTo judge them, give both sides `seeds: [0, 1, 2]`.")
     return "\n".join(sentences)
 
 
