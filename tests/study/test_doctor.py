@@ -60,14 +60,14 @@ def test_every_stage_is_rehearsed_and_projected_and_nothing_is_changed(study, ca
     by_hand = {
         "train@sl": 5 * 15 * STEP + (6 + 2) * 10 * PHOTO,
         "train@ren_full": 15 * STEP + (2 + 5) * 10 * PHOTO,
-        "evaluate@ren_full": 5 * 10 * PHOTO,  # its sweep; training has done the validation
+        "evaluate@ren_full": (5 + 1) * 10 * PHOTO,  # its sweep, and on validation the winner
         "evaluate@sl_rawvn": (5 + 1) * 10 * PHOTO,
         "evaluate@ren_const_value": (1 + 5 + 1) * 10 * PHOTO,
-        "evaluate@ca_ensemble": 10 * PHOTO,
+        "evaluate@ca_ensemble": 2 * 10 * PHOTO,
     }
     assert {name: seconds[name] / 2 for name in by_hand} == pytest.approx(by_hand, abs=STEP / 2)
     chain = "features@grid, train@ca_s1_b, train@ca_s2_b, train@ca_s3_b, evaluate@ca_ensemble"
-    hours = 2 * (102 * 15 * STEP + (2 + 101 + 2 + 1) * 10 * PHOTO) / 3600
+    hours = 2 * (102 * 15 * STEP + (2 + 101 + 2 + 2) * 10 * PHOTO) / 3600
     assert f"{hours:.1f} h: {chain}\n" in capsys.readouterr().out
 
 
