@@ -14,8 +14,8 @@ stages:
            lib/rlcap/text/writing.py, lib/rlcap/text/__init__.py,
            lib/rlcap/settings/data.py, lib/rlcap/settings/base.py, lib/rlcap/settings/params.py,
            lib/rlcap/settings/__init__.py,
-           lib/rlcap/scratch.py, lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py, lib/rlcap/__init__.py,
-           stages/checkout.py]
+           lib/rlcap/scratch.py, lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py,
+           lib/rlcap/inputs.py, lib/rlcap/__init__.py, stages/checkout.py]
     outs:
       - data/raw: {persist: true}  # the stage deletes only its own files; see .dvcignore
 
@@ -25,13 +25,15 @@ stages:
     deps: [data/raw,
            stages/prepare.py, lib/rlcap/ingest/prepare, lib/rlcap/ingest/captions, lib/rlcap/ingest/layouts.py,
            lib/rlcap/ingest/manifest.py, lib/rlcap/ingest/__init__.py, lib/rlcap/photos/finding.py,
+           lib/rlcap/photos/images.py, lib/rlcap/photos/formats, lib/rlcap/scratch.py,
            lib/rlcap/photos/listing.py, lib/rlcap/photos/__init__.py, lib/rlcap/text/tokenizer.py,
            lib/rlcap/text/ptb.py, lib/rlcap/text/writing.py,
            lib/rlcap/text/vocabulary.py, lib/rlcap/text/__init__.py, lib/rlcap/data/prepared.py,
            lib/rlcap/data/splits.py, lib/rlcap/data/__init__.py,
            lib/rlcap/settings/data.py, lib/rlcap/settings/base.py, lib/rlcap/settings/params.py,
            lib/rlcap/settings/__init__.py,
-           lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py, lib/rlcap/__init__.py, stages/checkout.py]
+           lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py, lib/rlcap/inputs.py,
+           lib/rlcap/__init__.py, stages/checkout.py]
     outs: [data/prepared]
 
   features:
@@ -48,7 +50,7 @@ stages:
              lib/rlcap/data/splits.py, lib/rlcap/data/store.py, lib/rlcap/data/__init__.py,
              lib/rlcap/settings/encoders.py, lib/rlcap/settings/base.py, lib/rlcap/settings/params.py,
              lib/rlcap/settings/__init__.py,
-             lib/rlcap/scratch.py, lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py,
+             lib/rlcap/scratch.py, lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py, lib/rlcap/inputs.py,
              lib/rlcap/__init__.py, stages/checkout.py]
       outs: ["data/features/${key}.h5"]
 
@@ -65,7 +67,7 @@ stages:
              lib/rlcap/text/siglip.py, lib/rlcap/text/vocabulary.py, lib/rlcap/text/writing.py, lib/rlcap/text/__init__.py,
              lib/rlcap/settings/runs.py, lib/rlcap/settings/networks.py, lib/rlcap/settings/decoders.py,
              lib/rlcap/settings/base.py, lib/rlcap/settings/params.py, lib/rlcap/settings/__init__.py,
-             lib/rlcap/scratch.py, lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py,
+             lib/rlcap/scratch.py, lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py, lib/rlcap/inputs.py,
              lib/rlcap/__init__.py, stages/checkout.py]
       outs: ["models/${key}", "reports/history/${key}.json"]
       metrics:
@@ -91,12 +93,9 @@ stages:
              lib/rlcap/photos/formats, lib/rlcap/photos/__init__.py,
              lib/rlcap/settings/variants.py, lib/rlcap/settings/networks.py, lib/rlcap/settings/decoders.py,
              lib/rlcap/settings/base.py, lib/rlcap/settings/params.py, lib/rlcap/settings/__init__.py,
-             lib/rlcap/scratch.py, lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py,
+             lib/rlcap/scratch.py, lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py, lib/rlcap/inputs.py,
              lib/rlcap/__init__.py, stages/checkout.py]
-      outs:
-        - reports/captions/${key}.json
-        - reports/details/${key}.json
-        - reports/metrics/${key}.json: {cache: false}
+      outs: ["reports/captions/${key}.json", "reports/details/${key}.json", "reports/metrics/${key}.json"]
       metrics:  # which DVC compares between experiments, so not those of the test split
         - reports/validation/${key}.json: {cache: false}
 
@@ -109,11 +108,20 @@ stages:
            lib/rlcap/photos/images.py, lib/rlcap/photos/formats, lib/rlcap/photos/listing.py,
            lib/rlcap/photos/instances.py, lib/rlcap/photos/__init__.py,
            lib/rlcap/data/prepared.py, lib/rlcap/data/splits.py, lib/rlcap/data/__init__.py,
-           lib/rlcap/text/vocabulary.py, lib/rlcap/text/writing.py, lib/rlcap/text/__init__.py,
+           lib/rlcap/text/vocabulary.py, lib/rlcap/text/writing.py, lib/rlcap/text/ptb.py, lib/rlcap/text/__init__.py,
            lib/rlcap/settings/report.py, lib/rlcap/settings/runs.py, lib/rlcap/settings/variants.py,
            lib/rlcap/settings/networks.py, lib/rlcap/settings/decoders.py, lib/rlcap/settings/encoders.py,
            lib/rlcap/settings/base.py, lib/rlcap/settings/params.py, lib/rlcap/settings/__init__.py,
-           lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py, lib/rlcap/__init__.py, stages/checkout.py]
+           lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/problems.py, lib/rlcap/inputs.py,
+           lib/rlcap/__init__.py, stages/checkout.py]
     outs: [reports/tables, reports/figures, reports/index.html]
     metrics:
       - reports/headline.json: {cache: false}
+
+  cards:
+    cmd: python stages/cards.py
+    deps: [models, stages/cards.py, lib/rlcap/training/card_edits.py, lib/rlcap/training/__init__.py,
+           lib/rlcap/settings/base.py, lib/rlcap/settings/params.py, lib/rlcap/settings/__init__.py,
+           lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/inputs.py, lib/rlcap/__init__.py, stages/checkout.py]
+    outs:
+      - .cards: {cache: false, persist: true}

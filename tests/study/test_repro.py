@@ -95,9 +95,11 @@ def test_stages_run_side_by_side_each_with_its_share(tmp_path, environment, vari
 
 def test_long_chains_start_first_and_a_model_is_scored_at_once(tmp_path):
     needs = {"short": (), "s1": (), "s2": ("s1",), "s3": ("s2",)}
-    score = "mkdir -p reports/metrics; echo '{\"cider\": 1.25}' > reports/metrics/${item}.json"
+    score = (
+        "mkdir -p reports/validation; echo '{\"cider\": 1.25}' > reports/validation/${item}.json"
+    )
     stages = {name: stage(f"echo x > {name}", name, *deps) for name, deps in needs.items()}
-    scoring = stage(score, "reports/metrics/${item}.json", "${item}")
+    scoring = stage(score, "reports/validation/${item}.json", "${item}")
     toy = Toy(tmp_path, stages | {"evaluate": {"foreach": ["s1"], "do": scoring}})
     done = toy.run("rlcap", "repro", "--jobs=1")
     assert stages_started(done)[:3] == ["s1", "evaluate@s1", "s2"]

@@ -11,6 +11,13 @@ SPLITS = ("train", "restval", "val", "test")
 HELD_OUT = ("val", "test")
 
 
+def leaks_note(leaks: Mapping[str, int]) -> list[str]:
+    """For the readers of any score. `leaks` is a count for each held-out split."""
+    counts = " and ".join(f"{n:,} {split} photo{'s' * (n > 1)}" for split, n in leaks.items())
+    cause = f"an earlier split holds a copy of {counts}"
+    return [f"The dataset's own splits leak, which raises the scores: {cause}."] * bool(leaks)
+
+
 def whole_splits(stored: Mapping[str, Any]) -> Sequence[str]:
     """The published splits of a prepared file. The key is optional."""
     return stored.get("whole_splits", () if stored["name"] == "custom" else HELD_OUT)

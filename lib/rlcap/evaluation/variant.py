@@ -17,6 +17,7 @@ from rlcap.evaluation.label import dataset_label
 from rlcap.evaluation.looks import trade_off, visual_shares
 from rlcap.evaluation.steps import describe_steps
 from rlcap.files import value_digest, write_json
+from rlcap.inputs import discard
 from rlcap.photos.images import PhotoFile
 from rlcap.photos.listing import read_photo_files
 from rlcap.runtime.device import stage_device
@@ -46,7 +47,8 @@ def evaluate_variant(
     reports: Path,
     raw: Path = Path("data/raw"),
 ) -> None:
-    device, data, store = stage_device(), Prepared(prepared), FeatureStore(features)
+    data, store = Prepared(prepared), FeatureStore(features)
+    device = stage_device(is_pretrained=store.is_of_a_tower)
     kept: list[Path] = []
     results: list[dict[str, Any]] = []
     validated: list[dict[str, Any]] = []
@@ -69,12 +71,12 @@ def evaluate_variant(
         write_json(reports / f"{folder}/{name}.json", where | _metrics(part["seeds"]))
     details = {"format": FORMAT, **dataset, "encoder": store.encoder, **scored}
     details["validation"] = validation
+    details |= {"leaks": data.leaks} if data.leaks else {}
     details["chosen_by"] = cider_key(source.is_long)
     details["tokenizer"] = tokenizer_label(data.tokenizer)
     details["environment"] = environment(device, libraries=(*TORCH_LIBRARIES, "pycocoevalcap"))
     write_json(reports / f"details/{name}.json", details, indent=None)
-    for path in kept:
-        path.unlink(missing_ok=True)
+    discard(kept)
 
 
 def _of_split(source: VariantCaptions, split: str, seeds: list[dict[str, Any]]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from rlcap.report.results import Result
 from rlcap.report.score_tables import (
     MODEL,
     VARIANT,
-    boxes_note,
+    caveats,
     features_column,
     metric_columns,
     notes,
@@ -155,4 +155,4 @@ def _words_table(result: Result) -> Table:
             row: Row = {"action": action, "word": word, "count": count, "share": share}
             rows.append((row, signature(result)))
     title = f"Huang et al.: the words that {result.name} most often draws each way"
-    return Table("gate_words", title, columns, rows, notes=boxes_note([result]))
+    return Table("gate_words", title, columns, rows, notes=caveats([result]))

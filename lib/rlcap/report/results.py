@@ -68,6 +68,7 @@ class Result:
     about: str
     off: str = ""  # the setting by which all seeds turned its method off
     encoder: Mapping[str, Any] = field(default_factory=dict)  # its identity
+    leaks: Mapping[str, int] = field(default_factory=dict)  # as `Prepared` has them
 
     def estimate(self, draws: Draws) -> Estimate:
         return Estimate.of(draws, len(self.ids))
@@ -171,6 +172,7 @@ def load_results(
             about,
             off,
             details["encoder"],
+            details.get("leaks", {}),
         )
     return results, bootstrap
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from rlcap.data.splits import leaks_note
 from rlcap.report.names import METRICS, TOO_LONG
 from rlcap.report.published import published
 from rlcap.report.results import Result, Scored, ranked
@@ -94,15 +95,16 @@ def notes(results: Iterable[Result], interval: str = "the 95% interval") -> list
         "No epoch validated better than the start, so these runs kept their starting weights": runs,
         "The decoder's setting turns the method off in": off,
     }
-    texts = [*boxes_note(results), text]
+    texts = [*caveats(results), text]
     return [*texts, *(f"{what}: {', '.join(names)}." for what, names in listed.items() if names)]
 
 
-def boxes_note(results: Sequence[Result]) -> list[str]:
-    if not (names := dict.fromkeys(result.name for result in results if result.saw_boxes)):
-        return []
+def caveats(results: Sequence[Result]) -> list[str]:
+    """What keeps the scores from meaning what they seem to. It comes before all else."""
+    names = dict.fromkeys(result.name for result in results if result.saw_boxes)
     are_all = all(result.saw_boxes for result in results)
-    return [f"{'Our models' if are_all else ', '.join(names)} {BOXES}"]
+    boxes = [f"{'Our models' if are_all else ', '.join(names)} {BOXES}"] * bool(names)
+    return [*boxes, *leaks_note(results[0].leaks)]
 
 
 def metric_columns(rows: Sequence[Row], spec: str = ".3f", is_score: bool = True) -> list[Column]:

@@ -8,13 +8,13 @@ import yaml
 
 from rlcap.data.length import cider_key, has_long_captions
 from rlcap.data.prepared import Prepared
-from rlcap.data.splits import SPLITS
+from rlcap.data.splits import SPLITS, leaks_note
 from rlcap.files import read_json, write_text
 from rlcap.models.model import TUNING, Model
 from rlcap.settings.runs import PolicyRun, Run
+from rlcap.training.card_edits import AS_TRAINED
 from rlcap.training.history import History
 
-CARD = "README.md"
 # The only settings whose text is shown. Any other could be a path, or a name that the user chose.
 CHOICES = (
     *("architecture", "objective", "method", "kind"),
@@ -60,16 +60,17 @@ def write_card(model: Model, run: Run, data: Prepared, history: History) -> None
     policy = networks.get("policy", {})
     base = policy if policy.get("architecture") == "pretrained" else None
     cider = cider_key(has_long_captions(data))
+    limits = [*leaks_note(data.leaks), *_limits(model, base)]
     sections = {
         "Use": _use(model, base),
         "Data": _data(model, data, base),
         "Training": _training(model, run, history, networks, base, cider),
         "Validation": _validation(model, run, history, cider),
-        "Limits": "\n".join(f"- {limit}" for limit in _limits(model, base)),
+        "Limits": "\n".join(f"- {limit}" for limit in limits),
     }
     parts = [f"---\n{yaml.safe_dump(_header(model, base), sort_keys=False)}---"]
     parts += [_introduction(networks, base), *(f"## {k}\n\n{v}" for k, v in sections.items())]
-    write_text(model.folder / CARD, "\n\n".join(parts) + "\n")
+    write_text(model.folder / AS_TRAINED, "\n\n".join(parts) + "\n")
 
 
 def _header(model: Model, base: Mapping[str, Any] | None) -> dict[str, Any]:

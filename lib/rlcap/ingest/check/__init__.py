@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from rlcap.data.length import are_long
 from rlcap.data.splits import HELD_OUT, SPLITS, check_whole
 from rlcap.errors import UserError
 from rlcap.files import file_digest
@@ -93,6 +94,7 @@ def _check(
         "tokenizer": tokenizer,
         "photos_checked": root is not None,
         "vocabulary": vocabulary,
+        "long_captions": are_long(words for _, example in captioned for words in example.tokens),
         "seen_in_training": _seen_in_training(captioned, corpus),
         "copies": [*leaking(copies), *_left_out(copies)],
         "problems": problems,

@@ -17,7 +17,7 @@ from rlcap.report.page.answers import ranking
 from rlcap.report.page.webfonts import web_fonts
 from rlcap.report.photos import Photos
 from rlcap.report.results import Result, ranked
-from rlcap.report.score_tables import boxes_note
+from rlcap.report.score_tables import caveats
 from rlcap.report.table import Table, show
 from rlcap.report.verdicts import VERDICTS
 
@@ -61,7 +61,7 @@ def render_page(
         metric=first.own.metric,
         cider=first.cider_name,
         papers=PAPERS,
-        boxes=boxes_note(list(results.values())),
+        caveats=caveats(list(results.values())),
         claims=claims,
         verdicts=VERDICTS,
         tables=[_cider_first(table, first.own.metric) for table in tables],

@@ -10,7 +10,7 @@ import torch
 from rlcap.errors import UserError
 from rlcap.ingest.download.archives import kept_path, unpacked_folder
 from rlcap.problems import first_few
-from rlcap.runtime.device import gpu_has_bfloat16, is_host, stage_device
+from rlcap.runtime.device import is_host, require_precision, stage_device
 from rlcap.runtime.precision import computing_in
 from rlcap.scratch import scratch_folder
 from rlcap.settings.encoders import ComputedFeatures
@@ -52,22 +52,22 @@ class Doctor(Findings):
         self.study = replace(study, runs=runs, variants=variants)
         self.say(str(PARAMS), f"valid: {len(runs)} runs, {len(variants)} variants")
         local = Local(jobs, ())
-        self.jobs = local.jobs
-        torch.set_num_threads(local.threads)
+        self.jobs, self.threads = local.jobs, local.threads
         self.say("rlcap repro", f"will run {local}")
-        self.device = stage_device()
+        self.device = stage_device(is_pretrained=True)  # for the encoders
         self.disk: Counter[Path] = Counter()  # the bytes that each path will hold
 
     def check_all(self, temporary: Path) -> None:
         study, data = self.study, None
         with self.checking("device"):
-            self.check_device()
+            require_precision(study.precision, self.device)
         with self.checking("data"):
             data = self.check_data(temporary)
         scoring = self.check_metrics(data)
         if data is None:
             return
         rehearsal = Rehearsal(study, data, self.check_features(data, temporary), self.device)
+        torch.set_num_threads(self.threads)
         self.check_runs(rehearsal)
         self.check_variants(rehearsal, scoring)
         with self.checking("memory"):
@@ -79,11 +79,6 @@ class Doctor(Findings):
             self.say("GPU memory", f"{peak} at the peak, and the features too if they fit")
         with self.checking("disk"):
             self.say("disk", check_disks(self.disk))
-
-    def check_device(self) -> None:
-        on_gpu = self.device.type == "cuda"
-        if self.study.precision == "bfloat16" and on_gpu and not gpu_has_bfloat16():
-            raise UserError(f"{PARAMS}: precision: this GPU has no bfloat16; set it to float32")
 
     def check_data(self, temporary: Path) -> Survey:
         study, settings = self.study, self.study.data

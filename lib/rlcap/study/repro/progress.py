@@ -13,7 +13,7 @@ from tqdm import tqdm
 from rlcap.files import read_json
 from rlcap.scratch import scratch_folder
 
-SCORES = ("bleu_4", "meteor", "cider", "spice")
+SCORES = ("bleu_4", "meteor", "cider", "cider_r")
 TAIL_BYTES, TAIL_LINES, SHOWN_AT_ONCE = 4096, 12, 12
 BAR = re.compile(r"\d+%\||\[\d+:\d\d")  # of tqdm's
 
@@ -105,7 +105,8 @@ class Progress:
 
 def _scores(name: str) -> str:
     kind, _, variant = name.partition("@")
-    if kind != "evaluate" or not (path := Path(f"reports/metrics/{variant}.json")).is_file():
+    if kind != "evaluate" or not (path := Path(f"reports/validation/{variant}.json")).is_file():
         return ""
     metrics = read_json(path)
-    return "".join(f", {key} {metrics[key]:.3f}" for key in SCORES if key in metrics)
+    shown = (f"{key} {metrics[key]:.3f}" for key in SCORES if key in metrics)
+    return f"; validation {', '.join(shown)}"

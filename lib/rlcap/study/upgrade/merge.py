@@ -34,6 +34,7 @@ from rlcap.study.upgrade.results import (
 )
 
 KEPT_COMMIT = "Keep the results of the earlier rlcap"
+TEST_METRICS = "reports/metrics"
 VERBS = {"A": "added", "D": "removed", "M": "changed", "R": "moved"}
 
 
@@ -95,6 +96,9 @@ def _finish(study: Path) -> None:
     for path in sorted(set(re.findall(r"lib/rlcap/[\w/.]+", read_text(study / "dvc.yaml")))):
         if not (study / path).exists():
             warn(f"dvc.yaml: a stage of yours depends on {path}, which has moved")
+    if git(study, "ls-files", "--", TEST_METRICS):  # DVC refuses an output that Git holds
+        git(study, "rm", "-r", "--cached", "--force", "--", TEST_METRICS)
+        git(study, "commit", "--message", KEPT_COMMIT)
     try:
         kept, unchecked = keep_results(study)
     except UserError as error:

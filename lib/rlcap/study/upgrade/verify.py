@@ -16,6 +16,7 @@ from PIL import ExifTags, Image
 from tqdm import tqdm
 
 from rlcap.data.batches import MOST_REFERENCES
+from rlcap.data.length import has_long_captions
 from rlcap.data.prepared import Prepared
 from rlcap.data.store import FeatureStore, split_rows
 from rlcap.encoders.extract import extract_features
@@ -66,12 +67,16 @@ def outdated_features(name: str, settings: Encoder) -> str | None:
 
 def outdated_run(name: str, run: Run, data: Prepared) -> str | None:
     corpus = data.corpus(run.corpus)
+    rows = csv.DictReader(read_text(Path(f"reports/curves/{name}.csv")).splitlines())
+    curve = [{key: float(value) for key, value in row.items() if value} for row in rows]
+    if "val_cider" in curve[0] and has_long_captions(data):
+        return "captions of this length are now judged by CIDEr-R"
+    if "siglip" in run.reward_terms and "-lrb-" in corpus.vocabulary.words:
+        return "the reward siglip now reads brackets as brackets"
     is_first_release = not Path(f"reports/history/{name}.json").exists()
     most = max(len(example.tokens) for example in data.examples(corpus.splits))
     if is_first_release and most > MOST_REFERENCES:
         return f"an epoch now takes at most {MOST_REFERENCES} captions of a photo"
-    rows = csv.DictReader(read_text(Path(f"reports/curves/{name}.csv")).splitlines())
-    curve = [{key: float(value) for key, value in row.items() if value} for row in rows]
     # A curve has only each epoch's mean, which a healthy run keeps below a blind guess's loss.
     guess = math.log(len(corpus.vocabulary)) if starts_at_random(run) else math.inf
     photos = len(data.examples(["val"])) if "val_words" in curve[0] else 0
