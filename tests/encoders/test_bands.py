@@ -18,6 +18,7 @@ from rlcap.encoders.extract import extract_features
 from rlcap.encoders.load import load_encoder
 from rlcap.files import file_digest, read_json, write_json
 from rlcap.inference.command import Output, caption_photos
+from rlcap.inference.inputs import Wanted
 from rlcap.models.model import Model, new_network
 from rlcap.photos.images import PhotoFile
 from rlcap.settings.base import build
@@ -76,16 +77,17 @@ def test_a_model_reads_new_photos_in_its_bands(settings, photo, tmp_path, capsys
     with Image.open(photo.path) as image:
         assert captioner.best(photo.path, 1) == captioner.best(image, 1) == expected
     output = Output("text", None, 1, tmp_path / "figures")
-    caption_photos(captioner._engine, {photo.path: "a"}, {photo.path: "a"}, output)
+    caption_photos(captioner._engine, {photo.path: "a"}, Wanted({photo.path: ["a"]}), output)
     assert f"{expected[0].score:.4f}" in capsys.readouterr().out
     figure = Image.open(tmp_path / "figures/a.attention.png")
     assert figure.tobytes() == captioner.explain(picture)["attention"].tobytes()
 
 
-def test_the_doctor_reads_the_bands_that_a_preset_was_given(photo, tmp_path, monkeypatch):
+def test_the_doctor_reads_the_bands_that_a_preset_was_given(tmp_path, monkeypatch):
     data = own_photos(tmp_path / "photos", [f"{n}.tif" for n in range(30)])
     for number, path in enumerate((tmp_path / "photos").iterdir()):
-        path.write_bytes(photo.path.read_bytes() + bytes(number))  # so that none is a copy
+        samples = np.random.default_rng(number).integers(0, 256, (24, 32, 4), np.uint8)
+        path.write_bytes(as_tiff(samples, photometric="rgb", extrasamples=[0]))
     shutil.copytree(PROJECT / "presets", (study := tmp_path / "study") / "presets")
     monkeypatch.chdir(study)
     monkeypatch.setenv("RLCAP_DEVICE", "cpu")

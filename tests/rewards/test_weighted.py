@@ -55,6 +55,7 @@ def test_validation_scores_as_evaluation_does(data):
     captions = list(map(data.vocabulary.decode, tokens.tolist()))
     expected = official(data, captions).mean()
     assert expected > 0
-    scores, shown = captioning(BeamDecoder(), data, data)(torch.nn.ModuleDict({"policy": policy}))
+    validate = captioning(BeamDecoder(), data, data)
+    scores, shown, _ = validate(torch.nn.ModuleDict({"policy": policy}))
     assert scores["cider"] == pytest.approx(expected)
     assert shown == {str(photo): captions[photo] for photo in range(4)}

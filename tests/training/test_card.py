@@ -96,7 +96,7 @@ def test_an_adapters_card_names_its_base_model_unless_that_is_a_path(is_local):
     history = History(curve=[{"epoch": 0, "step": 0, "val_cider": 0.5}])
     write_card(model, build(AnyRun, COMMON | XE, "xe"), Prepared(PREPARED), history)
 
-    card = ModelCard.load(Path("models/xe/README.md"))
+    card = ModelCard.load(Path("models/xe/card.md"))
     assert card.data.library_name == "peft" and "secret" not in card.content
     assert card.data.base_model == (None if is_local else name)
     assert "training data may hold the validation and test photos" in card.text

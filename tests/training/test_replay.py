@@ -136,7 +136,7 @@ def test_a_loss_that_is_not_finite_is_never_saved(trained, gpu, tmp_path, monkey
         return Loss(loss.value / progress.ask(lambda clock: int(clock.step != 12)))
 
     monkeypatch.setattr("rlcap.training.loop.POINTS_IN_AN_EPOCH", 1)  # logs are read late
-    with pytest.raises(UserError, match="not finite at step 13"):
+    with pytest.raises(UserError, match="step 13: the loss or its gradient is not finite"):
         trained("sl", True, change, tmp_path / "kept")
     resumed, unbroken = trained("sl", True, checkpoint=tmp_path / "kept"), trained("sl", True)
     losses = [[row.get("loss", 0) for row in run[0]] for run in (resumed, unbroken)]

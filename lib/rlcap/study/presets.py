@@ -20,7 +20,7 @@ from rlcap.watch import always_list_files, has_many_files
 PRESETS = "presets"
 OWN_ENTRIES = ("corpora", "runs", "variants")  # entries that the user has added here stay
 # Where the stages write.
-OUTPUTS = ("data/raw", "data/prepared", "data/features", "models", "reports")
+OUTPUTS = ("data/raw", "data/prepared", "data/features", "models", ".cards", "reports")
 
 
 @dataclass(frozen=True)
