@@ -1,4 +1,7 @@
-"""A private Slurm of two nodes, which listens on the loopback address alone."""
+"""A private Slurm of two nodes, which listens on the loopback address alone.
+
+Each node has two CPUs, to which Slurm binds its jobs, and two files that stand for GPUs.
+"""
 
 import getpass
 import os
@@ -29,7 +32,9 @@ SlurmdPidFile={folder}/%n.pid
 SlurmdSpoolDir={folder}/%n
 SlurmdParameters=config_overrides
 ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
+TaskPlugin=task/affinity
+GresTypes=gpu
+MessageTimeout=4
 MpiDefault=none
 MailProg=/bin/true
 SelectType=select/cons_tres
@@ -38,8 +43,8 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=1
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 ReturnToService=2
-NodeName=one NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[1]} CPUs=1
-NodeName=two NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[2]} CPUs=1
+NodeName=one NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[1]} CPUs=2 Gres=gpu:2
+NodeName=two NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[2]} CPUs=2 Gres=gpu:2
 PartitionName=usual Nodes=one,two Default=YES PriorityTier=1
 PartitionName=urgent Nodes=one,two PriorityTier=2
 """
@@ -57,6 +62,19 @@ class Cluster:
     def jobs(self, *filters):
         return self.ask("squeue", "--noheader", "--format=%i", *filters)
 
+    def cancel_all(self):
+        self.ask("scancel", f"--user={os.getuid()}")
+        eventually(lambda: not self.jobs(), 60)
+
+    @contextmanager
+    def hung(self):
+        """Requests time out, and the controller handles them afterwards all the same."""
+        self.controller.suspend()
+        try:
+            yield
+        finally:
+            self.controller.resume()
+
 
 @contextmanager
 def private_cluster():
@@ -73,6 +91,7 @@ def private_cluster():
             folder=folder, host=host.partition(".")[0], user=getpass.getuser(), ports=free_ports()
         )
         (folder / "slurm.conf").write_text(text)
+        (folder / "gres.conf").write_text("Name=gpu File=/dev/null,/dev/zero\n")
         (folder / "key").touch(0o600)
         (folder / "key").write_bytes(os.urandom(64))
 
@@ -93,7 +112,8 @@ def private_cluster():
         }
         daemon("munged", "--foreground", *(f"--{k}={folder / name}" for k, name in files.items()))
         eventually((folder / "munge.socket").exists, 30)
-        daemons = [daemon("slurmctld", "-D")]
+        cluster.controller = daemon("slurmctld", "-D")
+        daemons = [cluster.controller]
         for node in ("one", "two"):
             (folder / node).mkdir()
             daemons.append(daemon("slurmd", "-D", "-N", node))
@@ -103,8 +123,16 @@ def private_cluster():
         try:
             yield cluster
         finally:
-            cluster.ask("scancel", f"--user={os.getuid()}")
-            eventually(lambda: not cluster.jobs(), 60)
+            cluster.cancel_all()
+
+
+def wrap(study, command, script):
+    """Put lines of shell in the place of one of Slurm's commands, which they have as `$real`."""
+    folder = study.folder.with_name("bin")
+    folder.mkdir(exist_ok=True)
+    (folder / command).write_text(f"#!/bin/bash\nreal={shutil.which(command)}\n{script}\n")
+    (folder / command).chmod(0o755)
+    study.environment["PATH"] = f"{folder}{os.pathsep}{study.environment['PATH']}"
 
 
 def free_ports():

@@ -7,6 +7,7 @@ import os
 import shlex
 import signal
 import sys
+from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
@@ -17,6 +18,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from rlcap.errors import UserError
+from rlcap.runtime import srun
 
 T = TypeVar("T")
 
@@ -26,12 +28,19 @@ FOR_A_STEP, FOR_A_STAGE = timedelta(minutes=30), timedelta(days=2)  # one proces
 
 
 def relaunch() -> None:
-    """If `RLCAP_TORCHRUN` holds torchrun's arguments, run this script under it, and exit."""
-    text = os.environ.get("RLCAP_TORCHRUN")
+    """If `RLCAP_TORCHRUN` or a job's nodes ask for it, run this script under torchrun and exit."""
+    text = os.environ.get("RLCAP_TORCHRUN", "")
     if LAUNCHER in os.environ:
         _end_with(int(os.environ[LAUNCHER]))
-    if not text or "WORLD_SIZE" in os.environ:
+    if "WORLD_SIZE" in os.environ or not (text or srun.spans_nodes()):
         return
+    arguments, rendezvous = [*shlex.split(text), *sys.argv], {}
+    if srun.spans_nodes():
+        if not srun.is_on_each_node():
+            srun.restart_on_each_node()
+        on_gpus = os.environ.get("RLCAP_DEVICE") != "cpu" and torch.cuda.is_available()
+        arguments.insert(0, f"--nproc-per-node={'gpu' if on_gpus else 1}")
+        rendezvous = srun.rendezvous()
     from torch.distributed import run
     from torch.distributed.elastic.multiprocessing import SignalException
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
@@ -40,14 +49,15 @@ def relaunch() -> None:
     os.environ[LAUNCHER] = str(os.getpid())
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # DDP's advice does not apply here
     try:
-        run.run(run.parse_args([*shlex.split(text), *sys.argv]))
+        run.run(Namespace(**vars(run.parse_args(arguments)) | rendezvous))
     except ChildFailedError as error:
         number, failure = error.get_first_failure()
         raise UserError(f"process {number} ended with status {failure.exitcode}") from None
     except SignalException as error:
         sys.exit(128 + error.sigval)
     except (ValueError, dist.DistError, RendezvousError) as error:
-        raise UserError(f"RLCAP_TORCHRUN={text}: {' '.join(str(error).split())}") from None
+        where = f"RLCAP_TORCHRUN={text}" if text else "torchrun"
+        raise UserError(f"{where}: {' '.join(str(error).split())}") from None
     sys.exit()
 
 

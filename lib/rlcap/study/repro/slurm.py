@@ -1,43 +1,50 @@
-"""Stages as Slurm jobs. A job runs only the stage's command: DVC stays on this machine."""
+"""Stages as Slurm jobs. A job runs only the stage's command: DVC stays on this machine.
+
+Slurm cannot promise that a job is submitted only once, or that it can be cancelled. So a job needs
+a lease, which is a folder on the shared disk. Only the first job to sign the lease runs the stage,
+and that job ends itself once the lease is gone, or is no longer renewed.
+"""
 
 import os
-import re
 import shlex
 import shutil
 import signal
-import subprocess
 import sys
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from uuid import uuid4
 
 from rlcap.errors import UserError
 from rlcap.files import value_digest
-from rlcap.study.repro.task import Task, in_shell, is_named, start
+from rlcap.study.repro.controller import (
+    CUT_SHORT,
+    LIMIT_ON_OWN_JOBS,
+    Controller,
+    Job,
+    TemporaryError,
+)
+from rlcap.study.repro.sbatch import SbatchOptions, drop_misleading_variables
+from rlcap.study.repro.task import Task, in_shell, start
 
-OPTION = re.compile(r"(?:([^=:]+):)?(?:--)?([a-z][a-z-]*(?:=.*)?)", re.DOTALL)
-OURS = {"array", "chdir", "dependency", "error", "job-name", "output", "requeue", "wait", "wrap"}
-# The states of a job that Slurm has ended for no fault of the stage's.
-CUT_SHORT = {"TIMEOUT", "PREEMPTED", "NODE_FAIL", "BOOT_FAIL", "CANCELLED"}
-ENDED = {*CUT_SHORT, "COMPLETED", "FAILED", "OUT_OF_MEMORY", "DEADLINE"}
 KILLED = {128 + signal.SIGKILL, 128 + signal.SIGTERM}  # as a shell reports them
 SECONDS_FOR_A_NETWORK_DISK = 60  # to show here what a job wrote there
 
+# It runs on the job's first node alone. A stage that can share its work calls srun itself.
 SCRIPT = """\
 #!/bin/bash
+lease={lease}
+is_leased() {{ [ -n "$(find "$lease/renewed" -mmin -10)" ]; }} 2> /dev/null
+is_leased && (set -o noclobber; echo $SLURM_JOB_ID > "$lease/job") 2> /dev/null || exit 0
+(while is_leased; do sleep 2; done; kill 0) &
 export OMP_NUM_THREADS=${{OMP_NUM_THREADS:-$SLURM_CPUS_ON_NODE}}
-launch=()
-if [ "$SLURM_JOB_NUM_NODES" -gt 1 ]; then
-  export RLCAP_TORCHRUN="--nnodes $SLURM_JOB_NUM_NODES --rdzv-backend c10d --rdzv-id $SLURM_JOB_ID \
---rdzv-endpoint $HOSTNAME:$((20000 + SLURM_JOB_ID % 10000)) --nproc-per-node auto $RLCAP_TORCHRUN"
-  launch=(srun --ntasks-per-node=1 --ntasks="$SLURM_JOB_NUM_NODES" --kill-on-bad-exit \
---cpus-per-task="${{SLURM_CPUS_PER_TASK:-1}}")
-fi
+export RLCAP_IN_JOB=1
 {commands}
 status=$?
-echo $status > {status}
+kill $!
+echo $status > "$lease/status"
 exit $status
 """
 
@@ -48,106 +55,170 @@ class Slurm:
         if shutil.which("sbatch") is None:
             raise UserError("--slurm: there is no sbatch on this machine")
         self.jobs = jobs or len(names)
-        self._options = [_parse(text, names) for text in options]
+        self._options = SbatchOptions(options, names)
 
     def __str__(self) -> str:
         return "each as a Slurm job"
 
     def start(self, task: Task, alone: bool) -> BaseProcess:
-        options = [
-            option
-            for patterns, option in self._options
-            if any(is_named(task.name, pattern) for pattern in patterns)
-        ]
-        return start(task, partial(_run_as_job, options))
+        return start(task, partial(_run_as_job, self._options.of(task.name)))
 
     def was_cut_short(self, status: int) -> bool:
         return status == os.EX_TEMPFAIL
 
 
-def _parse(text: str, names: Collection[str]) -> tuple[list[str], str]:
-    if not (match := OPTION.fullmatch(text)):
-        raise UserError(f"--sbatch {text}: expected [STAGES:]NAME[=VALUE], such as train:time=60")
-    patterns, option = (match[1] or "*").split(","), match[2]
-    if (key := option.partition("=")[0]) in OURS:
-        raise UserError(f"--sbatch {text}: rlcap decides {key} itself")
-    for pattern in patterns:
-        if not any(is_named(name, pattern) for name in names):
-            raise UserError(f"--sbatch {text}: dvc.yaml has no stage {pattern}")
-    return patterns, f"--{option}"
-
-
-def _run_as_job(options: Sequence[str], task: Task) -> None:
+def _run_as_job(options: Mapping[str, str], task: Task) -> None:
     """Submit it and wait. This process ends as the job does, and the job if this process does."""
-    name = f"{task.name.replace(',', '_')}.{value_digest(task.environment['DVC_ROOT'])[:8]}"
-    cancel = ["scancel", f"--user={os.getuid()}", f"--name={name}"]
-    record = task.log.with_suffix(".status")
+    drop_misleading_variables()
+    attempt = Attempt(task, options)
 
     def leave(number: int, _: object) -> None:
         signal.signal(number, signal.SIG_IGN)
-        sys.exit(0 if _status(record) == 0 else 128 + number)  # it may have ended unnoticed
+        sys.exit(0 if attempt.status() == 0 else 128 + number)  # it may have ended unnoticed
 
-    _slurm(*cancel)  # one that was left when this machine went down
-    record.unlink(missing_ok=True)
     signal.signal(signal.SIGTERM, leave)
     try:
-        job = _submit(task, name, options, record)
-        state = _wait(job)
-    except BaseException:
-        subprocess.run(cancel, start_new_session=True)
-        raise
-    if state not in CUT_SHORT:
-        _wait_for([record])
-    status = _status(record)
-    if status == 0:
-        _wait_for(task.outputs)
-    elif state == "OUT_OF_MEMORY":
-        raise UserError(f"job {job} ran out of memory; ask for more, as in --sbatch mem=64G")
-    elif state in CUT_SHORT or status in KILLED or status is None:
-        print(f"job {job} was cut short ({state if state in CUT_SHORT else 'killed'})")
-        sys.exit(os.EX_TEMPFAIL)
+        job = attempt.run()
+        if job.state not in CUT_SHORT:
+            _wait_for([attempt.lease / "status"])
+        if (status := attempt.status()) == 0:
+            _wait_for(task.outputs)
+            return
+        began = attempt.signer() == job.id
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        attempt.withdraw()
+    if job.state == "OUT_OF_MEMORY":
+        raise UserError(f"job {job.id} ran out of memory; ask for more, as in --sbatch mem=64G")
+    if job.state in CUT_SHORT:
+        print(f"job {job.id} was cut short ({job.state})")
+    elif not began:
+        print(f"job {job.id} could not begin (can the nodes write to {task.log.parent}?)")
+    elif status in KILLED or status is None:
+        print(f"job {job.id} was cut short (killed)")
     else:
         sys.exit(1 if status == os.EX_TEMPFAIL else status)
+    sys.exit(os.EX_TEMPFAIL)
 
 
-def _status(record: Path) -> int | None:
-    return int(record.read_text() or -1) if record.exists() else None
+class Attempt:
+    """One run of a stage, under one lease."""
 
+    def __init__(self, task: Task, options: Mapping[str, str]) -> None:
+        self._task, self._options = task, [f"--{key}{rest}" for key, rest in options.items()]
+        self._controller = Controller(options.get("clusters", "").removeprefix("="))
+        study = value_digest(task.environment["DVC_ROOT"])[:8]
+        self._name = f"{task.name.replace(',', '_')}.{study}"
+        self.lease = task.log.with_suffix(".leases") / uuid4().hex
+        self._began, self._last_said = time.monotonic(), ""
+        self._may_be_queued = False
 
-def _submit(task: Task, name: str, options: Sequence[str], record: Path) -> str:
-    commands = " &&\n".join('"${launch[@]}" ' + shlex.join(in_shell(c)) for c in task.commands)
-    answer = _slurm(
-        *("sbatch", *options, "--parsable", f"--job-name={name}", "--dependency=singleton"),
-        *("--no-requeue", "--open-mode=append", f"--output={str(task.log).replace('%', '%%')}"),
-        script=SCRIPT.format(commands=commands, status=shlex.quote(str(record))),
-    )
-    return answer.strip().partition(";")[0]
+    def run(self) -> Job:
+        """The job, once it has ended."""
+        shutil.rmtree(self.lease.parent, ignore_errors=True)
+        self.lease.mkdir(parents=True)
+        self._renew()
+        return self._wait(self._submit(self._end_earlier_jobs()))
 
+    def signer(self) -> str:
+        """The id of the job that has begun the stage, if one has."""
+        return self._read("job")
 
-def _wait(job: str) -> str:
-    """The state that it ended in. The longer it takes, the less often Slurm is asked."""
-    began, waiting_for = time.monotonic(), ""
-    while True:
-        time.sleep(min(30, 0.5 + (time.monotonic() - began) / 20))
-        command = ["squeue", "--noheader", "--states=all", f"--jobs={job}", "--format=%T %r"]
-        done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode and "Invalid job id" not in done.stderr:
-            continue  # the controller is away, and its jobs go on
-        state, _, reason = done.stdout.strip().partition(" ")
-        if state in ENDED or not state:  # Slurm forgets a job some minutes after its end
-            return state
-        if state == "PENDING" and reason != waiting_for:
-            print(f"job {job} is pending ({(waiting_for := reason)})")
+    def status(self) -> int | None:
+        """That of the stage's command, if it has ended."""
+        return int(text) if (text := self._read("status")) else None
+
+    def withdraw(self) -> None:
+        """Without the lease a job does no harm, but it would still wait for its turn."""
+        shutil.rmtree(self.lease.parent, ignore_errors=True)
+        for _ in range(3):
+            if self._may_be_queued:
+                self._may_be_queued = not self._cancel()
+
+    def _end_earlier_jobs(self) -> set[str]:
+        """Those that were left when this machine went down. Returns all ids that Slurm knows."""
+        while True:
+            jobs = self._jobs(despite=TemporaryError)
+            if all(job.has_ended for job in jobs if job.name == self._name):
+                return {job.id for job in jobs}
+            self._cancel()
+            self._pause()
+
+    def _submit(self, earlier: Collection[str]) -> str:
+        commands = " &&\n".join(shlex.join(in_shell(each)) for each in self._task.commands)
+        script = SCRIPT.format(commands=commands, lease=shlex.quote(str(self.lease)))
+        ours = [f"--job-name={self._name}", "--dependency=singleton", "--no-requeue"]
+        ours += ["--open-mode=append", f"--output={str(self._task.log).replace('%', '%%')}"]
+        self._may_be_queued, refusals = True, 0
+        while True:
+            try:
+                return self._controller.submit([*self._options, *ours], script)
+            except TemporaryError as error:
+                cause = str(error)
+            self._say(f"waiting for Slurm: {cause}")
+            self._pause()
+            jobs = self._jobs()
+            arrived = (job.id for job in jobs if job.name == self._name and job.id not in earlier)
+            if found := self.signer() or next(arrived, None):
+                return found
+            is_hopeless = LIMIT_ON_OWN_JOBS.search(cause) and all(job.has_ended for job in jobs)
+            refusals = refusals + 1 if is_hopeless else 0
+            if refusals == 5:  # not at once, as the last job may have ended just now
+                raise UserError(f"{cause}; yet you have no job, so check the account and the qos")
+
+    def _wait(self, submitted: str) -> Job:
+        while True:
+            self._pause()
+            jobs = self._jobs()
+            id_ = self.signer() or submitted  # one whose sbatch timed out may have come first
+            forgotten = Job(id_, "COMPLETED", "", self._name)
+            job = next((job for job in jobs if job.id == id_), forgotten)
+            if job.has_ended:
+                self._may_be_queued = any(j.name == self._name and not j.has_ended for j in jobs)
+                return job
+            if job.state == "PENDING":
+                self._say(f"job {job.id} is pending ({job.reason})")
+
+    def _jobs(self, despite: type[UserError] = UserError) -> list[Job]:
+        """Once a job may exist, no fault of squeue's is a reason to give it up."""
+        while True:
+            try:
+                return self._controller.jobs()
+            except despite as error:
+                self._say(f"waiting for Slurm: {error}")
+            self._pause()
+
+    def _cancel(self) -> bool:
+        """All jobs of this stage. Returns whether Slurm has agreed."""
+        try:
+            self._controller.cancel(self._name)
+        except UserError as error:
+            self._say(f"waiting for Slurm: {error}")
+            return False
+        return True
+
+    def _pause(self) -> None:
+        """The longer it takes, the less often Slurm is asked."""
+        self._renew()
+        time.sleep(min(30, 0.5 + (time.monotonic() - self._began) / 20))
+        self._renew()
+
+    def _renew(self) -> None:
+        path, now = self.lease / "renewed", time.time()
+        path.touch()
+        os.utime(path, (now, now))  # Slurm needs its machines' clocks to agree, but not the disk's
+
+    def _read(self, name: str) -> str:
+        path = self.lease / name
+        return path.read_text().strip() if path.exists() else ""
+
+    def _say(self, line: str) -> None:
+        if line != self._last_said:
+            print(line)
+        self._last_said = line
 
 
 def _wait_for(paths: Sequence[Path]) -> None:
     deadline = time.monotonic() + SECONDS_FOR_A_NETWORK_DISK
     while not all(path.exists() for path in paths) and time.monotonic() < deadline:
         time.sleep(1)
-
-
-def _slurm(*command: str, script: str = "") -> str:
-    done = subprocess.run(command, input=script, capture_output=True, text=True)
-    if done.returncode:
-        raise UserError(" ".join(done.stderr.split()))
-    return done.stdout
