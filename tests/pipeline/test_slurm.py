@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import signal
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
@@ -83,6 +83,17 @@ def ran_once(toy, done):
 def log_of(study, name):
     path = study.folder / f".scratch/logs/{name}.log"
     return path.read_text() if path.exists() else ""
+
+
+@contextmanager
+def held(study, name, *arguments):
+    """A run, once it has seen that the job of this stage is held in the queue."""
+    with launch(study, "--slurm", f"--sbatch={name}:hold", *arguments) as run:
+        try:
+            eventually(lambda: "JobHeld" in log_of(study, name), 60)
+            yield run
+        finally:
+            run.terminate()
 
 
 def kill_outright(run):
@@ -224,8 +235,10 @@ def test_a_stage_that_cannot_share_its_work_runs_once(cluster, tmp_path, options
 def test_the_users_variables_for_slurm_do_not_mislead(cluster, tmp_path, variables):
     toy = toy_on(cluster, tmp_path, COUNTED)
     toy.environment |= dict(each.split("=") for each in variables.split()) | {"WORD": "kite"}
-    wrap(toy, "sbatch", 'echo >> submitted; $real "$@"')
-    assert ran_once(toy, repro(toy)) and toy.read("submitted") == "\n"
+    with held(toy, "counted") as run:
+        (job,) = cluster.jobs("--array")
+        cluster.ask("scontrol", "release", job)
+        assert run.wait(120) == 0
     assert toy.read("out") == "kite\n" and not (toy.folder / "elsewhere").exists()
 
 
@@ -247,12 +260,8 @@ def test_a_job_on_another_cluster_is_followed_and_cancelled_there(cluster, tmp_p
     wrap(toy, "squeue", far.format("--clusters=far") + 'echo "CLUSTER: far"; $real "$@"')
     wrap(toy, "scancel", far.format("--clusters=far") + '$real "$@"')
     toy.environment |= {"SBATCH_CLUSTERS": "far"} if by == "variable" else {}
-    options = ["--sbatch=clusters=far"] * (by == "option")
-    with launch(toy, "--slurm", "--sbatch=slow:hold", *options) as run:
-        try:
-            eventually(lambda: "JobHeld" in log_of(toy, "slow"), 30)
-        finally:
-            run.terminate()
+    with held(toy, "slow", *["--sbatch=clusters=far"] * (by == "option")):
+        assert len(cluster.jobs()) == 1
     assert toy.read("tries") == "1\n" and not cluster.jobs()
 
 
@@ -261,8 +270,8 @@ def test_a_request_that_times_out_neither_stops_the_study_nor_runs_a_stage_twice
     cluster, tmp_path, command
 ):
     toy = toy_on(cluster, tmp_path, COUNTED)
-    with launch(toy, "--slurm", "--sbatch=hold") as run:
-        (left,) = eventually(cluster.jobs)
+    with held(toy, "counted") as run:
+        (left,) = cluster.jobs()
         kill_outright(run)
     hang_at_first(toy, cluster, command)
     assert ran_once(toy, repro(toy)) and "timed out" in log_of(toy, "counted")

@@ -34,7 +34,6 @@ SlurmdParameters=config_overrides
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/affinity
 GresTypes=gpu
-MessageTimeout=4
 MpiDefault=none
 MailProg=/bin/true
 SelectType=select/cons_tres

@@ -34,12 +34,12 @@ def relaunch() -> None:
         _end_with(int(os.environ[LAUNCHER]))
     if "WORLD_SIZE" in os.environ or not (text or srun.spans_nodes()):
         return
-    arguments, rendezvous = [*shlex.split(text), *sys.argv], {}
+    defaults, rendezvous = [], {}
     if srun.spans_nodes():
         if not srun.is_on_each_node():
             srun.restart_on_each_node()
         on_gpus = os.environ.get("RLCAP_DEVICE") != "cpu" and torch.cuda.is_available()
-        arguments.insert(0, f"--nproc-per-node={'gpu' if on_gpus else 1}")
+        defaults = ["--nproc-per-node", "gpu" if on_gpus else "1"]
         rendezvous = srun.rendezvous()
     from torch.distributed import run
     from torch.distributed.elastic.multiprocessing import SignalException
@@ -49,7 +49,8 @@ def relaunch() -> None:
     os.environ[LAUNCHER] = str(os.getpid())
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # DDP's advice does not apply here
     try:
-        run.run(Namespace(**vars(run.parse_args(arguments)) | rendezvous))
+        arguments = run.parse_args([*defaults, *shlex.split(text), *sys.argv])
+        run.run(Namespace(**vars(arguments) | rendezvous))
     except ChildFailedError as error:
         number, failure = error.get_first_failure()
         raise UserError(f"process {number} ended with status {failure.exitcode}") from None

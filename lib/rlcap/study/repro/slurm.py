@@ -136,10 +136,10 @@ class Attempt:
                 self._may_be_queued = not self._cancel()
 
     def _end_earlier_jobs(self) -> set[str]:
-        """Those that were left when this machine went down. Returns all ids that Slurm knows."""
+        """Cancel any that were left when this machine went down. Returns the ended jobs' ids."""
         while True:
-            jobs = self._jobs(despite=TemporaryError)
-            if all(job.has_ended for job in jobs if job.name == self._name):
+            jobs = [job for job in self._jobs(despite=TemporaryError) if job.name == self._name]
+            if all(job.has_ended for job in jobs):
                 return {job.id for job in jobs}
             self._cancel()
             self._pause()
@@ -169,8 +169,9 @@ class Attempt:
     def _wait(self, submitted: str) -> Job:
         while True:
             self._pause()
-            jobs = self._jobs()
             id_ = self.signer() or submitted  # one whose sbatch timed out may have come first
+            # Another cluster may use the same id, and a site may rename a job.
+            jobs = sorted(self._jobs(), key=lambda job: job.name != self._name)
             forgotten = Job(id_, "COMPLETED", "", self._name)
             job = next((job for job in jobs if job.id == id_), forgotten)
             if job.has_ended:
