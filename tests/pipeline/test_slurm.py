@@ -157,6 +157,7 @@ def test_a_stage_that_fails_or_is_refused_is_not_submitted_again(cluster, tmp_pa
     assert "missing: No such file" in errors and toy.read("tries") == "x\n"
     for option, cause in {
         "partition=none": "invalid partition",
+        "ntasks=4": "--ntasks=4 --nodes=1",
         "bed:time=1": "no stage bed",
         "arr=1-3": "decides array",
         "test-only": "decides test-only",

@@ -155,6 +155,8 @@ class Attempt:
                 return self._controller.submit([*self._options, *ours], script)
             except TemporaryError as error:
                 cause = str(error)
+            except UserError as error:
+                raise UserError(f"{error} (asked for {shlex.join(self._options)})") from None
             self._say(f"waiting for Slurm: {cause}")
             self._pause()
             jobs = self._jobs()
