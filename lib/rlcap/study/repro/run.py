@@ -110,11 +110,14 @@ class Run:
         status = process.exitcode
         if status:
             stop([process])  # what it had started
-            if self._place.was_cut_short(status) and self._starts[name] <= self._options.retries:
+            if not self._place.was_cut_short(status):
+                self._fail(name, _ending(status), quoting_the_log=True)
+            elif (starts := self._starts[name]) > self._options.retries:
+                cause = f"cut short at each of its {starts} starts; raise --retries, or its time"
+                self._fail(name, cause, quoting_the_log=True)
+            else:
                 self._progress.cut_short(name)
                 self._ready.add(name)
-            else:
-                self._fail(name, _ending(status), quoting_the_log=True)
             return
         try:
             self._pipeline.finish(name)

@@ -60,7 +60,7 @@ class Slurm:
     def __str__(self) -> str:
         return "each as a Slurm job"
 
-    def start(self, task: Task, alone: bool) -> BaseProcess:
+    def start(self, task: Task) -> BaseProcess:
         return start(task, partial(_run_as_job, self._options.of(task.name)))
 
     def was_cut_short(self, status: int) -> bool:
