@@ -95,8 +95,10 @@ def _states(dependency: str) -> Iterator[tuple[str, object]]:
 def _find(value: Any, path: str) -> Any:
     """What `a.b[0]` names, or None."""
     for part in re.findall(r"[^.\[\]]+", path):
-        entries = enumerate(value) if isinstance(value, list) else getattr(value, "items", list)()
-        value = next((entry for key, entry in entries if str(key) == part), None)
+        entries = dict(enumerate(value)) if isinstance(value, list) else value
+        if not isinstance(entries, dict):
+            return None
+        value = next((entry for key, entry in entries.items() if str(key) == part), None)
     return value
 
 
