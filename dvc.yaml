@@ -123,5 +123,3 @@ stages:
     deps: [models, stages/cards.py, lib/rlcap/training/card_edits.py, lib/rlcap/training/__init__.py,
            lib/rlcap/settings/base.py, lib/rlcap/settings/params.py, lib/rlcap/settings/__init__.py,
            lib/rlcap/errors.py, lib/rlcap/files.py, lib/rlcap/inputs.py, lib/rlcap/__init__.py, stages/checkout.py]
-    outs:
-      - .cards: {cache: false, persist: true}

@@ -9,6 +9,8 @@ import json
 import os
 import re
 import sys
+import threading
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -16,16 +18,26 @@ from typing import Any
 
 import yaml
 
+from rlcap import files
 from rlcap.errors import UserError
 from rlcap.files import file_digest, value_digest
 from rlcap.settings.params import PARAMS, read_yaml
 
 PIPELINE = Path("dvc.yaml")
-BEGAN_WITH = "RLCAP_INPUTS"  # `digests`, for a stage that begins before its process does
+# The variable that holds `digests`, for a stage that begins before its process does. A study's
+# copy of this code may differ from the runner's, and then does not go by the other's digests.
+BEGAN_WITH = "RLCAP_INPUTS_" + value_digest(
+    [file_digest(Path(p)) for p in (__file__, files.__file__)]
+)
 OWN_RECORDS = "stages/watched/"  # dependencies that the stages write themselves
 CODE = ("lib/", "stages/")
+# What .dvcignore hides, and editors' files. The manifest stands for the rest of data/raw.
+UNWATCHED = re.compile(r"/__pycache__/|/\.[^/]*$|~$|^models/.*/README\.md$|^data/raw/(?!manifest)")
 SETTING = f"{PARAMS}: "  # before a key, in the name of an input
 
+CLOCK_SLACK = 2  # seconds, by which a file's time may lag
+
+_checking = threading.Lock()  # a check reads files too
 _spent: list[Path] | None = None  # None outside a guarded stage
 
 
@@ -34,13 +46,22 @@ def guard_stage() -> None:
     global _spent
     if (stage := os.environ.get("DVC_STAGE")) is None:
         return
+    began = time.time()
     if BEGAN_WITH in os.environ:
-        if changed := _changed(json.loads(os.environ[BEGAN_WITH])):
-            raise UserError(f"{changed} changed as this stage began; run the same command again")
+        _require(json.loads(os.environ[BEGAN_WITH]))
     else:
         os.environ[BEGAN_WITH] = json.dumps(digests(declared_inputs(stage)))  # for torchrun
-    _spent = []
-    atexit.register(_end_stage, json.loads(os.environ[BEGAN_WITH]), _spent)
+    before, _spent = json.loads(os.environ[BEGAN_WITH]), []
+
+    def on_reading(event: str, arguments: tuple[Any, ...]) -> None:
+        """An edit that is undone before the end has done its harm if it was read."""
+        if event == "open" and str(arguments[0]).endswith((".py", PARAMS.name)):
+            with suppress(OSError):
+                if Path(arguments[0]).stat().st_mtime > began - CLOCK_SLACK:
+                    _require(before)
+
+    sys.addaudithook(on_reading)
+    atexit.register(_end_stage, before, _spent)
 
 
 def discard(paths: Iterable[Path]) -> None:
@@ -80,12 +101,8 @@ def digests(inputs: Iterable[str]) -> dict[str, str]:
 
 def _states(dependency: str) -> Iterator[tuple[str, object]]:
     """Code goes by its content, so that an edit may be undone. Data is too large for that."""
-    inside = (
-        Path(folder, name)
-        for folder, _, names in os.walk(dependency)
-        for name in names
-        if not (name.startswith(".") or name.endswith("~") or folder.endswith("__pycache__"))
-    )
+    found = (Path(folder, name) for folder, _, names in os.walk(dependency) for name in names)
+    inside = (path for path in found if not UNWATCHED.search(str(path)))
     for path in inside if Path(dependency).is_dir() else [Path(dependency)]:
         with suppress(FileNotFoundError):
             stat, is_code = path.stat(), dependency.startswith(CODE)
@@ -102,22 +119,28 @@ def _find(value: Any, path: str) -> Any:
     return value
 
 
-def _changed(before: Mapping[str, str]) -> str:
+def _require(before: Mapping[str, str]) -> None:
+    """It ends the process, since an exit handler or an import cannot pass an error on."""
+    if not _checking.acquire(blocking=False):
+        return
     try:
-        return ", ".join(name for name, now in digests(before).items() if now != before[name])
-    except UserError:  # it is half edited
-        return str(PARAMS)
-
-
-def _end_stage(before: Mapping[str, str], spent: list[Path]) -> None:
-    if changed := _changed(before):
+        changed = [name for name, now in digests(before).items() if now != before[name]]
+    except (UserError, OSError):  # it is half edited
+        changed = [str(PARAMS)]
+    finally:
+        _checking.release()
+    if changed:
         print(
-            f"error: {changed} changed while this stage ran, so its result is not filed. Run the "
-            "same command again. If you undo the change first, it goes on from its finished work",
+            f"error: {', '.join(changed)} changed while this stage ran, so no result is filed. Run "
+            "the same command again. If you undo the change first, it goes on from where it was",
             file=sys.stderr,
             flush=True,
         )
-        os._exit(1)  # an exit handler has no other way to set the status
+        os._exit(1)
+
+
+def _end_stage(before: Mapping[str, str], spent: list[Path]) -> None:
+    _require(before)
     _delete(spent)
 
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support.study import TINY_DEMO, Study
+from support.study import TINY_DEMO, Study, stages_run
 from support.toy import eventually
 
 # One worker, so that the study is built once.
@@ -23,6 +23,18 @@ PAUSE = """
         self._record(logs)
 
     def _record("""
+
+EDIT_AND_UNDO = """
+import sys
+from pathlib import Path
+old, new = "epochs: 5", "epochs: 9"
+edits = {"torch": (old, new), "data/prepared/captions.json": (new, old)}
+def edit(event, arguments):
+    if event in ("import", "open") and (words := edits.pop(str(arguments[0]), None)):
+        Path("params.yaml").write_text(Path("params.yaml").read_text().replace(*words))
+if "stages/train.py" in sys.orig_argv:
+    sys.addaudithook(edit)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +90,21 @@ def test_an_edit_while_a_stage_trains(study, runner, path, old, new, named):
     assert "resuming at step 75" in study.run("dvc", "repro", "train@ca_s1").stderr
     assert (study.folder / WEIGHTS).read_bytes() == unfiled
     assert not list(study.folder.glob(".scratch/training/*"))
+
+
+def test_an_edit_that_is_read_counts_although_it_is_undone(study, tmp_path):
+    """It is made as the stage begins, and would be undone as it trains."""
+    (tmp_path / "sitecustomize.py").write_text(EDIT_AND_UNDO)
+    study.environment["PYTHONPATH"] = str(tmp_path)
+    said = study.run("dvc", "repro", "train@ca_s1", succeeds=False).stderr
+    assert "runs.ca_s1 changed while this stage ran" in said
+
+
+def test_an_experiment_in_a_copy_builds_on_a_model_without_its_card(study):
+    study.build("train")
+    study.commit()
+    done = study.run("dvc", "exp", "run", "--temp", "-S", "runs.ca_s2.lr=0.0002", "train@ca_s2")
+    assert stages_run(done) == ["train@ca_s2"]
 
 
 def test_every_runner_gives_the_same_bytes(study):

@@ -186,20 +186,31 @@ def test_a_study_of_the_second_release_keeps_its_sound_models(second_release, tm
     study.run("python", "-m", "rlcap", "repro", "train", "evaluate")
     before, results = study.captions("models/sl"), study.json("reports/captions/sl.json")
     assert len({line.split("\t")[1] for line in before}) > 2
+    with (study.folder / "models/sl/README.md").open("a") as card:
+        card.write("\nLicence: CC BY.\n")
+    study.commit()
     stored = [study.folder / path for path in ("data/features/grid.h5", "models/sl/README.md")]
     contents = [path.read_bytes() for path in stored]
+
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, sys\nif sys.orig_argv[-1] == 'stages/prepare.py': os._exit(1)"
+    )
+    said = study.run("env", f"PYTHONPATH={tmp_path}", "rlcap", "upgrade", succeeds=False)
+    assert "mend that and run `rlcap upgrade` again" in said.stderr
 
     # Without the encoder's weights nothing can be checked, and so nothing is given up yet.
     offline = ("env", f"HF_HUB_CACHE={tmp_path / 'empty'}", "HF_HUB_OFFLINE=1")
     said = study.run(*offline, "rlcap", "upgrade", succeeds=False)
     assert "features@grid could not be checked" in said.stderr
     assert "train@updown_xe is not kept: it diverged" in said.stdout
+    assert "train@updown is not kept" in said.stdout
     assert "again: features@grid, train@sl." in study.run("rlcap", "upgrade").stdout
 
     assert study.captions("models/sl") == before and study.build("evaluate") == ["evaluate@sl"]
     assert study.json("reports/captions/sl.json") == results
     assert [path.read_bytes() for path in stored] == contents
     stale = json.loads(study.run("dvc", "status", "--json").stdout)
+    assert "Licence" not in (study.folder / "models/sl/card.md").read_text()
     assert {"train@updown_xe", "train@updown"} <= stale.keys()
 
 

@@ -75,7 +75,7 @@ def test_a_failure_leaves_nothing_and_takes_nothing(tmp_path):
 
 def test_no_file_of_the_users_lies_where_a_stage_writes(tmp_path, monkeypatch, capfd):
     stages = yaml.safe_load((PROJECT / "dvc.yaml").read_text(encoding="utf-8"))["stages"]
-    written = [out for stage in stages.values() for out in stage.get("do", stage)["outs"]]
+    written = [out for stage in stages.values() for out in stage.get("do", stage).get("outs", ())]
     written = [out if isinstance(out, str) else next(iter(out)) for out in written]
     assert all(any(Path(out).is_relative_to(each) for each in OUTPUTS) for out in written)
 

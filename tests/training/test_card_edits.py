@@ -2,22 +2,30 @@ import pytest
 
 from rlcap.training.card_edits import with_edits
 
+OLD = "# Model\n\nOf epoch 8, step 1,072.\n\n| cider | 0.502 |\n| words | 9.1 |\n\nTake care.\n"
+
+
+def retrained(text):
+    return text.replace("8, step 1,072", "3, step 27").replace("0.502", "0.111")
+
 
 @pytest.mark.parametrize(
-    ("edited", "new", "expected"),
+    ("old", "new"),
     [
-        ("abcd", "aXcdY", "aXcdY"),
-        ("1ab2c3d4", "abcd", "1ab2c3d4"),
-        ("a1b2cd", "aXcd", "a1X2cd"),  # lines of the user's on both sides of a new score
-        ("a1cd", "aXcd", "a1cd"),  # what the user rewrote stays theirs
-        ("ad", "abXcd", "ad"),  # and what they took out stays out, with its new rows
-        ("ad", "aXcY", "aY"),
-        ("", "aXcd", ""),
+        ("care.\n", "care.\n\nLicence: CC BY.\n"),
+        ("# Model", "---\nlicense: mit\n---\n# Kites"),
+        ("1,072.", "1,072. It took a night."),
+        ("| cider |", "| CIDEr on our kites |"),
+        ("| words | 9.1 |\n", ""),
+        ("| cider | 0.502 |\n| words | 9.1 |\n\n", ""),
+        (OLD, ""),
     ],
 )
-def test_edits_carry_over_to_a_new_card(edited, new, expected):
-    """A letter stands for a line."""
-    old, edited, new, expected = (
-        "".join(f"{line}\n" for line in text) for text in ("abcd", edited, new, expected)
-    )
-    assert with_edits(old, edited, new) == expected
+def test_editing_and_training_again_may_come_in_either_order(old, new):
+    edited = OLD.replace(old, new)
+    assert edited != OLD and with_edits(OLD, edited, retrained(OLD)) == retrained(edited)
+
+
+def test_a_part_that_was_taken_out_gets_no_new_rows():
+    edited = OLD.replace("| cider | 0.502 |\n| words | 9.1 |\n\n", "")
+    assert with_edits(OLD, edited, OLD.replace("| words", "| bleu | 0.3 |\n| words")) == edited

@@ -94,6 +94,11 @@ def test_a_trial_of_a_few_steps_ends_and_says_what_it_wrote(outcome, capsys):
     assert "too short a run to learn: 20 of its 20 captions are empty" in capsys.readouterr().err
 
 
+def test_few_steps_on_many_photos_are_no_trial(outcome):
+    said = outcome("sl", (0.01, SOUND), *[(0, SOUND)] * 6, batch_size=100)
+    assert "not learnt in 6 steps: no epoch validated better than its random start" in said
+
+
 def test_no_published_run_would_have_been_stopped():
     study, judged = PROJECT / "docs/results/flickr8k", 0
     for name, run in Params(study / "params.yaml").get("runs", dict[str, AnyRun]).items():

@@ -6,6 +6,7 @@ user's edits. It does delete the whole folder before a stage, so `.cards` has a 
 """
 
 import os
+import re
 from collections import defaultdict
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -14,6 +15,7 @@ from rlcap.files import atomic, read_text, write_text
 
 CARD, AS_TRAINED = "README.md", "card.md"
 KEPT = ".cards"
+WORD = re.compile(r"\w+(?:[.,]\d+)*|\W")  # or a number, or any other character
 
 
 def update_cards(run: str = "*") -> None:
@@ -34,22 +36,21 @@ def update_card(folder: Path) -> None:
 
 
 def with_edits(old: str, edited: str, new: str) -> str:
-    """`new`, with the lines added to and removed from it that make `edited` of `old`."""
-    lines = old.splitlines()
+    """`new`, with the words added and removed that make `edited` of `old`."""
+    words = WORD.findall(old)
     added: dict[int, list[str]] = defaultdict(list)
     removed: set[int] = set()
     for text in (edited, new):
-        other, by_the_user = text.splitlines(), set(removed)
+        other, by_the_user = WORD.findall(text), set(removed)
         for tag, start, end, first, last in SequenceMatcher(
-            None, lines, other, False
+            None, words, other, False
         ).get_opcodes():
-            if tag != "equal" and not by_the_user.issuperset(
-                range(start, end) or [start - 1, start]
-            ):
+            place = range(start, end) or (start - 1, start)
+            if tag != "equal" and not by_the_user.issuperset(place):
                 added[start] += other[first:last]
                 removed.update(range(start, end))
-    kept = ([] if at in removed else lines[at : at + 1] for at in range(len(lines) + 1))
-    return "".join(f"{line}\n" for at, own in enumerate(kept) for line in (*added[at], *own))
+    kept = ("" if at in removed else word for at, word in enumerate([*words, ""]))
+    return "".join("".join(added[at]) + word for at, word in enumerate(kept))
 
 
 def _update(folder: Path, kept: Path) -> None:

@@ -16,7 +16,7 @@ BEYOND_GUESSING = 1.5  # times the loss of a uniform guess, which healthy runs n
 LEARNT = 0.2  # a score of captions that no untrained policy gets
 COLLAPSED = 0.1  # of the best score so far
 FEW_PHOTOS = 20  # on which a score may fall that far by chance
-TRIAL_STEPS = 50  # a shorter run only shows that the pipeline works
+TRIAL_STEPS, TRIAL_PHOTOS = 50, 600  # a run that is short of both only tries the pipeline
 PATIENCE = 2000  # steps, after the warm-up
 LEAST_R_SQUARED = -1  # twice the error of a constant; no other score is ever negative
 STUTTER = 3  # a caption of no more different words, each said thrice on average
@@ -24,6 +24,10 @@ STUTTER = 3  # a caption of no more different words, each said thrice on average
 
 def starts_at_random(run: Run) -> bool:
     return run.new_network is not None and not isinstance(run.new_network, PretrainedNetwork)
+
+
+def is_trial(steps: int, run: Run) -> bool:
+    return steps < TRIAL_STEPS and steps * run.batch_size < TRIAL_PHOTOS
 
 
 def most_token_loss(run: Run, networks: Any) -> float:
@@ -53,7 +57,7 @@ def collapse(history: History, run: Run, photos: int, flaw: str | None) -> str |
         remedy = "try a lower lr" + ", or see what the reward pays for" * bool(run.reward_terms)
         return f"collapsed in epoch {epoch}: {fall}{f', and {flaw}' if flaw else ''}; {remedy}"
 
-    is_over = epoch == run.epochs and history.step >= TRIAL_STEPS
+    is_over = epoch == run.epochs and not is_trial(history.step, run)
     is_late = history.step * (1 - run.warmup / epoch) >= PATIENCE
     if flaw and (is_over or is_late) and (best < LEARNT or (is_over and history.best == epoch)):
         sign = flaw

@@ -18,7 +18,7 @@ from rlcap.runtime.provenance import environment
 from rlcap.settings.base import Precision
 from rlcap.settings.runs import Run
 from rlcap.training.checkpoint import CheckpointTimer, TrainingState
-from rlcap.training.collapse import TRIAL_STEPS, caption_flaw, collapse, divergence, most_token_loss
+from rlcap.training.collapse import caption_flaw, collapse, divergence, is_trial, most_token_loss
 from rlcap.training.history import History
 from rlcap.training.objective import Objective, Progress
 from rlcap.training.step import Stepper, read
@@ -130,7 +130,7 @@ def _judge(history: History, captions: Sequence[str], run: Run, name: str) -> No
     flaw = caption_flaw(captions)
     if cause := collapse(history, run, len(captions), flaw):
         raise UserError(f"{name} {cause}")
-    if flaw and len(history.curve) > run.epochs and history.step < TRIAL_STEPS:
+    if flaw and len(history.curve) > run.epochs and is_trial(history.step, run):
         _say(f"warning: {name} is too short a run to learn: {flaw}")
 
 

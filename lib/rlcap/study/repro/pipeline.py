@@ -30,6 +30,7 @@ from rlcap.files import atomic_through, read_json
 from rlcap.inputs import BEGAN_WITH, OWN_RECORDS, declared_inputs, digests
 from rlcap.settings.base import check_known
 from rlcap.study.repro.task import Task, is_named
+from rlcap.training.card_edits import update_cards
 
 CHECK = Path("stages/checkout.py")
 # Writing dvc.lock takes seconds. What a kill keeps out of it comes back from DVC's run cache.
@@ -104,6 +105,8 @@ class Pipeline:
                 stage.run(force=force)
                 self._enter(stage)
                 return "up to date"
+            if name.startswith("train@"):
+                update_cards(name.removeprefix("train@"))  # an edit since the run began
             stage.remove_outs()
             is_restored = not force and self._restored(stage)
             # The result is filed under these. Any earlier, they would vouch for the old outputs.

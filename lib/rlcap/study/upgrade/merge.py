@@ -103,9 +103,11 @@ def _finish(study: Path) -> None:
         kept, unchecked = keep_results(study)
     except UserError as error:
         raise UserError(
-            f"{error}\nThe study is upgraded, but `dvc repro` will run every stage again"
+            f"{error}\nThe study is upgraded. To keep its features and models, mend that and run "
+            "`rlcap upgrade` again"
         ) from None
-    _commit(study, KEPT_COMMIT)
+    finally:
+        _commit(study, KEPT_COMMIT)
     print(f"Upgraded. These stages need not run again: {', '.join(kept) or 'none'}.")
     if unchecked:
         causes = "".join(

@@ -34,6 +34,7 @@ from rlcap.training.history import History
 
 PREPARED, RAW = Path("data/prepared"), Path("data/raw")
 SAMPLE = 16  # of the ordinary photos
+NOTHING = 0.02  # a CIDEr that empty or stuttering captions stay below
 TOLERANCE = 0.01  # of a photo's features, as a share of their size; devices differ by less
 
 
@@ -67,9 +68,9 @@ def outdated_features(name: str, settings: Encoder) -> str | None:
 
 def outdated_run(name: str, run: Run, data: Prepared) -> str | None:
     corpus = data.corpus(run.corpus)
-    rows = csv.DictReader(read_text(Path(f"reports/curves/{name}.csv")).splitlines())
-    curve = [{key: float(value) for key, value in row.items() if value} for row in rows]
-    if "val_cider" in curve[0] and has_long_captions(data):
+    files = Path(f"reports/curves/{name}.csv"), *Path("models", name).glob("seed_*/curve.csv")
+    curves = list(map(_read_curve, files))
+    if "val_cider" in curves[0][0] and has_long_captions(data):
         return "captions of this length are now judged by CIDEr-R"
     if "siglip" in run.reward_terms and "-lrb-" in corpus.vocabulary.words:
         return "the reward siglip now reads brackets as brackets"
@@ -77,14 +78,25 @@ def outdated_run(name: str, run: Run, data: Prepared) -> str | None:
     most = max(len(example.tokens) for example in data.examples(corpus.splits))
     if is_first_release and most > MOST_REFERENCES:
         return f"an epoch now takes at most {MOST_REFERENCES} captions of a photo"
-    # A curve has only each epoch's mean, which a healthy run keeps below a blind guess's loss.
     guess = math.log(len(corpus.vocabulary)) if starts_at_random(run) else math.inf
-    photos = len(data.examples(["val"])) if "val_words" in curve[0] else 0
+    causes = (_cause_to_stop(curve, run, guess, len(data.examples(["val"]))) for curve in curves)
+    return next(filter(None, causes), None)
+
+
+def _read_curve(path: Path) -> list[dict[str, float]]:
+    rows = csv.DictReader(read_text(path).splitlines())
+    return [{key: float(value) for key, value in row.items() if value} for row in rows]
+
+
+def _cause_to_stop(curve: list[dict[str, float]], run: Run, guess: float, val: int) -> str | None:
+    """A curve has no captions, so their score stands for them. Of the loss it has only each
+    epoch's mean, which a healthy run keeps below that of a blind `guess`."""
+    photos = val if "val_cider" in curve[0] else 0
     for epoch, row in enumerate(curve[1:], 1):
         if row.get("token_loss", 0) > guess:
             return f"it diverged in epoch {epoch}"
         best = max(range(epoch + 1), key=lambda at: curve[at]["score"])
-        flaw = "its captions are empty" if row.get("val_words", 1) < 0.5 else None
+        flaw = "its captions score next to nothing" if photos and row["score"] < NOTHING else None
         if cause := collapse(
             History(int(row["step"]), curve[: epoch + 1], best), run, photos, flaw
         ):
