@@ -108,8 +108,9 @@ def data(tmp_path, monkeypatch):
 
     def keeping_the_last(task, state, epoch, name, validate=loop._validate):
         """Validation is perfect from the start, and would keep each run where it began."""
-        validate(task, state, epoch, name)
+        captions = validate(task, state, epoch, name)
         state.best.load_state_dict(state.averaged.state_dict())
+        return captions
 
     monkeypatch.setattr(loop, "_validate", keeping_the_last)
     examples = Prepared(Path("prepared")).examples(["val"])

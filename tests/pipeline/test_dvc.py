@@ -161,7 +161,11 @@ _TYPES = (MyRun, """
     study.edit("lib/rlcap/settings/runs.py", "_TYPES = (", settings)
     (study.folder / "lib/rlcap/training/mine.py").write_text("# My objective.\n")
     study.run("rlcap", "add", "mine", "--recipe", "lstm", "objective=mine", "mine=2", "epochs=1")
-    assert {name.partition("@")[0] for name in stale(study)} == {"train", "evaluate", "report"}
+    assert {name.partition("@")[0] for name in stale(study)} - {"cards"} == {
+        "train",
+        "evaluate",
+        "report",
+    }
     assert study.repro("train@mine") == ["train@mine"]
 
 

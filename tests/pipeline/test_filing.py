@@ -154,3 +154,9 @@ def test_an_edit_to_a_card_outlasts_every_run(study):
     study.edit("params.yaml", "epochs: 6", "epochs: 5")
     assert "train@ca_s1" not in study.build()  # it comes from the cache
     assert (study.folder / CARD).read_text() == f"{first}\nLicence: CC BY.\nBy us.\n"
+
+    study.edit("params.yaml", "epochs: 5", "epochs: 6")
+    study.repro("cards")
+    study.edit("params.yaml", "epochs: 6", "epochs: 5")
+    assert study.repro() == [] and not stale(study)  # all of it comes from the cache
+    assert (study.folder / CARD).read_text() == f"{first}\nLicence: CC BY.\nBy us.\n"

@@ -5,6 +5,7 @@ import json
 import re
 from pathlib import Path
 
+import dvc.api
 import pytest
 
 from support.study import PROJECT, TINY_DEMO, Study, recipes, stages_run
@@ -34,9 +35,7 @@ def test_every_recipe(tmp_path):
         return found
 
     def shown(experiment, path):
-        refs = study.run("git", "for-each-ref", "--format=%(refname)", "refs/exps").stdout.split()
-        (ref,) = (ref for ref in refs if ref.endswith(f"/{experiment}"))
-        return study.run("git", "show", f"{ref}:reports/{path}").stdout
+        return dvc.api.read(f"reports/{path}", repo=str(study.folder), rev=experiment)
 
     def stored(experiment, path):
         return json.loads(shown(experiment, f"{path}.json"))

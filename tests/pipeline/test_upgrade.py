@@ -151,7 +151,9 @@ def test_the_models_caption_as_before_and_nothing_is_trained_again(study):
 def test_a_model_of_own_photos_is_kept_unless_its_captions_were_cut(
     release, tmp_path, words, length, kept
 ):
-    data = own_photos(tmp_path / "photos", [f"{n}.png" for n in range(20)], words)
+    data = own_photos(tmp_path / "photos", [f"{n}.png" for n in range(20)])
+    with (tmp_path / "captions.csv").open("a") as file:
+        file.writelines(f"{n}.png,{'kite ' * words}\n" for n in range(5))
     study = OldStudy(tmp_path / "study", release, "custom", *data, *TINY_CUSTOM)
     study.repro("train@best")
     study.run("rlcap", "upgrade")

@@ -80,13 +80,22 @@ def test_the_first_screen_says_which_is_best_by_how_much_and_which_claims_held(p
         "Transformer + consensus: CIDEr 1.000",
         "+0.300 over Cascaded agents, S2",
     )
-    assert "clearly" not in page.inner_text("#lead") and "one seed" in page.inner_text("#lead")
+    assert "clearly ahead" in page.inner_text("#lead")
     held = page.locator("#held li", has_text="S2 helps")
     assert all(is_on_screen(page, each) for each in (*answers.all(), page.locator("#held .holds")))
     assert held.count() == 1 and (screen == PHONE or is_on_screen(page, held))
     ranks = page.locator(".ranking td:first-child").all_inner_texts()
     assert ranks == ["1", "2", "2", "4", "5", "6"]
     assert page.locator(".ranking code").last.inner_text() == "sl"
+
+
+def test_one_seed_puts_no_variant_clearly_ahead(tmp_path):
+    results = Results(tmp_path, only=("sl", "best")).only_the_runs_behind()
+    with results.details("best") as details:
+        (seed,) = details["seeds"]
+        seed["counts"]["cider"] = [[score + 5, 1] for score, _ in seed["counts"]["cider"]]
+    text = results.build().text("index.html")
+    assert "the luck of one seed may" in text and "clearly ahead" not in text
 
 
 def test_gains_losses_and_ties_are_kept_apart(page):

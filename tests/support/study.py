@@ -141,7 +141,8 @@ class Study:
 
 
 def stages_run(done):
-    return re.findall(r"Running stage '(.+)':", done.stdout)
+    """But for `cards`, which follows any change to a model, and makes no result."""
+    return re.findall(r"Running stage '(?!cards')(.+)':", done.stdout)
 
 
 def stages_started(done):

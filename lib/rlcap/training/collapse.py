@@ -30,20 +30,15 @@ def is_trial(steps: int, run: Run) -> bool:
     return steps < TRIAL_STEPS and steps * run.batch_size < TRIAL_PHOTOS
 
 
-def most_token_loss(run: Run, networks: Any) -> float:
-    """A parent that was trained for something else may begin with any loss."""
-    if run.new_network is None or "policy" not in networks:
-        return math.inf
-    return BEYOND_GUESSING * math.log(networks["policy"].vocabulary_size)
-
-
-def divergence(logs: Mapping[str, float], most: float) -> str | None:
-    """The sign of it in one step's logs."""
+def divergence(logs: Mapping[str, float], history: History, networks: Any) -> str | None:
+    """The sign of it in the logs of the step that follows `history`."""
     if not math.isfinite(logs["loss"] + logs["gradient_norm"]):
         return "the loss or its gradient is not finite"
-    if logs.get("token_loss", 0) > most:
-        guess = most / BEYOND_GUESSING
-        return f"the loss is {logs['token_loss']:.1f} a word, where a blind guess has {guess:.1f}"
+    if history.step and (loss := logs.get("token_loss")):
+        guess = math.log(networks["policy"].vocabulary_size)
+        # A model that was trained for something else may begin worse than a guess.
+        if loss > BEYOND_GUESSING * max(guess, history.first_token_loss):
+            return f"the loss is {loss:.1f} a word, where a blind guess has {guess:.1f}"
     return None
 
 

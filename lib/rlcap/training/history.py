@@ -21,9 +21,12 @@ class History:
     environments: list[dict[str, Any]] = field(default_factory=list)  # it may resume in another
     points: list[dict[str, Any]] = field(default_factory=list)  # of the live curves
     recent: dict[str, list[float]] = field(default_factory=dict)  # totals since the last point
+    first_token_loss: float = 0.0
 
     def record(self, logs: dict[str, float]) -> None:
         """Count one more step."""
+        if self.step == 0:
+            self.first_token_loss = logs.get("token_loss", 0.0)
         self.step += 1
         for key, value in logs.items():
             for totals in (self.totals, self.recent):

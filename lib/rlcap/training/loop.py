@@ -18,7 +18,7 @@ from rlcap.runtime.provenance import environment
 from rlcap.settings.base import Precision
 from rlcap.settings.runs import Run
 from rlcap.training.checkpoint import CheckpointTimer, TrainingState
-from rlcap.training.collapse import caption_flaw, collapse, divergence, is_trial, most_token_loss
+from rlcap.training.collapse import caption_flaw, collapse, divergence, is_trial
 from rlcap.training.history import History
 from rlcap.training.objective import Objective, Progress
 from rlcap.training.step import Stepper, read
@@ -58,7 +58,7 @@ def train(
     per_epoch = math.ceil(len(dataset) / run.batch_size)
     steps = per_epoch * run.epochs
     per_point = min(math.ceil(per_epoch / POINTS_IN_AN_EPOCH), MOST_STEPS_IN_A_POINT)
-    saving, unread, most = CheckpointTimer(), [], most_token_loss(run, task.networks)
+    saving, unread = CheckpointTimer(), []
     show(history)
 
     hidden = None if distributed.is_first() else True
@@ -75,7 +75,7 @@ def train(
                 # A GPU is left to run ahead. Nothing is shown or saved before its logs are read.
                 if not (at_point or is_host(dataset.device) or saving.is_due(epoch_ended)):
                     continue
-                loss = _record(read(unread), history, most, name)
+                loss = _record(read(unread), history, task, name)
                 bar.set_postfix(epoch=epoch + 1, loss=f"{loss:.3f}", refresh=False)
                 bar.update(len(unread))
                 unread.clear()
@@ -117,10 +117,10 @@ def own_batches(
         yield replace(batch, share=captions(part) / captions(index))
 
 
-def _record(steps: list[dict[str, float]], history: History, most: float, name: str) -> float:
+def _record(steps: list[dict[str, float]], history: History, task: Task, name: str) -> float:
     """The last step's loss."""
     for logs in steps:
-        if sign := divergence(logs, most):
+        if sign := divergence(logs, history, task.networks):
             raise UserError(f"{name} diverged at step {history.step + 1}: {sign}; try a lower lr")
         history.record(logs)
     return steps[-1]["loss"]
