@@ -302,6 +302,7 @@ def test_runs_whose_method_has_changed_are_not_kept(tmp_path, capsys):
     every = [f"train@{name}" for name in values["runs"]]
     with (
         mock.patch.object(merge, "current_stages", return_value=every),
+        mock.patch("rlcap.study.upgrade.results._inputs", return_value=[]),
         mock.patch.object(
             merge, "keep_results", lambda folder: (read_json(folder / PENDING)["stages"], {})
         ),
