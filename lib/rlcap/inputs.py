@@ -26,15 +26,12 @@ from rlcap.settings.params import PARAMS, read_yaml
 PIPELINE = Path("dvc.yaml")
 # The variable that holds `digests`, for a stage that begins before its process does. A study's
 # copy of this code may differ from the runner's, and then does not go by the other's digests.
-BEGAN_WITH = "RLCAP_INPUTS_" + value_digest(
-    [file_digest(Path(p)) for p in (__file__, files.__file__)]
-)
+BEGAN_WITH = f"RLCAP_INPUTS_{file_digest(Path(__file__))}_{file_digest(Path(files.__file__))}"
 OWN_RECORDS = "stages/watched/"  # dependencies that the stages write themselves
 CODE = ("lib/", "stages/")
 # What .dvcignore hides, and editors' files. The manifest stands for the rest of data/raw.
 UNWATCHED = re.compile(r"/__pycache__/|/\.[^/]*$|~$|^models/.*/README\.md$|^data/raw/(?!manifest)")
 SETTING = f"{PARAMS}: "  # before a key, in the name of an input
-
 CLOCK_SLACK = 2  # seconds, by which a file's time may lag
 
 _checking = threading.Lock()  # a check reads files too
@@ -46,7 +43,7 @@ def guard_stage() -> None:
     global _spent
     if (stage := os.environ.get("DVC_STAGE")) is None:
         return
-    began = time.time()
+    checked = time.time() - CLOCK_SLACK  # files up to this time
     if BEGAN_WITH in os.environ:
         _require(json.loads(os.environ[BEGAN_WITH]))
     else:
@@ -55,9 +52,11 @@ def guard_stage() -> None:
 
     def on_reading(event: str, arguments: tuple[Any, ...]) -> None:
         """An edit that is undone before the end has done its harm if it was read."""
+        nonlocal checked
         if event == "open" and str(arguments[0]).endswith((".py", PARAMS.name)):
             with suppress(OSError):
-                if Path(arguments[0]).stat().st_mtime > began - CLOCK_SLACK:
+                if (edited := Path(arguments[0]).stat().st_mtime) > checked:
+                    checked = edited
                     _require(before)
 
     sys.addaudithook(on_reading)

@@ -96,8 +96,6 @@ class Pipeline:
         # Once begun, it holds its new inputs' hashes beside its old outputs', which would pass.
         force = force or name in self._begun
         self._begun[name] = {}
-        if any(dep.def_path == str(CHECK) for dep in stage.deps):  # before DVC reads them
-            self._begun[name] = {BEGAN_WITH: json.dumps(digests(declared_inputs(name)))}
         with _explained(), _hashing_once(stage):
             if not force and not stage.changed():
                 return "up to date"
@@ -105,6 +103,9 @@ class Pipeline:
                 stage.run(force=force)
                 self._enter(stage)
                 return "up to date"
+        if any(dep.def_path == str(CHECK) for dep in stage.deps):  # before DVC hashes them anew
+            self._begun[name] = {BEGAN_WITH: json.dumps(digests(declared_inputs(name)))}
+        with _explained(), _hashing_once(stage):
             if name.startswith("train@"):
                 update_cards(name.removeprefix("train@"))  # an edit since the run began
             stage.remove_outs()
