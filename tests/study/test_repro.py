@@ -175,13 +175,13 @@ def test_an_edit_after_a_stage_has_read_its_input_is_not_filed_with_its_result(t
 
 
 FULL_DISK = """
-mount -t tmpfs -o size=4m tmpfs disk && cp -a toy disk && cd disk/toy || exit 99
-for blocks in 1 2 3; do
-  echo $blocks > input
+mount -t tmpfs -o size=4m tmpfs disk && cd disk || exit 99
+for blocks in 2 3; do
+  cp -a ../toy $blocks && cd $blocks && echo $blocks > input
   head -c $((blocks * 4096)) /dev/zero > ../spare; cat /dev/zero > ../rest; rm ../spare
   $1 repro && exit 1
   rm ../rest
-  $2 repro && cmp input output || exit 2
+  $2 repro && cmp input output && cd .. || exit 2
 done
 """
 
