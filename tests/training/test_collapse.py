@@ -56,7 +56,7 @@ def test_a_rate_far_too_high_is_stopped_within_a_few_steps(data, tmp_path, name)
     ("name", "validations", "cause"),
     [
         ("ca_s2", [(0.9, SOUND), (0, STUTTERS), (0, EMPTY)], 'epoch 1: .*11 of its 20 .*"a a a a"'),
-        ("ca_s2", [(0.9, SOUND), (1, SOUND), (0.04, ALIKE)], "epoch 2: .* from 1.000 to 0.040;"),
+        ("ca_s2", [(0.9, SOUND), (1, SOUND), (0.04, ALIKE * 5)], "epoch 2: .* from 1.000 to 0.040;"),
         ("ca_sparse", [(0.9, SOUND[:3]), (0, EMPTY[:3])], "3 of its 3 captions are empty"),
         ("sl", [(0, EMPTY), *[(0.01, STUTTERS)] * 5], "not learnt in 50 steps: .* repeat"),
         ("sl", [(0, EMPTY), *[(0.3, EMPTY[:11] + SOUND[:9])] * 4, (0.4, EMPTY)], "are empty"),
@@ -76,7 +76,7 @@ def test_a_collapse_is_stopped_with_its_cause(outcome, name, validations, cause)
         ("sl", [(0, EMPTY), *[(0.1, ALIKE)] * 5]),  # as on X-rays, most of which are normal
         ("sl", [(0, EMPTY), *[(0.1, LONG)] * 5]),
         ("ca_s2", [(0.9, SOUND), *[(0.4, SOUND)] * 5]),  # it keeps its parent's weights
-        ("ca_s2", [(0.9, SOUND[:2]), (0, SOUND[:2])]),
+        ("sl", [(0, EMPTY), (0.5, SOUND), (0.04, SOUND)]),  # one caption had hit its reference
         ("value", [(-66, ()), (-9, ()), *[(-0.1, ())] * 4]),
     ],
 )

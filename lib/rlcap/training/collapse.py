@@ -15,7 +15,7 @@ from rlcap.training.history import History
 BEYOND_GUESSING = 1.5  # times the loss of a uniform guess, which healthy runs never reach
 LEARNT = 0.2  # a score of captions that no untrained policy gets
 COLLAPSED = 0.1  # of the best score so far
-FEW_PHOTOS = 20  # on which a score may fall that far by chance
+FEW_PHOTOS = 100  # on fewer, a lucky caption or two can make such a score
 TRIAL_STEPS, TRIAL_PHOTOS = 50, 600  # a run that is short of both only tries the pipeline
 PATIENCE = 2000  # steps, after the warm-up
 LEAST_R_SQUARED = -1  # twice the error of a constant; no other score is ever negative
