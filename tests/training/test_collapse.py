@@ -56,7 +56,11 @@ def test_a_rate_far_too_high_is_stopped_within_a_few_steps(data, tmp_path, name)
     ("name", "validations", "cause"),
     [
         ("ca_s2", [(0.9, SOUND), (0, STUTTERS), (0, EMPTY)], 'epoch 1: .*11 of its 20 .*"a a a a"'),
-        ("ca_s2", [(0.9, SOUND), (1, SOUND), (0.04, ALIKE * 5)], "epoch 2: .* from 1.000 to 0.040;"),
+        (
+            "ca_s2",
+            [(0.9, SOUND), (1, SOUND), (0.04, ALIKE * 5)],
+            "epoch 2: .* from 1.000 to 0.040;",
+        ),
         ("ca_sparse", [(0.9, SOUND[:3]), (0, EMPTY[:3])], "3 of its 3 captions are empty"),
         ("sl", [(0, EMPTY), *[(0.01, STUTTERS)] * 5], "not learnt in 50 steps: .* repeat"),
         ("sl", [(0, EMPTY), *[(0.3, EMPTY[:11] + SOUND[:9])] * 4, (0.4, EMPTY)], "are empty"),
