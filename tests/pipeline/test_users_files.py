@@ -69,7 +69,8 @@ def test_files_in_data_raw_are_neither_deleted_nor_pushed(tmp_path):
 
 
 def test_experiments_in_copies_share_features_and_resume(tmp_path):
-    study = Study(tmp_path / "s", "custom", *own_photos(tmp_path / "photos", NAMES), *TINY_CUSTOM)
+    trial = (*TINY_CUSTOM, "runs.best.batch_size=12")  # so that it need not learn anything
+    study = Study(tmp_path / "s", "custom", *own_photos(tmp_path / "photos", NAMES), *trial)
     study.environment["RLCAP_CHECKPOINT_SECONDS"] = "0"
     command = ["dvc", "exp", "run", "--temp", "-S", "runs.best.epochs=40", "train@best"]
     options = {"cwd": study.folder, "env": study.environment, "start_new_session": True}
