@@ -73,6 +73,7 @@ class Scoring:
         self._tokenizer: Tokenizer = "ptb"
         self.summary = f"scoring {len(self._captions):,} photos in {images}"
         paired: dict[str, Photo] = {}
+        words: dict[str, list[Sequence[str]]] = {}  # of each image's references
         if references is not None:
             theirs = "the references" if isinstance(references, Mapping) else str(references)
             taken, photos = load_references(references, format, columns)
@@ -85,31 +86,23 @@ class Scoring:
                 f"scoring {len(paired):,} of {len(photos):,} images in {theirs} "
                 f"(format: {taken}; tokenizer: {self.tokenizer})"
             )
-            if bare := [i for i, p in paired.items() if not any(map(self._words, p.captions))]:
+            words = {i: list(map(self._words, photo.captions)) for i, photo in paired.items()}
+            if bare := [i for i, own in words.items() if not any(own)]:
                 raise UserError(f"{theirs}: no caption with a word in it for {_name_ids(bare)}")
-        if empty := [i for i, caption in self._captions.items() if not self._words(caption)]:
+        lengths = {image: len(self._words(caption)) for image, caption in self._captions.items()}
+        if empty := [image for image, length in lengths.items() if not length]:
             warn(f"{ours}: an empty caption scores zero: {_name_ids(empty)}")
         self._references = {image: photo.captions for image, photo in paired.items()}
-        words = {i: list(map(self._words, texts)) for i, texts in self._references.items()}
         self.is_long = are_long(each for own in words.values() for each in own)
         if self.is_long and metrics is None:
             self._metrics.append("cider_r")
         if "cider" in self._metrics:
-            self._check_lengths(words, ours)
+            _check_lengths(lengths, words, ours)
         names = {i: paired[i].file or i if paired else i for i in self._captions}
         self._photos = {} if images is None else find_photos(images, names)
 
     def _words(self, caption: str) -> Sequence[str]:
         return tokenize(caption, self._tokenizer)
-
-    def _check_lengths(self, references: Mapping[str, list[Sequence[str]]], ours: str) -> None:
-        lengths = {image: len(self._words(caption)) for image, caption in self._captions.items()}
-        gaps = [abs(lengths[i] - len(words)) for i, own in references.items() for words in own]
-        if gaps and (gap := fmean(gaps)) > WIDEST_GAP:
-            warn(
-                f"{ours}: the captions' lengths differ too much from the references' for CIDEr-D "
-                f"(by {gap:.0f} words on average), so cider says next to nothing; go by cider_r"
-            )
 
     @property
     def ids(self) -> list[str]:
@@ -126,6 +119,17 @@ class Scoring:
 
     def scores(self) -> dict[str, float]:
         return corpus_scores(self.counts(self.ids))
+
+
+def _check_lengths(
+    lengths: Mapping[str, int], references: Mapping[str, list[Sequence[str]]], ours: str
+) -> None:
+    gaps = [abs(lengths[i] - len(words)) for i, own in references.items() for words in own]
+    if gaps and (gap := fmean(gaps)) > WIDEST_GAP:
+        warn(
+            f"{ours}: the captions' lengths differ too much from the references' for CIDEr-D "
+            f"(by {gap:.0f} words on average), so cider says next to nothing; go by cider_r"
+        )
 
 
 def _metrics(

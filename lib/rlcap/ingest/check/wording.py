@@ -62,7 +62,7 @@ def advise(found: dict[str, Any], markers: list[str]) -> list[str]:
         advice.append("the model could not say many of the words: add captions or lower min_count")
     if vocabulary["cut"] > MANY_CUT:
         advice.append("many captions are cut short: raise max_length")
-    if found.get("long_captions"):
+    if found["long_captions"]:
         advice.append(
             "CIDEr-D fails on captions this long, as a reward and as a score: "
             "rlcap will reward, choose and rank by CIDEr-R, which it calls cider_r"

@@ -9,6 +9,7 @@ from yaml import YAMLError
 from rlcap.errors import UserError
 from rlcap.report.results import kept_start, seed_summary
 from rlcap.settings.params import PARAMS
+from rlcap.study.recipes import SLOTS
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def _runs_behind(variant: Mapping[str, Any], runs: Mapping[str, Any]) -> dict[st
     found: dict[str, Any] = {}
     entries = [variant]
     for entry in entries:
-        slots = [entry.get(slot) for slot in ("run", "parent", "critic", "embedding")]
+        slots = [entry.get(slot) for slot in ("run", *SLOTS)]
         for name, run in runs.items():
             if f"models/{name}" in (*slots, *entry.get("members", ())) and name not in found:
                 found[name] = run

@@ -31,8 +31,9 @@ class Local:
         shared_out = bool(os.environ.get("RLCAP_TORCHRUN"))  # each stage takes all that there is
         self._gpus = visible_gpus() if device in ("", "cuda") and not shared_out else []
         on_cpu = device in ("", "cpu") and not shared_out and not self._gpus
-        self.threads = stage_threads(_fine_tunes())
-        self.jobs = jobs or len(self._gpus) or (jobs_for_cpu(self.threads) if on_cpu else 1)
+        fine_tunes = _fine_tunes()
+        self.threads = stage_threads(fine_tunes)
+        self.jobs = jobs or len(self._gpus) or (jobs_for_cpu(fine_tunes) if on_cpu else 1)
         self._forks = on_cpu and sys.platform == "linux" and any("@" in name for name in names)
         self._holders: list[tuple[BaseProcess, str]] = []
 
@@ -74,12 +75,12 @@ def visible_gpus() -> list[str]:
     return re.findall(r"UUID: (MIG-\S+)\)", listing) or re.findall(r"UUID: (GPU-\S+)\)", listing)
 
 
-def jobs_for_cpu(threads: int) -> int:
+def jobs_for_cpu(fine_tunes: bool) -> int:
     memory = psutil.virtual_memory().total
     with suppress(OSError, ValueError):  # no limit
         memory = min(memory, int((CGROUP / "memory.max").read_text()))
-    each = WITH_A_PRETRAINED_POLICY if _fine_tunes() else MEMORY_FOR_A_JOB
-    return max(1, min(cores() // threads, memory // each))
+    each = WITH_A_PRETRAINED_POLICY if fine_tunes else MEMORY_FOR_A_JOB
+    return max(1, min(cores() // stage_threads(fine_tunes), memory // each))
 
 
 def _fine_tunes() -> bool:

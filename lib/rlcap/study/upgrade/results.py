@@ -15,6 +15,7 @@ from rlcap.files import file_digest, read_json, value_digest, write_json
 from rlcap.settings.base import AUTO
 from rlcap.settings.params import PARAMS, read_yaml
 from rlcap.study.create import LOCK
+from rlcap.study.recipes import SLOTS
 from rlcap.study.repro.pipeline import mend_rwlock
 from rlcap.training.card_edits import AS_TRAINED, CARD, KEPT
 from rlcap.training.history import FORMAT
@@ -123,7 +124,7 @@ def _self_contained(study: Path, stages: set[str]) -> list[str]:
         if stage not in stages or not stage.startswith("train@"):
             return stage in stages
         run = runs[stage.removeprefix("train@")]
-        sources = [run.get(slot) for slot in ("parent", "critic", "embedding")]
+        sources = [run.get(slot) for slot in SLOTS]
         parents = (f"train@{name}" for name in runs if f"models/{name}" in sources)
         return holds(f"features@{run['features']}") and all(map(holds, parents))
 
