@@ -47,6 +47,7 @@ features.boxes: each photo's true boxes, from COCO's instances files
 "*.max_skipped": the share of photos that may be unreadable
 
 seeds: each run is trained once for each of these, which is added to its own seed
+repeated: only these runs and their inputs get more than one seed
 precision: of training's matrix products; bfloat16 is quicker on a GPU
 
 recipes: how runs are trained; a change here reaches every run that derives from the recipe

@@ -16,6 +16,7 @@ corpora:
   huang: {splits: [train, restval]}
 features: {}
 seeds: [0]
+repeated: null
 precision: float32
 
 recipes:

@@ -4,7 +4,10 @@ from argparse import ArgumentParser, Namespace
 
 from rlcap.settings.data import Data
 
-PRESETS = "demo, flickr8k, flickr8k_published, coco, coco_boxes, coco_bottom_up, custom or finetune"
+PRESETS = (
+    "demo, flickr8k, flickr8k_published, coco, coco_boxes, coco_boxes_published, coco_bottom_up, "
+    "custom or finetune"
+)
 
 
 def declare(command: ArgumentParser) -> None:

@@ -60,12 +60,16 @@ def make_plans(study: Study, code: Code) -> Plans:
             "features", [encoder.module], encoder=encoder, config_digests=digests
         )
     for name, run in study.runs.items():
-        settings = {"run": run, "seeds": study.seeds, "precision": study.precision}
+        settings = {"run": run, "seeds": study.seeds_of(name), "precision": study.precision}
         settings["spice_jars"] = study.eval.spice_jars if run.keep == "spice" else None
         plans[f"train@{name}"] = plan("train", _run_components(study, run), **settings)
         _require_files(plans[f"train@{name}"], f"{PARAMS}: runs.{name}")
     for name, variant in study.variants.items():
-        settings = {"variant": variant, "seeds": study.seeds, "eval": study.eval}
+        settings = {
+            "variant": variant,
+            "seeds": study.seeds_of(*variant.models),
+            "eval": study.eval,
+        }
         plans[f"evaluate@{name}"] = plan(
             "evaluate", _variant_components(study, variant), **settings
         )

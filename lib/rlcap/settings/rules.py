@@ -1,6 +1,6 @@
 """The whole of `params.yaml`, and which of its settings make sense together.
 
-These rules only refuse, and change no result, so no stage depends on this file.
+Only the plan depends on this file: what it decides for a stage is written there.
 """
 
 import re
@@ -63,6 +63,7 @@ class Study(Settings):
     eval: Evaluation
     headline: str
     report: Report
+    repeated: tuple[str, ...] | None = None  # the runs that get every seed; by default all
     precision: Precision = "float32"
     preset: str | None = None
 
@@ -74,6 +75,22 @@ class Study(Settings):
 
     def run_of(self, model: str | None) -> Run:
         return self.runs[Path(str(model)).name]
+
+    def seeds_of(self, *models: str) -> Seeds:
+        """Those that all these runs have. One that no repeated run needs has only the first."""
+        if self.repeated is None:
+            return self.seeds
+        needed = set(self.repeated)
+        while (
+            more := {
+                Path(model).name
+                for name in needed & self.runs.keys()
+                for model in self.runs[name].models.values()
+            }
+            - needed
+        ):
+            needed |= more
+        return self.seeds if needed.issuperset(Path(m).name for m in models) else self.seeds[:1]
 
 
 def check_study(values: Any, path: Path) -> Study:
@@ -97,6 +114,8 @@ def _check_expanded(values: Any, path: Path) -> Study:
     _check_for_dvc(values, path)
     if not study.seeds or len(set(study.seeds)) < len(study.seeds):
         raise UserError(f"{path}: seeds: list at least one value, and each only once")
+    for name in study.repeated or ():
+        check_known(name, study.runs, f"{path}: repeated")
     data = study.data
     for key in ("captions", "format", "columns", "holdout"):
         if data.name != "custom" and getattr(data, key) != getattr(Data, key):
@@ -315,7 +334,7 @@ def _check_variant(study: Study, variant: Variant, where: str) -> None:
     decoder, corpus = variant.decoder.first, study.run_of(variant.run).corpus
     members = [f"members[{i}]" for i, path in enumerate(variant.members) if path]
     _check_slots(study, variant, corpus, ("run", *members, decoder.consults), decoder.method, where)
-    copies = len(variant.seed_groups(study.seeds)[0])
+    copies = len(variant.seed_groups(study.seeds_of(*variant.models))[0])
     if variant.critic is not None:
         _check_critic(study, variant.critic, variant.policies * copies, where)
     policy = _network(study, study.run_of(variant.run), "parent", where).architecture

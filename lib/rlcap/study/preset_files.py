@@ -41,6 +41,8 @@ class Preset:
         for section, kept in params.pop("only", {}).items():
             params[section] = {key: each for key, each in params[section].items() if key in kept}
         params["data"] = without_nulls(params["data"])
+        if params.get("repeated") is None:
+            params.pop("repeated", None)
         self.recipes: Values = params["recipes"]
         runs, variants = params["runs"], params["variants"]
         params |= {"recipes": {}, "runs": {}, "variants": {}}

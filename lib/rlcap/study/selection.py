@@ -74,6 +74,11 @@ def _with_dependants(keys: set[Key], values: Values) -> set[Key]:
     return _with_dependants(keys | more, values) if more else keys
 
 
+def _with_sources(keys: set[Key], values: Values) -> set[Key]:
+    more = {("runs", run) for key, e in _entries(values) if key in keys for run in _sources(e)}
+    return _with_sources(keys | more, values) if more - keys else keys
+
+
 def _move_outputs(entries: Mapping[str, Sequence[str]], study: Path, folder: Path) -> None:
     for section, names in entries.items():
         for path in (output.format(name) for name in names for output in OUTPUTS[section]):
@@ -84,9 +89,7 @@ def _move_outputs(entries: Mapping[str, Sequence[str]], study: Path, folder: Pat
 
 def keep_only(names: Sequence[str], values: Values) -> None:
     """The runs and variants of these names, with the runs, recipes and features that they need."""
-    kept, entries = _named(names, values, "--only"), dict(_entries(values))
-    while more := {("runs", run) for key in kept for run in _sources(entries[key])} - kept:
-        kept |= more
+    kept, entries = _with_sources(_named(names, values, "--only"), values), dict(_entries(values))
     _drop(values, entries.keys() - kept, f"--only: with {', '.join(names)} alone,")
     used = {name for key in kept for name in lineage(entries[key], values["recipes"], "--only")}
     values["recipes"] = {name: each for name, each in values["recipes"].items() if name in used}
@@ -106,12 +109,15 @@ def _named(patterns: Sequence[str], values: Values, where: str) -> set[Key]:
 
 def _drop(values: Values, keys: Collection[Key], where: str) -> None:
     used = {entry.get("features") for _, entry in _entries(values)}
+    repeated = _with_sources({("runs", name) for name in values.get("repeated") or ()}, values)
     for section, name in keys:
         del values[section][name]
     if not values["variants"]:
         raise UserError(f"{where} no variant would be left, and a study needs one")
     for name in used - {entry.get("features") for _, entry in _entries(values)}:
         values["features"].pop(name, None)
+    if values.get("repeated"):  # what a dropped run built on keeps its seeds
+        values["repeated"][:] = [name for name in values["runs"] if ("runs", name) in repeated]
     if values["headline"] not in values["variants"]:
         values["headline"] = list(values["variants"])[-1]
     gone, report = {name for section, name in keys if section == "variants"}, values["report"]

@@ -18,7 +18,8 @@ def try_variant(scratch: ScratchStudy, study: Study, name: str, step: float) -> 
     """
     variant, split = study.variants[name], study.eval.split
     metrics = tuple(each for each in study.eval.metrics_of(variant) if not is_timed_apart(each))
-    policies = variant.policies * len(variant.seed_groups(study.seeds)[0])  # of the joined seeds
+    joined, *_ = variant.seed_groups(study.seeds_of(*variant.models))
+    policies = variant.policies * len(joined)
     variant = replace(variant, members=tuple(policies[1:]), metrics=())
 
     # With as many validation photos as its run had, the stage reuses the run's tuning.

@@ -140,11 +140,11 @@ class Doctor(Findings):
                 self.project(stage, photos * seconds, f"{photos:,} photos of {duration(seconds)}")
 
     def check_runs(self, scratch: ScratchStudy) -> None:
-        data, seeds, checkpoints = scratch.data, len(self.study.seeds), []
+        data, checkpoints = scratch.data, []
         trials = RunTrials(scratch, self.study.precision)
         for stage, name, run in self.ready_stages("train", self.study.runs):
             with self.checking(stage):
-                cost = trials.cost(name, run)
+                cost, seeds = trials.cost(name, run), len(self.study.seeds_of(name))
                 size = sum(path.stat().st_size for path in stored_files(cost.model))
                 self.disk[Path("models", name)], self.step_seconds[name] = seeds * size, cost.step
                 # The weights, the best ones, Adam's two moments, and perhaps an average. A new
@@ -176,7 +176,7 @@ class Doctor(Findings):
                 for metric in metrics:
                     more = scoring[metric] * (1 if load_metric(metric).slow else scorings)
                     seconds, basis = seconds + more, f"{basis}, {duration(more)} of {metric}"
-                seconds *= len(variant.seed_groups(study.seeds))
+                seconds *= len(variant.seed_groups(study.seeds_of(*variant.models)))
                 if parsing and "spice" in metrics:
                     basis += f", {duration(parsing)} of parsing"
                     seconds, parsing = seconds + parsing, 0.0
