@@ -62,7 +62,7 @@ recipes:
     dropout: 0.1
   scst: {epochs: 4, batch_size: 50, lr: 0.0004, average: 0.99, baseline: leave_one_out, temperature: 1.0}
   s2: {epochs: 2}
-  s3: {period: 1}
+  s3: {period: 0.5}  # so that each epoch, of which one is kept, has both turns
   transformer:
     features: boxes
     network: {hidden_size: 256, word_size: 256, layers: 2, heads: 4, feature_scale: 0.5}
