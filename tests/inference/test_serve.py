@@ -24,6 +24,11 @@ from rlcap.cli import main
 from rlcap.models.model import load_model
 from rlcap.text.vocabulary import Vocabulary
 
+DRAGGED = """([name, bytes]) => {
+    const dragged = new DataTransfer();
+    dragged.items.add(new File([new Uint8Array(bytes)], name));
+    return dragged;
+}"""
 MARKUP = tuple(f"<i>{word}</i>**{word}**" for word in "abcdefgh")
 
 
@@ -79,12 +84,16 @@ def test_a_dropped_photo_is_captioned_and_explained_and_stays_here(models, photo
         page.goto(url)
         captions, wait = page.get_by_label("Best captions"), {"timeout": 120_000}
 
-        def drop(name):
+        def choose(name):
             expect(page.get_by_text("Drop File Here")).to_be_visible(**wait)
             page.locator("input[type=file]").set_input_files(name)
 
+        def drop(name):
+            dragged = page.evaluate_handle(DRAGGED, [name, list(Path(name).read_bytes())])
+            page.get_by_text("Drop File Here").dispatch_event("drop", {"dataTransfer": dragged})
+
         expect(page.get_by_label("Model")).to_have_value("marked", **wait)
-        drop("phone.heic")
+        choose("phone.heic")
         expect(captions).to_have_value(lines(captioner, "phone.heic"), **wait)
         assert "<i>" in captions.input_value() and page.locator("i").count() == 0
         expect(page.get_by_text("It drew on the lit regions")).to_be_visible(**wait)
@@ -100,7 +109,7 @@ def test_a_dropped_photo_is_captioned_and_explained_and_stays_here(models, photo
             re.compile(r"^notes\.jpg: \w"), **wait
         )
         expect(captions).to_have_value("")
-        drop("huge.jpg")
+        choose("huge.jpg")
         expect(page.get_by_text(re.compile("exceed.* 100", re.I))).to_be_visible(**wait)
         assert [each for each in asked if not each.startswith((url, "data:", "blob:"))] == []
         browser.close()

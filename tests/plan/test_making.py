@@ -175,6 +175,18 @@ def test_the_same_settings_give_the_same_plans_however_they_are_written(own_code
     assert "recipes" not in spelt_out and not changed(before, spelt_out)
 
 
+def test_only_the_repeated_runs_and_their_inputs_get_every_seed(own_code):
+    planned = plans(DEMO | {"seeds": [4, 5], "repeated": ["ren_full", "ca_s2"]})
+    seeds = {stage: plan["settings"].get("seeds") for stage, plan in planned.items()}
+    runs = {f"train@{name}" for name in ("embedding", "sl", "value", "ren_full", "ca_s1", "ca_s2")}
+    variants = {"sl", "sl_embed", "sl_rawvn", "sl_length", "ren_full", "ren_const_value"}
+    repeated = runs | {f"evaluate@{name}" for name in (*variants, "ca_s1", "ca_s2")}
+    assert {stage for stage, own in seeds.items() if own == [4, 5]} == repeated
+    assert all(seeds[stage] == [4] for stage in (TRAIN | EVALUATE) - repeated)
+    with pytest.raises(UserError, match=r"repeated: .*ca_s4"):
+        plans(DEMO | {"repeated": ["ca_s4"]})
+
+
 @pytest.mark.parametrize("preset", ["flickr8k_published", "coco", "coco_boxes", "finetune"])
 def test_a_stage_reads_back_the_settings_that_were_planned(preset, monkeypatch):
     monkeypatch.chdir(PROJECT)

@@ -138,6 +138,20 @@ def test_several_seeds_give_the_mean_and_the_spread(tmp_path):
     assert "over photos and seeds" in table and "starting weights: ca_s2 (seed 1)." in table
 
 
+def test_a_variant_with_one_seed_is_set_against_that_seed_alone(tmp_path):
+    only = ("updown", "soft_ada", "ca_s3")
+    results = Results(tmp_path, seeds=3, only=only).only_the_runs_behind()
+    with results.details("soft_ada") as details:
+        del details["seeds"][1:]
+    claims = {row["id"]: row for row in results.build().rows("claims")}
+    one, three = claims["over_soft_ada"], claims["over_updown"]
+    assert (float(one["difference"]), one["difference_sd"]) == (pytest.approx(0.42 - 0.36), "")
+    assert float(three["difference"]) == pytest.approx(2 * (0.42 - 0.48))
+    assert one["measure"].endswith("in the first seed") and "seed" not in three["measure"]
+    assert "without ± rests on the first seed" in results.text("tables/results.md")
+    assert "but one for 1 of the variants" in results.text("index.html")
+
+
 def test_our_changes_are_judged_in_a_table_of_their_own(whole):
     rows = whole.rows("changes")
     assert {row["id"]: (round(float(row["difference"]), 6), row["verdict"]) for row in rows} == {

@@ -1,9 +1,26 @@
+from types import SimpleNamespace
+
 from rlcap.files import write_json, write_text
-from rlcap.report.figures.curves import curves_key, draw_curves, read_panels
+from rlcap.report.figures.curves import curves_key, draw_curves, read_panels, run_titles
+from rlcap.report.results import load_results
+from support.results import Results
 
 
-def panels_of(runs, reports):
-    return list(read_panels(runs, reports))
+def panels_of(parents, reports):
+    runs = {name: SimpleNamespace(objective="scst", parent=p) for name, p in parents.items()}
+    return list(read_panels(runs, {}, reports))
+
+
+def test_a_panel_goes_by_a_name_that_the_tables_have(tmp_path):
+    study = Results(tmp_path)
+    titles = run_titles(study.runs, load_results(study.runs, study.variants, 100, study.reports)[0])
+    assert titles.keys() == study.runs.keys()
+    assert [titles[run] for run in ("embedding", "hid_value", "ca_s3_b", "ca_s3")] == [
+        "Embedding of Ren's full model",
+        "Critic of hid-VN",
+        "Part of Cascaded ensemble",
+        "Cascaded agents, S3",
+    ]
 
 
 def test_each_listed_run_has_a_panel_that_marks_its_kept_epoch(tmp_path):
@@ -35,7 +52,7 @@ def test_a_stage_goes_on_from_the_epoch_that_its_parent_kept(tmp_path):
         panels_of({"s1": None, "s2": "s1", "s3": "s2", "mine": "s1"}, tmp_path)
     ).axes
     epochs = {line.get_label(): list(line.get_xdata()) for line in stages.lines[::2]}
-    assert epochs == {"s1": [0, 1, 2], "s2": [1, 2, 3], "s3": [2, 3, 4]}
+    assert epochs == {"s1: SCST": [0, 1, 2], "s2: SCST": [1, 2, 3], "s3: SCST": [2, 3, 4]}
     assert (own.get_title(), list(own.lines[0].get_xdata())) == ("mine", [0, 1, 2])
 
 

@@ -89,6 +89,11 @@ def test_the_first_screen_says_which_is_best_by_how_much_and_which_claims_held(p
     assert page.locator(".ranking code").last.inner_text() == "sl"
 
 
+def test_a_small_phone_has_the_claims_that_held_on_its_first_screen(page):
+    page.set_viewport_size({"width": 320, "height": 568})
+    assert is_on_screen(page, page.locator("#held li", has_text="S2 helps"))
+
+
 def test_one_seed_puts_no_variant_clearly_ahead(tmp_path):
     results = Results(tmp_path, only=("sl", "best")).only_the_runs_behind()
     with results.details("best") as details:

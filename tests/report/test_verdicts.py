@@ -128,6 +128,8 @@ def test_a_claim_is_not_tested_by_a_run_that_kept_its_start(tmp_path, run, claim
     ("name", "setting", "claim", "chose"),
     [
         ("ren_const_value", {"policy_weight": 1}, "beyond_length", "λ = 1"),
+        ("ren_full", {"policy_weight": 1}, "over_hid_im_vn", "λ = 1"),
+        ("hid_vn", {"policy_weight": 1}, "over_hid_vn", "λ = 1"),
         ("sl_length", {"word_bonus": 0}, "reranking_beyond_length", "no bonus"),
         ("sl_embed", {"beam": 1}, "reranking", "a beam of 1"),
     ],

@@ -70,6 +70,12 @@ def test_only_the_removed_lines_go():
     assert "sl" in study().runs
 
 
+def test_what_a_removed_run_built_on_keeps_its_seeds():
+    main(["preset", "demo", "seeds=[0,1]", "repeated=[ca_s3, updown]"])
+    main(["remove", "ca_s3"])
+    assert set(study().repeated) == {"ca_s1", "ca_s2", "updown_xe", "updown"}
+
+
 def test_features_go_with_their_last_run():
     apply_preset("coco", [], PARAMS)
     main(["remove", "best"])

@@ -57,8 +57,7 @@ def build_report(
 
     encoders = [results[name].encoder for name in (headline, *results) if name in results]
     photos = Photos(data, signature["split"], encoders)
-    parents = {name: run.parent and Path(run.parent).name for name, run in runs.items()}
-    figures = list(draw_all(parents, results, photos, settings, reports))
+    figures = list(draw_all(runs, results, photos, settings, reports))
     for figure in figures:
         with atomic_write(reports / "figures" / f"{figure.name}.png") as partial:
             partial.write_bytes(figure.png)

@@ -87,12 +87,12 @@ def comparisons_table(results: Mapping[str, Result], headline: str) -> list[Tabl
         pairs += [(name, headline) for name in results if name not in paired]
     rows = []
     for first, second in ((results[a], results[b]) for a, b in pairs):
-        scores, other = first.main.scores, second.main.scores
+        shared = [key for key in first.main.scores if key in second.main.scores]
         row: Row = {"variant": first.name, "against": second.name}
         row |= {"model": first.label, "against_model": second.label}
         features = dict.fromkeys(each.signature["features"] for each in (first, second))
         row["features"] = " − ".join(features)
-        row |= {key: first.estimate(scores[key] - other[key]) for key in scores if key in other}
+        row |= {key: first.estimate(first.minus(second, key)) for key in shared}
         rows.append((row, merge_signatures([signature(first), signature(second)])))
     if not rows:
         return []

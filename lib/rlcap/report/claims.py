@@ -100,13 +100,15 @@ def _comparisons(
         if better in results and worse in results:
             first, second = results[better], results[worse]
             high, low = published_cider(better), published_cider(worse)
+            draws = first.minus(second)
+            is_cut = len(draws) < max(len(first.seeds), len(second.seeds))
             yield Claim(
                 name,
                 paper,
                 text,
-                f"{first.cider_name}: {better} − {worse}",
+                f"{first.cider_name}: {better} − {worse}{', in the first seed' * is_cut}",
                 (better, worse),
-                first.main.cider - second.main.cider,
+                draws,
                 len(first.ids),
                 *_paper_and_expected(high, low, second.main.cider),
                 _why_untested(name, first, second),
@@ -130,7 +132,9 @@ def _why_untested(claim: str, method: Result, control: Result) -> str:
     # Only the variants' own runs count: a parent or a further ensemble member may keep its start.
     sides = (method, control)
     unchanged = {run: None for s in sides for run in s.runs if s.never_improved(run)}
-    tuned = [control, method] if method.runs[0] == control.runs[0] else [control]
+    # With another policy and another decoder than its control, a method is more than its decoder.
+    alike = method.runs[0] == control.runs[0] or len({s.main.decoders[0].method for s in sides}) < 2
+    tuned = [control, method] if alike else [control]
     reasons = [f"{run} kept its starting weights" for run in unchanged if run in differing]
     return "; ".join([*reasons, *filter(None, map(_why_disabled, tuned))])
 

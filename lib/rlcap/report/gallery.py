@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from rlcap.errors import UserError, warn
 from rlcap.report.bootstrap import PhotoId
 from rlcap.report.figures import PICTURE_SIZE, as_png, plain_text
-from rlcap.report.figures.curves import Parents, curves_key, draw_curves, read_panels
+from rlcap.report.figures.curves import curves_key, draw_curves, read_panels, run_titles
 from rlcap.report.figures.examples import draw_examples
 from rlcap.report.figures.gate import draw_gate
 from rlcap.report.figures.lookahead import draw_lookahead, overruled_steps
@@ -19,6 +19,7 @@ from rlcap.report.photos import Photos
 from rlcap.report.results import Result
 from rlcap.settings.base import AUTO
 from rlcap.settings.report import GateFigure, LookaheadFigure, Report
+from rlcap.settings.runs import Run
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class RenderedFigure:
 
 
 def draw_all(
-    runs: Parents,
+    runs: Mapping[str, Run],
     results: Mapping[str, Result],
     photos: Photos,
     settings: Report,
@@ -38,7 +39,7 @@ def draw_all(
 ) -> Iterator[RenderedFigure]:
     """All but the sweeps and the looks show the first seed."""
     with plain_text():
-        panels = list(read_panels(runs, reports))
+        panels = list(read_panels(runs, run_titles(runs, results), reports))
         yield _render("curves", "Training", curves_key(panels), draw_curves(panels))
         if any(result.sweeps for result in results.values()):
             caption = "The bands are 95% intervals, for each point alone."

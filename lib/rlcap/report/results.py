@@ -76,6 +76,16 @@ class Result:
     def estimate(self, draws: Draws) -> Estimate:
         return Estimate.of(draws, len(self.ids))
 
+    def minus(self, other: "Result", score: str | None = None) -> Draws:
+        """The paired difference, by default in CIDEr, over the seeds that both have.
+
+        An ensemble of the seeds is one result, which meets each seed of the other side.
+        """
+        own, others = (side.main.scores[score or self.main.metric] for side in (self, other))
+        if self.is_seed_ensemble or other.is_seed_ensemble:
+            return own - others
+        return own[: len(others)] - others[: len(own)]
+
     def never_improved(self, run: str) -> bool:
         """Whether the run kept its starting weights in every seed."""
         return len(self.lineage.get(run, ())) == len(trained_seeds(self.seeds))
@@ -91,6 +101,10 @@ class Result:
     @property
     def is_seed_ensemble(self) -> bool:
         return "joined" in self.seeds[0]
+
+    @property
+    def has_one_seed(self) -> bool:
+        return len(trained_seeds(self.seeds)) == 1
 
     @property
     def captions(self) -> list[str]:

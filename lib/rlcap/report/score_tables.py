@@ -51,6 +51,10 @@ ONE_SEED_NOTE = (
     "With one seed, it leaves out the variation between training runs: "
     "another run can land outside it."
 )
+MIXED_SEEDS_NOTE = (
+    "A figure without ± rests on the first seed alone, and its interval leaves out the variation "
+    "between training runs."
+)
 TABLE_NOTES = {
     "ren_3": "At λ 0, the shortlist of K words is all that is left of the policy. The paper gives "
     "its best run a METEOR of 0.247 here, and of 0.251 in its other tables.",
@@ -71,6 +75,7 @@ def notes(results: Iterable[Result], interval: str = "the 95% interval") -> list
         text = f"A figure is the mean of {seeds} seeds, ± their standard deviation. "
         text += f"In brackets: {interval} over photos and seeds."
         text += " Two seeds say little about their variance, so it is wide." * (seeds == 2)
+        text += f" {MIXED_SEEDS_NOTE}" * any(result.has_one_seed for result in results)
     else:
         text = f"In brackets: {interval} over photos. {ONE_SEED_NOTE}"
     if results[0].main.metric == "cider_r":

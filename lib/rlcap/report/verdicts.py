@@ -66,7 +66,7 @@ def _variances(claims: Sequence[Claim]) -> Iterator[tuple[str, list[Variance | B
     seeds = [(claim, seed_variance(claim.draws)) for claim in claims]
     for claim, own in seeds:
         photos = photo_variance(claim.draws, claim.photos)
-        same_unit = [variance.value for other, variance in seeds if other.unit == claim.unit]
+        same_unit = [each.value for other, each in seeds if other.unit == claim.unit and each.dof]
         if not own.dof or len(same_unit) < 2 * CLAIMS_PER_SAMPLE:
             yield claim.id, [combine_variances(photos, own)]
             continue

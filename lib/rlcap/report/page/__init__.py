@@ -61,6 +61,7 @@ def render_page(
         dataset=first.dataset,
         photos=len(first.ids),
         seeds=max(len(result.seeds) for result in results.values()),
+        single=[result.name for result in results.values() if result.has_one_seed],
         ranking=ranking(results),
         metrics={key: about for key in scored if (about := score_named(key).about)},
         metric=first.main.metric,
@@ -119,7 +120,7 @@ def _photo_browser(results: Mapping[str, Result], photos: Photos, limit: int) ->
 
 
 def _difference(a: Result, b: Result) -> str:
-    cell = show(b.estimate(b.main.cider - a.main.cider), "+.3f")
+    cell = show(b.estimate(b.minus(a)), "+.3f")
     return f"{cell.text} {cell.interval}"
 
 

@@ -23,7 +23,7 @@ def ranking(results: Mapping[str, Result]) -> list[RankingRow]:
             1 + sum(other.value > score.value for other in scores),
             result,
             score,
-            result.estimate(order[0].main.cider - result.main.cider),
+            result.estimate(order[0].minus(result)),
         )
         for result, score in zip(order, scores, strict=True)
     ]
