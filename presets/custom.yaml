@@ -19,7 +19,7 @@ features:
     grid: 4
     max_skipped: 0.05
 
-recipes:  # from the trials in docs/methods.md; scst is for `rlcap add`
+recipes:  # chosen on Flickr8k's validation photos; scst is for `rlcap add`
   transformer:
     features: siglip
     network: {hidden_size: 256, word_size: 256, layers: 2, heads: 4, feature_scale: 0.5}

@@ -1,6 +1,6 @@
-"""Copy a finished flickr8k_published study into docs/results/flickr8k, and write its page.
+"""Copy a finished study into docs/results/<its dataset>, and write every study's page.
 
-Without a study, only the page is written again, from the files that are there.
+Without a study, only the pages are written again, from the files that are there.
 """
 
 import argparse
@@ -18,8 +18,8 @@ from rlcap.files import read_json, read_text, read_versioned, write_json, write_
 from rlcap.report.results import DETAILS_FORMAT
 
 HERE = Path(__file__).parent
-PUBLISHED = HERE / "flickr8k"
-FIGURES = ("curves", "sweeps", "looks")  # the others show Flickr's photos, which are not ours
+PUBLISHED = (HERE / "coco_boxes", HERE / "flickr8k")
+FIGURES = ("curves", "sweeps", "looks")  # the others show photos, which are not ours
 OTHER_STUDIES = re.compile(r"_\d+\.json$")  # docs/finetune.md's models, named for their photos
 
 
@@ -64,46 +64,55 @@ def seed_files(variant: str, details: dict[str, Any]) -> dict[str, Any]:
     return files
 
 
-def render_page(folder: Path) -> str:
-    """The template's sentences name the verdicts that they rest on, and fail on any other."""
+class Study:
+    """A published study, as the templates see it."""
 
-    def table(name: str, key: str) -> dict[str, dict[str, str]]:
-        rows = csv.DictReader(read_text(folder / f"tables/{name}.csv").splitlines())
-        return {row[key]: row for row in rows}
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.runs = list(yaml.safe_load(read_text(folder / "params.yaml"))["runs"])
+        self.results = {row["variant"]: row for row in self.table("results")}
+        self.claims = {row["id"]: row for row in self.table("claims")}
+        self.changes = {row["id"]: row for row in self.table("changes")}
+        self.pairs = {(row["variant"], row["against"]): row for row in self.table("comparisons")}
 
-    def rests_on(verdict: str, *ids: str) -> str:
+    def table(self, name: str) -> list[dict[str, str]]:
+        return list(csv.DictReader(read_text(self.folder / f"tables/{name}.csv").splitlines()))
+
+    def rests_on(self, verdict: str, *ids: str) -> str:
+        """A template's sentences name the verdicts that they rest on, and fail on any other."""
         for claim in ids:
-            if (found := verdicts[claim]) != verdict:
-                raise ValueError(f"the page takes {claim} for '{verdict}', but it is '{found}'")
+            if (found := (self.claims | self.changes)[claim]["verdict"]) != verdict:
+                raise ValueError(
+                    f"{self.folder.name}: a page takes {claim} for '{verdict}', but it is '{found}'"
+                )
         return ""
 
-    def training(run: str) -> list[dict[str, Any]]:
-        return list(read_json(folder / f"training/{run}.json")["seeds"].values())
+    def metrics(self, variant: str) -> list[dict[str, Any]]:
+        """Each seed's."""
+        return [read_json(path) for path in self.folder.glob(f"metrics/**/{variant}.json")]
 
-    def mean(key: str, seeds: list[dict[str, Any]]) -> float:
-        return fmean(seed[key] for seed in seeds)
+    def training(self, run: str) -> list[dict[str, Any]]:
+        """Each seed's."""
+        summary = read_json(self.folder / f"training/{run}.json")
+        return list(summary["seeds"].values()) if "seeds" in summary else [summary]
 
-    claims, changes = table("claims", "id"), table("changes", "id")
-    verdicts = {name: row["verdict"] for name, row in (claims | changes).items()}
-    environment = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True)
+
+def render_page(folder: Path) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(HERE), undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    environment.filters["mean"] = lambda seeds, key: fmean(seed[key] for seed in seeds)
     environment.filters["show"] = lambda value, spec=".3f": (
         format(float(value), spec) if value else ""
     )
-    return environment.from_string(read_text(HERE / "flickr8k.md.jinja")).render(
-        results=table("results", "variant"),
-        claims=claims,
-        changes=changes,
-        runs=list(yaml.safe_load(read_text(folder / "params.yaml"))["runs"]),
-        metrics=lambda name: [read_json(p) for p in folder.glob(f"metrics/**/{name}.json")],
-        training=training,
-        mean=mean,
-        rests_on=rests_on,
-    )
+    template = environment.get_template(f"{folder.name}.md.jinja")
+    return template.render(study=Study(folder), flickr8k=Study(HERE / "flickr8k"))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", type=Path, nargs="?", help="a folder with params.yaml and reports")
     if study := parser.parse_args().study:
-        copy_study(study, PUBLISHED)
-    write_text(PUBLISHED / "README.md", render_page(PUBLISHED))
+        copy_study(study, HERE / yaml.safe_load(read_text(study / "params.yaml"))["data"]["name"])
+    for folder in PUBLISHED:
+        write_text(folder / "README.md", render_page(folder))

@@ -65,6 +65,9 @@ def test_every_recipe(tmp_path):
     for name, cause in (("mixd", "is no file, variant"), ("HEAD:greedy", "has no reports/details")):
         assert cause in study.run("rlcap", "compare", "ca_s3", name, succeeds=False).stderr
     assert len(re.findall(r"\[grid-\d\] +\d\.\d+", of("--name grid").stdout)) == 2
+    readable = of("dvc dag").stdout
+    assert '"train@ca_s1" -> "train@ca_s2"' in readable and "[blind]" in readable
+    assert max(map(len, readable.splitlines())) <= 120
     assert stages_run(of("--name greedy")) == ["evaluate@greedy", "report"]
     assert stages_run(of("--name critic")) == ["train@critic", "evaluate@steered", "report"]
     assert stages_run(of("--name fewer")) == ["report"]

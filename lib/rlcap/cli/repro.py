@@ -13,7 +13,7 @@ def declare(command: ArgumentParser) -> None:
         "--jobs",
         type=int,
         metavar="N",
-        help="stages at once (default: one for each GPU, or else for each core)",
+        help="stages at once (default: one for each GPU, or else as many as cores and memory hold)",
     )
     add("-f", "--force", action="store_true", help="also run the stages that are up to date")
     add("--dry", action="store_true", help="only say what would run, and why")
