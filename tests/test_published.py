@@ -1,6 +1,5 @@
-"""The published Flickr8k results follow from their captions, and their page from the results."""
+"""The published results follow from their captions, and their pages from the results."""
 
-import csv
 import json
 import shutil
 from statistics import fmean
@@ -8,14 +7,24 @@ from statistics import fmean
 import pytest
 import yaml
 
-from publish import PUBLISHED, copy_study, render_page
+from publish import PUBLISHED, Study, copy_study, render_page
 from rlcap.cli import main
 from rlcap.files import read_json, read_text, write_json, write_text
 
+COCO, FLICKR8K = PUBLISHED
+each_study = pytest.mark.parametrize("folder", PUBLISHED, ids=lambda folder: folder.name)
 
-def test_each_file_of_metrics_has_its_captions():
+
+def assert_rescored(folder, name, references, capsys, *more):
+    main(["score", str(folder / "captions" / name), str(references), "--json", *more])
+    scores, published = json.loads(capsys.readouterr().out), read_json(folder / "metrics" / name)
+    assert len(scores) >= 6 and scores == pytest.approx({key: published[key] for key in scores})
+
+
+@each_study
+def test_each_file_of_metrics_has_its_captions(folder):
     captions, metrics = (
-        {path.relative_to(PUBLISHED / kind) for path in (PUBLISHED / kind).rglob("*.json")}
+        {path.relative_to(folder / kind) for path in (folder / kind).rglob("*.json")}
         for kind in ("captions", "metrics")
     )
     assert captions and captions == metrics
@@ -24,38 +33,46 @@ def test_each_file_of_metrics_has_its_captions():
 # One of each kind: an ensemble of the seeds, a later seed, and a file from another study.
 @pytest.mark.parametrize("name", ["best.json", "seed_2/ca_s3.json", "pretrained_rl_500.json"])
 @pytest.mark.slow
-def test_rlcap_score_gives_the_published_metrics(real_data, tmp_path, capsys, name):
-    captions, references = PUBLISHED / "captions" / name, tmp_path / "Flickr8k.token.txt"
+def test_rlcap_score_gives_flickr8ks_published_metrics(real_data, tmp_path, capsys, name):
+    references = tmp_path / "Flickr8k.token.txt"
     # Reading the other photos' references would take most of the time.
-    photos = {each["image_id"] for each in read_json(captions)}
+    photos = {each["image_id"] for each in read_json(FLICKR8K / "captions" / name)}
     lines = read_text(real_data / "flickr8k" / references.name).splitlines()
     write_text(references, "\n".join(line for line in lines if line.split("#")[0] in photos))
     # METEOR takes long to start, so one variant stands for all.
     meteor = ",meteor" if name == "best.json" and shutil.which("java") else ""
     metrics = f"bleu,rouge_l,cider{meteor}"
-    main(["score", str(captions), str(references), "--metrics", metrics, "--json"])
-    scores, published = json.loads(capsys.readouterr().out), read_json(PUBLISHED / "metrics" / name)
-    assert len(scores) >= 6 and scores == pytest.approx({key: published[key] for key in scores})
+    assert_rescored(FLICKR8K, name, references, capsys, "--metrics", metrics)
 
 
-def test_each_row_of_the_results_is_the_mean_of_its_seeds():
-    variants = yaml.safe_load(read_text(PUBLISHED / "params.yaml"))["variants"]
-    rows = list(csv.DictReader(read_text(PUBLISHED / "tables/results.csv").splitlines()))
-    assert [row["variant"] for row in rows] == list(variants)
-    for row in rows:
-        seeds = [read_json(path) for path in PUBLISHED.glob(f"metrics/**/{row['variant']}.json")]
-        assert len(seeds) == (1 if variants[row["variant"]].get("join_seeds") else 3)
-        spice = ["spice"] if row["spice"] else []
-        for key in ("bleu_4", "meteor", "rouge_l", "cider", "siglip", *spice):
+@pytest.mark.slow
+def test_rlcap_score_gives_cocos_published_metrics(real_data, capsys):
+    references = real_data / "coco-boxes/dataset_coco.json.gz"
+    objects = real_data / "coco-boxes/annotations/instances_val2014.json.gz"
+    metrics = ["--metrics", "bleu,rouge_l,cider,chair", "--objects", str(objects)]
+    assert_rescored(COCO, "ca_s3.json", references, capsys, *metrics)
+
+
+@each_study
+def test_each_row_of_the_results_is_the_mean_of_its_seeds(folder):
+    study, params = Study(folder), yaml.safe_load(read_text(folder / "params.yaml"))
+    assert list(study.results) == list(params["variants"])
+    for name, variant in params["variants"].items():
+        row, seeds = study.results[name], study.metrics(name)
+        trained = study.training(variant.get("run", name).removeprefix("models/"))
+        assert len(seeds) == (1 if variant.get("join_seeds") else len(trained))
+        others = [key for key in ("spice", "siglip", "chair_s") if row.get(key)]
+        for key in ("bleu_4", "meteor", "rouge_l", "cider", *others):
             assert float(row[key]) == pytest.approx(fmean(seed[key] for seed in seeds), abs=1e-6)
 
 
-def test_the_page_is_what_the_result_files_give():
-    assert read_text(PUBLISHED / "README.md") == render_page(PUBLISHED)
+@each_study
+def test_the_page_is_what_the_result_files_give(folder):
+    assert read_text(folder / "README.md") == render_page(folder)
 
 
 def test_the_page_is_refused_once_a_verdict_contradicts_its_sentences(tmp_path):
-    folder = shutil.copytree(PUBLISHED, tmp_path / "results", ignore=lambda *_: ["captions"])
+    folder = shutil.copytree(COCO, tmp_path / COCO.name, ignore=lambda *_: ["captions"])
     claims = folder / "tables/claims.csv"
     write_text(claims, read_text(claims).replace(",holds,", ",reversed,"))
     with pytest.raises(ValueError, match="for 'holds', but it is 'reversed'"):
@@ -67,7 +84,7 @@ def study(tmp_path):
     study = tmp_path / "study"
     params = "data:\n  root: /my/photos  # where\nruns: {sl: {}}\nvariants: {sl: {}}\n"
     write_text(study / "params.yaml", params)
-    figures = [f"figures/{name}.png" for name in ("curves", "sweeps", "looks", "ren_figure_4")]
+    figures = [f"figures/{name}.png" for name in ("curves", "sweeps", "ren_figure_4")]
     for name in ("curves/sl.csv", "training/sl.json", "tables/a.md", "tables/a.tex", *figures):
         write_text(study / "reports" / name, name)
     seeds = [
@@ -81,12 +98,13 @@ def study(tmp_path):
 
 def test_publishing_replaces_the_last_study_and_keeps_the_others_files(study, tmp_path):
     folder = tmp_path / "results"
-    for name in ("captions/gone.json", "captions/seed_1/sl.json", "captions/best_500.json"):
+    earlier = ("looks.png", "captions/gone.json", "captions/seed_1/sl.json")
+    for name in (*earlier, "captions/best_500.json"):
         write_text(folder / name, "")
     copy_study(study, folder)
     found = {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")}
     assert found == {
-        *("params.yaml", "curves.png", "sweeps.png", "looks.png", "tables/a.md"),
+        *("params.yaml", "curves.png", "sweeps.png", "tables/a.md"),
         *("curves/sl.csv", "training/sl.json", "captions/best_500.json"),
         *("captions/sl.json", "captions/seed_7/sl.json"),
         *("metrics/sl.json", "metrics/seed_7/sl.json"),
@@ -98,7 +116,7 @@ def test_publishing_replaces_the_last_study_and_keeps_the_others_files(study, tm
 
 def test_an_unfinished_study_replaces_nothing(study, tmp_path):
     write_text(earlier := tmp_path / "results/captions/sl.json", "earlier")
-    (study / "reports/figures/looks.png").unlink()
-    with pytest.raises(FileNotFoundError, match=r"looks\.png"):
+    (study / "reports/details/sl.json").unlink()
+    with pytest.raises(FileNotFoundError, match=r"sl\.json"):
         copy_study(study, tmp_path / "results")
     assert read_text(earlier) == "earlier"

@@ -15,6 +15,7 @@ import jinja2
 import yaml
 
 from rlcap.files import read_json, read_text, read_versioned, write_json, write_text
+from rlcap.report.figures.curves import MEANINGS
 from rlcap.report.results import DETAILS_FORMAT
 
 HERE = Path(__file__).parent
@@ -30,7 +31,7 @@ def copy_study(study: Path, folder: Path) -> None:
     copies += [f"training/{run}.json" for run in plan["runs"]]
     copies += [f"tables/{p.name}" for p in (reports / "tables").iterdir() if p.suffix != ".tex"]
     sources = {name: reports / name for name in copies}
-    sources |= {f"{name}.png": reports / f"figures/{name}.png" for name in FIGURES}
+    sources |= {path.name: path for path in reports.glob("figures/*.png") if path.stem in FIGURES}
     # Everything is read before anything is replaced, so an unfinished study changes nothing.
     contents = {name: path.read_bytes() for name, path in sources.items()}
     by_seed: dict[str, Any] = {}
@@ -38,7 +39,7 @@ def copy_study(study: Path, folder: Path) -> None:
         details = read_versioned(reports / f"details/{variant}.json", DETAILS_FORMAT)
         by_seed |= seed_files(variant, details)
 
-    for path in list(folder.glob("*/*")):
+    for path in [*folder.glob("*/*"), *folder.glob("*.png")]:
         if path.is_dir():
             shutil.rmtree(path)
         elif not OTHER_STUDIES.search(path.name):
@@ -106,7 +107,8 @@ def render_page(folder: Path) -> str:
         format(float(value), spec) if value else ""
     )
     template = environment.get_template(f"{folder.name}.md.jinja")
-    return template.render(study=Study(folder), flickr8k=Study(HERE / "flickr8k"))
+    flickr8k = Study(HERE / "flickr8k")
+    return template.render(study=Study(folder), flickr8k=flickr8k, meanings=MEANINGS.values())
 
 
 if __name__ == "__main__":

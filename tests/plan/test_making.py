@@ -187,7 +187,9 @@ def test_only_the_repeated_runs_and_their_inputs_get_every_seed(own_code):
         plans(DEMO | {"repeated": ["ca_s4"]})
 
 
-@pytest.mark.parametrize("preset", ["flickr8k_published", "coco", "coco_boxes", "finetune"])
+@pytest.mark.parametrize(
+    "preset", ["flickr8k_published", "coco", "coco_boxes_published", "finetune"]
+)
 def test_a_stage_reads_back_the_settings_that_were_planned(preset, monkeypatch):
     monkeypatch.chdir(PROJECT)
     study = check_study(Preset(preset, PROJECT / "presets").params, Path("params.yaml"))
