@@ -55,9 +55,9 @@ def test_rlcap_score_gives_cocos_published_metrics(real_data, capsys):
 
 @each_study
 def test_each_row_of_the_results_is_the_mean_of_its_seeds(folder):
-    study, params = Study(folder), yaml.safe_load(read_text(folder / "params.yaml"))
-    assert list(study.results) == list(params["variants"])
-    for name, variant in params["variants"].items():
+    study = Study(folder)
+    assert list(study.results) == list(study.params["variants"])
+    for name, variant in study.params["variants"].items():
         row, seeds = study.results[name], study.metrics(name)
         trained = study.training(variant.get("run", name).removeprefix("models/"))
         assert len(seeds) == (1 if variant.get("join_seeds") else len(trained))
@@ -92,6 +92,7 @@ def study(tmp_path):
         for n in (4, 7)
     ]
     details = {"dataset": "flickr8k", "split": "test", "ids": ["a.jpg"], "seeds": seeds}
+    details["validation"] = {"seeds": [{"scores": {"cider": n}} for n in (5, 8)]}
     write_json(study / "reports/details/sl.json", {"format": 1, **details})
     return study
 
@@ -110,7 +111,8 @@ def test_publishing_replaces_the_last_study_and_keeps_the_others_files(study, tm
         *("metrics/sl.json", "metrics/seed_7/sl.json"),
     }
     assert read_json(folder / "captions/sl.json") == [{"image_id": "a.jpg", "caption": "seed 4"}]
-    assert read_json(folder / "metrics/seed_7/sl.json")["cider"] == 7
+    metrics = read_json(folder / "metrics/seed_7/sl.json")
+    assert (metrics["cider"], metrics["val_cider"]) == (7, 8)
     assert yaml.safe_load(read_text(folder / "params.yaml"))["data"] == {"root": "none"}
 
 

@@ -7,6 +7,7 @@ import argparse
 import csv
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -61,7 +62,8 @@ def seed_files(variant: str, details: dict[str, Any]) -> dict[str, Any]:
         name = f"seed_{seed['seed']}/{variant}.json" if place else f"{variant}.json"
         pairs = zip(ids, seed["captions"], strict=True)
         files[f"captions/{name}"] = [{"image_id": i, "caption": c} for i, c in pairs]
-        files[f"metrics/{name}"] = where | seed["scores"] | seed["habits"] | seed["looked"]
+        on_val = {"val_cider": details["validation"]["seeds"][place]["scores"]["cider"]}
+        files[f"metrics/{name}"] = where | seed["scores"] | seed["habits"] | seed["looked"] | on_val
     return files
 
 
@@ -70,7 +72,8 @@ class Study:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.runs = list(yaml.safe_load(read_text(folder / "params.yaml"))["runs"])
+        self.params = yaml.safe_load(read_text(folder / "params.yaml"))
+        self.runs = list(self.params["runs"])
         self.results = {row["variant"]: row for row in self.table("results")}
         self.claims = {row["id"]: row for row in self.table("claims")}
         self.changes = {row["id"]: row for row in self.table("changes")}
@@ -96,6 +99,10 @@ class Study:
         """Each seed's."""
         summary = read_json(self.folder / f"training/{run}.json")
         return list(summary["seeds"].values()) if "seeds" in summary else [summary]
+
+    def idle_runs(self) -> Counter[str]:
+        """How many of each run's seeds kept the weights that they began with."""
+        return Counter(run for run in self.runs for s in self.training(run) if not s["best_epoch"])
 
 
 def render_page(folder: Path) -> str:
