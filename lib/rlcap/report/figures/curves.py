@@ -106,7 +106,7 @@ def read_panels(
 
 def run_titles(runs: Mapping[str, Run], results: Mapping[str, Result]) -> dict[str, str]:
     """In the tables' words: the label of a run's variant, or its part in the first to need it."""
-    titles = {}
+    titles: dict[str, str] = {}
     for result in (results[name] for name in (*runs, *results) if name in results):
         for run in result.lineage.keys() - titles.keys():
             role = ROLES.get(runs[run].objective, "Part of")
