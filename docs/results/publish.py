@@ -77,10 +77,10 @@ class Study:
         self.results = {row["variant"]: row for row in self.table("results")}
         self.claims = {row["id"]: row for row in self.table("claims")}
         self.changes = {row["id"]: row for row in self.table("changes")}
-        self.pairs = {(row["variant"], row["against"]): row for row in self.table("comparisons")}
 
     def table(self, name: str) -> list[dict[str, str]]:
-        return list(csv.DictReader(read_text(self.folder / f"tables/{name}.csv").splitlines()))
+        path = self.folder / f"tables/{name}.csv"  # the report writes no table without rows
+        return list(csv.DictReader(read_text(path).splitlines())) if path.exists() else []
 
     def rests_on(self, verdict: str, *ids: str) -> str:
         """A template's sentences name the verdicts that they rest on, and fail on any other."""
