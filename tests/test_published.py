@@ -1,6 +1,7 @@
 """The published results follow from their captions, and their pages from the results."""
 
 import json
+import re
 import shutil
 from statistics import fmean
 
@@ -53,16 +54,17 @@ def test_rlcap_score_gives_cocos_published_metrics(real_data, capsys):
     assert_rescored(COCO, "ca_s3.json", references, capsys, *metrics)
 
 
-@each_study
-def test_each_row_of_the_results_is_the_mean_of_its_seeds(folder):
+@pytest.mark.parametrize(
+    ("folder", "count", "own_metric"), [(COCO, 1, "chair_s"), (FLICKR8K, 3, "siglip")]
+)
+def test_each_row_of_the_results_is_the_mean_of_its_seeds(folder, count, own_metric):
     study = Study(folder)
     assert list(study.results) == list(study.params["variants"])
     for name, variant in study.params["variants"].items():
         row, seeds = study.results[name], study.metrics(name)
-        trained = study.training(variant.get("run", name).removeprefix("models/"))
-        assert len(seeds) == (1 if variant.get("join_seeds") else len(trained))
-        others = [key for key in ("spice", "siglip", "chair_s") if row.get(key)]
-        for key in ("bleu_4", "meteor", "rouge_l", "cider", *others):
+        assert len(seeds) == (1 if variant.get("join_seeds") else count)
+        spice = ["spice"] if row["spice"] else []
+        for key in ("bleu_4", "meteor", "rouge_l", "cider", own_metric, *spice):
             assert float(row[key]) == pytest.approx(fmean(seed[key] for seed in seeds), abs=1e-6)
 
 
@@ -82,9 +84,10 @@ def test_the_page_is_refused_once_a_verdict_contradicts_its_sentences(tmp_path):
 @pytest.fixture
 def study(tmp_path):
     study = tmp_path / "study"
-    params = "data:\n  root: /my/photos  # where\nruns: {sl: {}}\nvariants: {sl: {}}\n"
+    params = "data:\n  root: /my/photos  # where\nruns: {sl: {}}\n"
+    params += "variants: {sl: {sweep: true, looks: [0.5]}}\n"
     write_text(study / "params.yaml", params)
-    figures = [f"figures/{name}.png" for name in ("curves", "sweeps", "ren_figure_4")]
+    figures = [f"figures/{name}.png" for name in ("curves", "sweeps", "looks", "ren_figure_4")]
     for name in ("curves/sl.csv", "training/sl.json", "tables/a.md", "tables/a.tex", *figures):
         write_text(study / "reports" / name, name)
     seeds = [
@@ -99,13 +102,13 @@ def study(tmp_path):
 
 def test_publishing_replaces_the_last_study_and_keeps_the_others_files(study, tmp_path):
     folder = tmp_path / "results"
-    earlier = ("looks.png", "captions/gone.json", "captions/seed_1/sl.json")
+    earlier = ("gone.png", "captions/gone.json", "captions/seed_1/sl.json")
     for name in (*earlier, "captions/best_500.json"):
         write_text(folder / name, "")
     copy_study(study, folder)
     found = {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")}
     assert found == {
-        *("params.yaml", "curves.png", "sweeps.png", "tables/a.md"),
+        *("params.yaml", "curves.png", "sweeps.png", "looks.png", "tables/a.md"),
         *("curves/sl.csv", "training/sl.json", "captions/best_500.json"),
         *("captions/sl.json", "captions/seed_7/sl.json"),
         *("metrics/sl.json", "metrics/seed_7/sl.json"),
@@ -116,9 +119,10 @@ def test_publishing_replaces_the_last_study_and_keeps_the_others_files(study, tm
     assert yaml.safe_load(read_text(folder / "params.yaml"))["data"] == {"root": "none"}
 
 
-def test_an_unfinished_study_replaces_nothing(study, tmp_path):
+@pytest.mark.parametrize("missing", ["figures/looks.png", "details/sl.json"])
+def test_an_unfinished_study_replaces_nothing(study, tmp_path, missing):
     write_text(earlier := tmp_path / "results/captions/sl.json", "earlier")
-    (study / "reports/details/sl.json").unlink()
-    with pytest.raises(FileNotFoundError, match=r"sl\.json"):
+    (study / "reports" / missing).unlink()
+    with pytest.raises(FileNotFoundError, match=re.escape(missing)):
         copy_study(study, tmp_path / "results")
     assert read_text(earlier) == "earlier"

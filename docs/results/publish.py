@@ -21,7 +21,8 @@ from rlcap.report.results import DETAILS_FORMAT
 
 HERE = Path(__file__).parent
 PUBLISHED = (HERE / "coco_boxes", HERE / "flickr8k")
-FIGURES = ("curves", "sweeps", "looks")  # the others show photos, which are not ours
+# Beside the curves: each figure, and the key that asks for it. The others show photos, not ours.
+FIGURES = {"sweeps": "sweep", "looks": "looks"}
 OTHER_STUDIES = re.compile(r"_\d+\.json$")  # docs/finetune.md's models, named for their photos
 
 
@@ -32,7 +33,9 @@ def copy_study(study: Path, folder: Path) -> None:
     copies += [f"training/{run}.json" for run in plan["runs"]]
     copies += [f"tables/{p.name}" for p in (reports / "tables").iterdir() if p.suffix != ".tex"]
     sources = {name: reports / name for name in copies}
-    sources |= {path.name: path for path in reports.glob("figures/*.png") if path.stem in FIGURES}
+    asked = {key for each in plan["variants"].values() for key, value in each.items() if value}
+    figures = ["curves", *(name for name, key in FIGURES.items() if key in asked)]
+    sources |= {f"{name}.png": reports / f"figures/{name}.png" for name in figures}
     # Everything is read before anything is replaced, so an unfinished study changes nothing.
     contents = {name: path.read_bytes() for name, path in sources.items()}
     by_seed: dict[str, Any] = {}
@@ -76,16 +79,19 @@ class Study:
         self.runs = list(self.params["runs"])
         self.results = {row["variant"]: row for row in self.table("results")}
         self.claims = {row["id"]: row for row in self.table("claims")}
-        self.changes = {row["id"]: row for row in self.table("changes")}
 
     def table(self, name: str) -> list[dict[str, str]]:
-        path = self.folder / f"tables/{name}.csv"  # the report writes no table without rows
-        return list(csv.DictReader(read_text(path).splitlines())) if path.exists() else []
+        return list(csv.DictReader(read_text(self.folder / f"tables/{name}.csv").splitlines()))
+
+    @property
+    def changes(self) -> dict[str, dict[str, str]]:
+        """Only a study that has rows of our changes has this table."""
+        return {row["id"]: row for row in self.table("changes")}
 
     def rests_on(self, verdict: str, *ids: str) -> str:
         """A template's sentences name the verdicts that they rest on, and fail on any other."""
         for claim in ids:
-            if (found := (self.claims | self.changes)[claim]["verdict"]) != verdict:
+            if (found := (self.claims.get(claim) or self.changes[claim])["verdict"]) != verdict:
                 raise ValueError(
                     f"{self.folder.name}: a page takes {claim} for '{verdict}', but it is '{found}'"
                 )

@@ -188,7 +188,7 @@ def test_only_the_repeated_runs_and_their_inputs_get_every_seed(own_code):
 
 
 @pytest.mark.parametrize(
-    "preset", ["flickr8k_published", "coco", "coco_boxes_published", "finetune"]
+    "preset", ["flickr8k_published", "coco", "coco_boxes", "coco_boxes_published", "finetune"]
 )
 def test_a_stage_reads_back_the_settings_that_were_planned(preset, monkeypatch):
     monkeypatch.chdir(PROJECT)
