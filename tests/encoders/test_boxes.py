@@ -83,6 +83,7 @@ def test_a_folder_gives_its_instances_files_and_no_others(tmp_path):
     write_json(folder / "instances_train2014.json", instances({1: [CAT]}))
     packed = gzip.compress(json.dumps(instances({2: [CAT, KITE]})).encode())
     (folder / "instances_val2014.json.gz").write_bytes(packed)
+    write_json(folder / "instances_train2014.json.bak", instances({1: [CAT, KITE]}))
     extract_features(settings, photos, tmp_path / "boxes.h5")
     assert FeatureStore(tmp_path / "boxes.h5").region_counts([0, 1]).tolist() == [2, 3]
 

@@ -105,7 +105,9 @@ def instances_files(source: str | None, data: Path) -> list[Path]:
             "annotations/instances_val2014.json; name the file, or its folder, as their `source`"
         )
     path = Path(source)
-    files = sorted(path.glob("instances_*.json*")) if path.is_dir() else [path]
+    if not path.is_dir():
+        return [path]
+    files = sorted([*path.glob("instances_*.json"), *path.glob("instances_*.json.gz")])
     if not files:
         raise UserError(f"{source}: holds no instances file, such as instances_val2014.json")
     return files
