@@ -189,6 +189,12 @@ def test_a_users_own_jars_need_no_maven(machine, own, monkeypatch, version, engi
     assert ("nashorn-core-15.4" in class_path) == (version == "15")
 
 
+def test_an_engine_that_cannot_be_had_is_refused_before_any_work(machine, own):
+    (machine.folder / "mvn").unlink()
+    with pytest.raises(UserError, match=r"needs nashorn-core.*or use Java 8 to 14"):
+        package.check(own)
+
+
 def test_a_users_own_jars_get_an_engine_and_parses_of_their_own(machine, own):
     machine.score(own)
     assert {path.name for path in machine.cache.glob("*.jar")} == {j.name for j in jars.NASHORN}

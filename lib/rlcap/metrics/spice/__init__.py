@@ -16,7 +16,7 @@ from pathlib import Path
 from rlcap.errors import UserError
 from rlcap.files import value_digest
 from rlcap.metrics.base import Captions, Score
-from rlcap.metrics.spice.jars import corenlp, nashorn, require_corenlp, spice_cache
+from rlcap.metrics.spice.jars import corenlp, nashorn, require_jars, spice_cache
 from rlcap.metrics.spice.parses import ParseCache
 from rlcap.progress import Progress
 from rlcap.runtime.java import java_version, require_java, run_java, tail
@@ -30,7 +30,11 @@ PARSED, SCORED = "parsed ", "scored "  # how the script's own lines begin
 
 def check(spice_jars: Path | None) -> None:
     require_java("spice")
-    require_corenlp(spice_jars)
+    require_jars(spice_jars, with_nashorn=_java_lacks_nashorn())
+
+
+def _java_lacks_nashorn() -> bool:
+    return java_version("SPICE") >= 15
 
 
 def measure(captions: Captions) -> list[float]:
@@ -45,7 +49,7 @@ def spice(
     # The jar's manifest brings its other libraries. CoreNLP goes first, as it does there.
     class_path = [*parser, files("pycocoevalcap.spice") / "spice-1.0.jar"]
     shell = "jdk.nashorn.tools.Shell"
-    if java_version("SPICE") >= 15:
+    if _java_lacks_nashorn():
         class_path += nashorn(jars)
         shell = "org.openjdk.nashorn.tools.Shell"
     arguments = ["-Xmx8G", "-XX:+UseSerialGC", "-cp", os.pathsep.join(map(str, class_path)), shell]

@@ -48,6 +48,7 @@ CORENLP = (
         "models",
     ),
 )
+ENGINE = "nashorn-core*.jar"  # among a user's own jars
 # The JavaScript engine that Java 15 dropped.
 NASHORN = (
     Jar(
@@ -87,16 +88,18 @@ def spice_cache() -> Path:
     return user_cache_path("rlcap") / "spice"
 
 
-def require_corenlp(user_folder: Path | None) -> None:
-    """Refuse if CoreNLP's jars are missing and cannot be fetched."""
+def require_jars(user_folder: Path | None, with_nashorn: bool) -> None:
+    """Refuse if jars are missing and cannot be fetched."""
     if user_folder is None:
-        _require_maven(_absent(CORENLP, spice_cache()))
+        _require_maven(_absent([*CORENLP, *NASHORN], spice_cache()))
     elif absent := _absent(CORENLP, user_folder):
         names = " or ".join(jar.name for jar in absent)
         raise UserError(
             f"{user_folder}: no {names}, which spice needs; name no folder, so that Maven fetches "
             f"CoreNLP 3.6.0, or {BY_HAND}"
         )
+    elif with_nashorn and not any(user_folder.glob(ENGINE)):
+        _require_maven(_absent(NASHORN, spice_cache()))
 
 
 def corenlp(user_folder: Path | None) -> dict[Path, str]:
@@ -109,7 +112,7 @@ def corenlp(user_folder: Path | None) -> dict[Path, str]:
 
 
 def nashorn(user_folder: Path | None) -> list[Path]:
-    if user_folder is not None and (engine := sorted(user_folder.glob("nashorn-core*.jar"))):
+    if user_folder is not None and (engine := sorted(user_folder.glob(ENGINE))):
         return [jar.resolve() for jar in [*engine, *sorted(user_folder.glob("asm-*.jar"))]]
     return _cached(NASHORN)
 
