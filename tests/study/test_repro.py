@@ -127,6 +127,17 @@ def test_a_failure_gives_its_message_and_log_and_the_next_run_goes_on(tmp_path):
     assert "did you mean later" in toy.run("rlcap", "repro", "latter", succeeds=False).stderr
 
 
+def test_an_output_that_git_tracks_is_refused_before_its_stage_runs(tmp_path):
+    toy = Toy(tmp_path, {"copy": stage("cp input copy", "copy", "input")})
+    toy.write("input", "first")
+    toy.build()
+    toy.run("git", "add", "--force", "copy")
+    toy.write("input", "second")
+    done = toy.run("rlcap", "repro", succeeds=False)
+    assert "'copy' is already tracked" in done.stderr
+    assert not stages_started(done) and toy.read("copy") == "first"
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_leaves_no_process_and_loses_no_finished_stage(tmp_path, number):
     stages = {

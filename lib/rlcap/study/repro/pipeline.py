@@ -18,6 +18,7 @@ from unittest.mock import patch
 
 from dvc.exceptions import DvcException
 from dvc.logger import set_loggers_level
+from dvc.output import OutputAlreadyTrackedError
 from dvc.repo import Repo
 from dvc.repo.reproduce import get_active_graph, plan_repro
 from dvc.rwlock import RWLOCK_FILE
@@ -109,6 +110,9 @@ class Pipeline:
             states = input_states(declared_inputs(name))  # before DVC hashes them anew
             self._begun[name] = {INPUT_STATES_ENV: json.dumps(states)}
         with _as_user_errors(), _caching_hashes(stage):
+            for out in stage.outs:  # DVC would refuse only once the stage's work was done
+                if out.use_scm_ignore and self._repo.scm.is_tracked(out.fspath):
+                    raise OutputAlreadyTrackedError(out)
             if name.startswith("train@"):
                 update_cards(name.removeprefix("train@"))  # an edit since the run began
             stage.remove_outs()
