@@ -46,23 +46,24 @@ def test_rlcap_score_gives_flickr8ks_published_metrics(real_data, tmp_path, caps
     assert_rescored(FLICKR8K, name, references, capsys, "--metrics", metrics)
 
 
+@pytest.mark.parametrize("name", ["seed_2/ca_s3.json", "ren_full.json"])
 @pytest.mark.slow
-def test_rlcap_score_gives_cocos_published_metrics(real_data, capsys):
+def test_rlcap_score_gives_cocos_published_metrics(real_data, capsys, name):
     references = real_data / "coco-boxes/dataset_coco.json.gz"
     objects = real_data / "coco-boxes/annotations/instances_val2014.json.gz"
     metrics = ["--metrics", "bleu,rouge_l,cider,chair", "--objects", str(objects)]
-    assert_rescored(COCO, "ca_s3.json", references, capsys, *metrics)
+    assert_rescored(COCO, name, references, capsys, *metrics)
 
 
-@pytest.mark.parametrize(
-    ("folder", "count", "own_metric"), [(COCO, 1, "chair_s"), (FLICKR8K, 3, "siglip")]
-)
-def test_each_row_of_the_results_is_the_mean_of_its_seeds(folder, count, own_metric):
+@pytest.mark.parametrize(("folder", "own_metric"), [(COCO, "chair_s"), (FLICKR8K, "siglip")])
+def test_each_row_of_the_results_is_the_mean_of_its_seeds(folder, own_metric):
+    repeated_on_coco = {"updown_xe", "updown", "ca_s1", "ca_s2", "ca_s3", "ca_s2_long"}
     study = Study(folder)
     assert list(study.results) == list(study.params["variants"])
     for name, variant in study.params["variants"].items():
         row, seeds = study.results[name], study.metrics(name)
-        assert len(seeds) == (1 if variant.get("join_seeds") else count)
+        is_repeated = name in repeated_on_coco if folder == COCO else not variant.get("join_seeds")
+        assert len(seeds) == (3 if is_repeated else 1)
         spice = ["spice"] if row["spice"] else []
         for key in ("bleu_4", "meteor", "rouge_l", "cider", own_metric, *spice):
             assert float(row[key]) == pytest.approx(fmean(seed[key] for seed in seeds), abs=1e-6)

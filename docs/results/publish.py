@@ -98,8 +98,14 @@ class Study:
         return ""
 
     def metrics(self, variant: str) -> list[dict[str, Any]]:
-        """Each seed's."""
-        return [read_json(path) for path in self.folder.glob(f"metrics/**/{variant}.json")]
+        """Each seed's, in order."""
+        folder, name = self.folder / "metrics", f"{variant}.json"
+        return [read_json(path) for path in (folder / name, *sorted(folder.glob(f"*/{name}")))]
+
+    def gains(self, variant: str, over: str) -> list[float]:
+        """In CIDEr, seed by seed."""
+        pairs = zip(self.metrics(variant), self.metrics(over), strict=True)
+        return [ours["cider"] - theirs["cider"] for ours, theirs in pairs]
 
     def training(self, run: str) -> list[dict[str, Any]]:
         """Each seed's."""

@@ -37,7 +37,7 @@ features:  # each entry is extracted once, to data/features/<name>.h5
     regions: 36  # the most regions that a photo gets
     max_skipped: 0.01  # the share of photos that may be unreadable
 
-seeds: [0]  # each run is trained once for each of these, which is added to its own seed
+seeds: [0, 1, 2]  # each run is trained once for each of these, which is added to its own seed
 repeated: [updown_xe, updown, ca_s1, ca_s2, ca_s3, ca_s2_long]  # only these runs and their inputs get more than one seed
 precision: bfloat16  # of training's matrix products; bfloat16 is quicker on a GPU
 
@@ -260,12 +260,15 @@ runs:  # each entry is trained to models/<name>; `rlcap add` adds one
   embedding: {recipe: embedding, features: boxes, corpus: ren, parent: none, critic: none, embedding: none}
   sl: {recipe: lstm, features: boxes, corpus: ren, parent: none, critic: none, embedding: none}
   value: {recipe: value, features: boxes, corpus: ren, parent: models/sl, critic: none, embedding: models/embedding}
+  ren_full: {recipe: actor_critic, features: boxes, corpus: ren, parent: models/sl, critic: models/value, embedding: models/embedding, keep: cider}
   updown_xe: {recipe: cross_entropy, features: boxes, corpus: huang, parent: none, critic: none, embedding: none}
   updown: {recipe: scst, features: boxes, corpus: huang, parent: models/updown_xe, critic: none, embedding: none, keep: cider}
   ca_s1: {recipe: s1, features: boxes, corpus: huang, parent: none, critic: none, embedding: none}
   ca_s2: {recipe: s2, features: boxes, corpus: huang, parent: models/ca_s1, critic: none, embedding: none, keep: cider}
   ca_s3: {recipe: s3, features: boxes, corpus: huang, parent: models/ca_s2, critic: none, embedding: none, keep: cider}
   ca_s2_long: {recipe: s3, features: boxes, corpus: huang, parent: models/ca_s2, critic: none, embedding: none, objective: scst, keep: cider}  # S3's control: more of S2
+  embedding_plus: {recipe: embedding_plus, features: boxes, corpus: ren, parent: none, critic: none, embedding: none}
+  value_plus: {recipe: value_plus, features: boxes, corpus: ren, parent: models/sl, critic: none, embedding: models/embedding_plus}
   best: {recipe: transformer, features: boxes, corpus: huang, parent: none, critic: none, embedding: none}
 
 variants:  # each entry is a row of the results: a run and a decoder
@@ -273,13 +276,19 @@ variants:  # each entry is a row of the results: a run and a decoder
   # Further members make an ensemble. `sweep` scores every listed value, for Ren's Tables 3 and 4. `looks` compares the gate with blind ones.
   sl: {run: models/sl, features: boxes, critic: none, embedding: none, members: [none, none, none], sweep: true, metrics: [spice]}
   sl_embed: {run: models/sl, features: boxes, critic: none, embedding: models/embedding, members: [none, none, none], decoder: {method: rerank}}  # SL-Embed
+  sl_rawvn: {recipe: actor_critic, run: models/sl, features: boxes, critic: models/value, embedding: none, members: [none, none, none]}  # SL-RawVN
+  ren_full: {run: models/ren_full, features: boxes, critic: models/ren_full, embedding: none, members: [none, none, none], sweep: true, metrics: [spice]}  # the full model of Ren et al.
+  ren_const_value: {run: models/ren_full, features: boxes, critic: models/ren_full, embedding: none, members: [none, none, none], decoder: {method: constant}}  # its control
   sl_length: {recipe: actor_critic_plus, run: models/sl, features: boxes, critic: none, embedding: none, members: [none, none, none], decoder: {method: beam}}  # a control: a bonus for each word
+  sl_rescore: {recipe: actor_critic_plus, run: models/sl, features: boxes, critic: none, embedding: models/embedding_plus, members: [none, none, none], decoder: {method: rescore}}  # lookahead's control
+  sl_advantage: {recipe: actor_critic_plus, run: models/sl, features: boxes, critic: models/value_plus, embedding: none, members: [none, none, none]}
   updown_xe: {run: models/updown_xe, features: boxes, critic: none, embedding: none, members: [none, none, none]}
   updown: {run: models/updown, features: boxes, critic: none, embedding: none, members: [none, none, none], metrics: [spice]}
   ca_s1: {run: models/ca_s1, features: boxes, critic: none, embedding: none, members: [none, none, none]}
   ca_s2: {run: models/ca_s2, features: boxes, critic: none, embedding: none, members: [none, none, none]}
   ca_s3: {run: models/ca_s3, features: boxes, critic: none, embedding: none, members: [none, none, none], metrics: [spice]}
   ca_s2_long: {run: models/ca_s2_long, features: boxes, critic: none, embedding: none, members: [none, none, none]}
+  ca_ensemble: {run: models/ca_s3, features: boxes, critic: none, embedding: none, members: [none, none, none], join_seeds: true}
   best: {run: models/best, features: boxes, critic: none, embedding: none, members: [none, none, none], metrics: [spice]}
 
 eval:  # how variants are scored
@@ -293,6 +302,7 @@ report:  # the tables, the figures and the page
   resamples: 2000  # of the photos, for each bootstrap interval
   photos: 1000  # the most photos in the page's browser
   lookahead:  # Figure 1 of Ren et al.
+    variant: ren_full  # one that looks ahead
     photo: auto  # a photo's id
     step: auto  # a word's place, from 1
   gate:  # Figure 2 of Huang et al.
