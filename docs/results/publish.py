@@ -79,19 +79,15 @@ class Study:
         self.runs = list(self.params["runs"])
         self.results = {row["variant"]: row for row in self.table("results")}
         self.claims = {row["id"]: row for row in self.table("claims")}
+        self.changes = {row["id"]: row for row in self.table("changes")}
 
     def table(self, name: str) -> list[dict[str, str]]:
         return list(csv.DictReader(read_text(self.folder / f"tables/{name}.csv").splitlines()))
 
-    @property
-    def changes(self) -> dict[str, dict[str, str]]:
-        """Only a study that has rows of our changes has this table."""
-        return {row["id"]: row for row in self.table("changes")}
-
     def rests_on(self, verdict: str, *ids: str) -> str:
         """A template's sentences name the verdicts that they rest on, and fail on any other."""
         for claim in ids:
-            if (found := (self.claims.get(claim) or self.changes[claim])["verdict"]) != verdict:
+            if (found := (self.claims | self.changes)[claim]["verdict"]) != verdict:
                 raise ValueError(
                     f"{self.folder.name}: a page takes {claim} for '{verdict}', but it is '{found}'"
                 )
