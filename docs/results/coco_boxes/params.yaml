@@ -261,14 +261,24 @@ runs:  # each entry is trained to models/<name>; `rlcap add` adds one
   sl: {recipe: lstm, features: boxes, corpus: ren, parent: none, critic: none, embedding: none}
   value: {recipe: value, features: boxes, corpus: ren, parent: models/sl, critic: none, embedding: models/embedding}
   ren_full: {recipe: actor_critic, features: boxes, corpus: ren, parent: models/sl, critic: models/value, embedding: models/embedding, keep: cider}
+  hid_value: {recipe: hidden_value, features: boxes, corpus: ren, parent: models/sl, critic: none, embedding: models/embedding}
+  hid_vn: {recipe: actor_critic, features: boxes, corpus: ren, parent: models/sl, critic: models/hid_value, embedding: models/embedding, keep: cider}  # hid-VN
+  hid_im_value: {recipe: hidden_value, features: boxes, corpus: ren, parent: models/sl, critic: none, embedding: models/embedding, network: {architecture: hidden_image_value}}
+  hid_im_vn: {recipe: actor_critic, features: boxes, corpus: ren, parent: models/sl, critic: models/hid_im_value, embedding: models/embedding, keep: cider}  # hid-Im-VN
   updown_xe: {recipe: cross_entropy, features: boxes, corpus: huang, parent: none, critic: none, embedding: none}
   updown: {recipe: scst, features: boxes, corpus: huang, parent: models/updown_xe, critic: none, embedding: none, keep: cider}
+  att2all_xe: {recipe: cross_entropy, features: boxes, corpus: huang, parent: none, critic: none, embedding: none, network: {architecture: att2all}}
+  att2all: {recipe: scst, features: boxes, corpus: huang, parent: models/att2all_xe, critic: none, embedding: none, keep: cider}
+  soft_ada_xe: {recipe: cross_entropy, features: boxes, corpus: huang, parent: none, critic: none, embedding: none, network: {architecture: soft_ada}}
+  soft_ada: {recipe: scst, features: boxes, corpus: huang, parent: models/soft_ada_xe, critic: none, embedding: none, keep: cider}
   ca_s1: {recipe: s1, features: boxes, corpus: huang, parent: none, critic: none, embedding: none}
   ca_s2: {recipe: s2, features: boxes, corpus: huang, parent: models/ca_s1, critic: none, embedding: none, keep: cider}
   ca_s3: {recipe: s3, features: boxes, corpus: huang, parent: models/ca_s2, critic: none, embedding: none, keep: cider}
   ca_s2_long: {recipe: s3, features: boxes, corpus: huang, parent: models/ca_s2, critic: none, embedding: none, objective: scst, keep: cider}  # S3's control: more of S2
   embedding_plus: {recipe: embedding_plus, features: boxes, corpus: ren, parent: none, critic: none, embedding: none}
   value_plus: {recipe: value_plus, features: boxes, corpus: ren, parent: models/sl, critic: none, embedding: models/embedding_plus}
+  ren_plus: {recipe: actor_critic_plus, features: boxes, corpus: ren, parent: models/sl, critic: models/value_plus, embedding: models/embedding_plus, keep: cider}
+  ca_sparse_s1: {recipe: sparse_s1, features: boxes, corpus: huang, parent: models/ca_s1, critic: none, embedding: none}
   best: {recipe: transformer, features: boxes, corpus: huang, parent: none, critic: none, embedding: none}
 
 variants:  # each entry is a row of the results: a run and a decoder
@@ -277,13 +287,17 @@ variants:  # each entry is a row of the results: a run and a decoder
   sl: {run: models/sl, features: boxes, critic: none, embedding: none, members: [none, none, none], sweep: true, metrics: [spice]}
   sl_embed: {run: models/sl, features: boxes, critic: none, embedding: models/embedding, members: [none, none, none], decoder: {method: rerank}}  # SL-Embed
   sl_rawvn: {recipe: actor_critic, run: models/sl, features: boxes, critic: models/value, embedding: none, members: [none, none, none]}  # SL-RawVN
+  hid_vn: {run: models/hid_vn, features: boxes, critic: models/hid_vn, embedding: none, members: [none, none, none]}
+  hid_im_vn: {run: models/hid_im_vn, features: boxes, critic: models/hid_im_vn, embedding: none, members: [none, none, none]}
   ren_full: {run: models/ren_full, features: boxes, critic: models/ren_full, embedding: none, members: [none, none, none], sweep: true, metrics: [spice]}  # the full model of Ren et al.
   ren_const_value: {run: models/ren_full, features: boxes, critic: models/ren_full, embedding: none, members: [none, none, none], decoder: {method: constant}}  # its control
   sl_length: {recipe: actor_critic_plus, run: models/sl, features: boxes, critic: none, embedding: none, members: [none, none, none], decoder: {method: beam}}  # a control: a bonus for each word
   sl_rescore: {recipe: actor_critic_plus, run: models/sl, features: boxes, critic: none, embedding: models/embedding_plus, members: [none, none, none], decoder: {method: rescore}}  # lookahead's control
   sl_advantage: {recipe: actor_critic_plus, run: models/sl, features: boxes, critic: models/value_plus, embedding: none, members: [none, none, none]}
+  att2all: {run: models/att2all, features: boxes, critic: none, embedding: none, members: [none, none, none]}
   updown_xe: {run: models/updown_xe, features: boxes, critic: none, embedding: none, members: [none, none, none]}
   updown: {run: models/updown, features: boxes, critic: none, embedding: none, members: [none, none, none], metrics: [spice]}
+  soft_ada: {run: models/soft_ada, features: boxes, critic: none, embedding: none, members: [none, none, none]}
   ca_s1: {run: models/ca_s1, features: boxes, critic: none, embedding: none, members: [none, none, none]}
   ca_s2: {run: models/ca_s2, features: boxes, critic: none, embedding: none, members: [none, none, none]}
   ca_s3: {run: models/ca_s3, features: boxes, critic: none, embedding: none, members: [none, none, none], metrics: [spice]}
