@@ -278,7 +278,10 @@ runs:  # each entry is trained to models/<name>; `rlcap add` adds one
   embedding_plus: {recipe: embedding_plus, features: boxes, corpus: ren, parent: none, critic: none, embedding: none}
   value_plus: {recipe: value_plus, features: boxes, corpus: ren, parent: models/sl, critic: none, embedding: models/embedding_plus}
   ren_plus: {recipe: actor_critic_plus, features: boxes, corpus: ren, parent: models/sl, critic: models/value_plus, embedding: models/embedding_plus, keep: cider}
+  sl_clipped: {recipe: clipped, features: boxes, corpus: ren, parent: models/sl, critic: none, embedding: models/embedding_plus, keep: cider}
   ca_sparse_s1: {recipe: sparse_s1, features: boxes, corpus: huang, parent: models/ca_s1, critic: none, embedding: none}
+  ca_sparse_s2: {recipe: sparse_s2, features: boxes, corpus: huang, parent: models/ca_sparse_s1, critic: none, embedding: none, keep: cider}
+  ca_sparse: {recipe: sparse_s3, features: boxes, corpus: huang, parent: models/ca_sparse_s2, critic: none, embedding: none, keep: cider}
   best: {recipe: transformer, features: boxes, corpus: huang, parent: none, critic: none, embedding: none}
 
 variants:  # each entry is a row of the results: a run and a decoder
@@ -294,6 +297,8 @@ variants:  # each entry is a row of the results: a run and a decoder
   sl_length: {recipe: actor_critic_plus, run: models/sl, features: boxes, critic: none, embedding: none, members: [none, none, none], decoder: {method: beam}}  # a control: a bonus for each word
   sl_rescore: {recipe: actor_critic_plus, run: models/sl, features: boxes, critic: none, embedding: models/embedding_plus, members: [none, none, none], decoder: {method: rescore}}  # lookahead's control
   sl_advantage: {recipe: actor_critic_plus, run: models/sl, features: boxes, critic: models/value_plus, embedding: none, members: [none, none, none]}
+  ren_plus: {run: models/ren_plus, features: boxes, critic: models/ren_plus, embedding: none, members: [none, none, none]}
+  sl_clipped: {run: models/sl_clipped, features: boxes, critic: none, embedding: none, members: [none, none, none]}
   att2all: {run: models/att2all, features: boxes, critic: none, embedding: none, members: [none, none, none]}
   updown_xe: {run: models/updown_xe, features: boxes, critic: none, embedding: none, members: [none, none, none]}
   updown: {run: models/updown, features: boxes, critic: none, embedding: none, members: [none, none, none], metrics: [spice]}
