@@ -1,4 +1,4 @@
-# The coco_boxes preset with more seeds and metrics. docs/results/coco_boxes has most rows.
+# The coco_boxes preset with more seeds and metrics. docs/results/coco_boxes has its results.
 base: coco_boxes
 seeds: [0, 1, 2]
 repeated: [updown, ca_s3, ca_s2_long]

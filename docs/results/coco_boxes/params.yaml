@@ -38,7 +38,7 @@ features:  # each entry is extracted once, to data/features/<name>.h5
     max_skipped: 0.01  # the share of photos that may be unreadable
 
 seeds: [0, 1, 2]  # each run is trained once for each of these, which is added to its own seed
-repeated: [updown_xe, updown, ca_s1, ca_s2, ca_s3, ca_s2_long]  # only these runs and their inputs get more than one seed
+repeated: [updown, ca_s3, ca_s2_long]  # only these runs and their inputs get more than one seed
 precision: bfloat16  # of training's matrix products; bfloat16 is quicker on a GPU
 
 recipes:  # how runs are trained; a change here reaches every run that derives from the recipe
@@ -282,6 +282,7 @@ runs:  # each entry is trained to models/<name>; `rlcap add` adds one
   ca_sparse_s1: {recipe: sparse_s1, features: boxes, corpus: huang, parent: models/ca_s1, critic: none, embedding: none}
   ca_sparse_s2: {recipe: sparse_s2, features: boxes, corpus: huang, parent: models/ca_sparse_s1, critic: none, embedding: none, keep: cider}
   ca_sparse: {recipe: sparse_s3, features: boxes, corpus: huang, parent: models/ca_sparse_s2, critic: none, embedding: none, keep: cider}
+  ca_sparse_long: {recipe: sparse_s3, features: boxes, corpus: huang, parent: models/ca_sparse_s2, critic: none, embedding: none, objective: scst, keep: cider}  # its control
   best: {recipe: transformer, features: boxes, corpus: huang, parent: none, critic: none, embedding: none}
 
 variants:  # each entry is a row of the results: a run and a decoder
@@ -308,6 +309,8 @@ variants:  # each entry is a row of the results: a run and a decoder
   ca_s3: {run: models/ca_s3, features: boxes, critic: none, embedding: none, members: [none, none, none], metrics: [spice]}
   ca_s2_long: {run: models/ca_s2_long, features: boxes, critic: none, embedding: none, members: [none, none, none]}
   ca_ensemble: {run: models/ca_s3, features: boxes, critic: none, embedding: none, members: [none, none, none], join_seeds: true}
+  ca_sparse: {run: models/ca_sparse, features: boxes, critic: none, embedding: none, members: [none, none, none], looks: [0, 0.1, 0.2, 0.4, 0.7, 1]}
+  ca_sparse_long: {run: models/ca_sparse_long, features: boxes, critic: none, embedding: none, members: [none, none, none]}
   best: {run: models/best, features: boxes, critic: none, embedding: none, members: [none, none, none], metrics: [spice]}
 
 eval:  # how variants are scored
