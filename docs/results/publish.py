@@ -93,10 +93,17 @@ class Study:
                 )
         return ""
 
-    def metrics(self, variant: str) -> list[dict[str, Any]]:
-        """Each seed's, in order."""
-        folder, name = self.folder / "metrics", f"{variant}.json"
+    def by_seed(self, kind: str, variant: str) -> list[Any]:
+        folder, name = self.folder / kind, f"{variant}.json"
         return [read_json(path) for path in (folder / name, *sorted(folder.glob(f"*/{name}")))]
+
+    def metrics(self, variant: str) -> list[dict[str, Any]]:
+        return self.by_seed("metrics", variant)
+
+    def share_picked(self, ensemble: str, members: str) -> float:
+        """Of the photos, those for which the ensemble's caption is also one of its members'."""
+        captions = self.by_seed("captions", ensemble) + self.by_seed("captions", members)
+        return fmean(joint in alone for joint, *alone in zip(*captions, strict=True))
 
     def gains(self, variant: str, over: str) -> list[float]:
         """In CIDEr, seed by seed."""
