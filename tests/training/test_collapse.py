@@ -8,6 +8,7 @@ import pytest
 from rlcap.errors import UserError
 from rlcap.settings.base import build
 from rlcap.settings.params import read_yaml
+from rlcap.settings.recipes import expand_recipes
 from rlcap.settings.runs import AnyRun
 from rlcap.training.collapse import collapse
 from rlcap.training.history import History
@@ -107,7 +108,8 @@ def test_few_steps_on_many_photos_are_no_trial(outcome):
 
 def test_no_published_run_would_have_been_stopped():
     study, judged = PROJECT / "docs/results/flickr8k", 0
-    for name, run in build(dict[str, AnyRun], read_yaml(study / "params.yaml")["runs"], "").items():
+    runs = expand_recipes(read_yaml(study / "params.yaml"))["runs"]
+    for name, run in build(dict[str, AnyRun], runs, "").items():
         with (study / f"curves/{name}.csv").open(encoding="utf-8") as file:
             curve = [{k: float(v) for k, v in row.items() if v} for row in csv.DictReader(file)]
         for epoch in range(1, len(curve)):
